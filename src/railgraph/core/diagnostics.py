@@ -1,0 +1,86 @@
+"""A problem found before a run, and how it is shown."""
+
+from __future__ import annotations
+
+import linecache
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from railgraph.core.source import Source
+
+Code = Literal[
+    "bad-loop",
+    "bad-map-key",
+    "bad-map-path",
+    "bad-name",
+    "bad-option",
+    "bad-signature",
+    "bad-template",
+    "condition-type",
+    "cycle",
+    "duplicate-name",
+    "empty-body",
+    "empty-pipeline",
+    "fan-out-as-value",
+    "item-type",
+    "merge-type",
+    "missing-function",
+    "missing-merge",
+    "missing-model",
+    "missing-output-type",
+    "missing-prompt",
+    "not-a-collection",
+    "output-mismatch",
+    "type-mismatch",
+    "unknown-input",
+    "unknown-template-field",
+    "unknown-type",
+    "unsupported-output",
+    "unused-body",
+]
+
+WARNINGS: frozenset[Code] = frozenset({"unused-body"})
+
+
+@dataclass(frozen=True, slots=True)
+class Diagnostic:
+    """One problem: what it is, where the user wrote it, and how to mend it."""
+
+    code: Code
+    message: str
+    file: str
+    line: int
+    hint: str
+    columns: tuple[int, int] = (0, 0)
+
+    @classmethod
+    def at(cls, source: Source, code: Code, message: str, hint: str) -> Diagnostic:
+        span = source.span()
+        return cls(code, message, source.file, span.line, hint, (span.start, span.end))
+
+    @property
+    def severity(self) -> Literal["error", "warning"]:
+        return "warning" if self.code in WARNINGS else "error"
+
+    def __str__(self) -> str:
+        margin = " " * len(str(self.line))
+        path = Path(self.file)
+        shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        lines = [
+            f"{self.severity}[{self.code}]: {self.message}",
+            f"{margin}--> {shown}:{self.line}",
+        ]
+        if text := linecache.getline(self.file, self.line).rstrip().replace("\t", " "):
+            lines.append(f"{self.line} | {text}")
+            start, end = self.columns
+            if end > start:
+                lines.append(f"{margin} | {' ' * start}{'^' * (end - start)}")
+        lines.append(f"hint: {self.hint}")
+        return "\n".join(lines)
+
+
+def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
+    """Each diagnostic once, as they appear in the files."""
+    return sorted(dict.fromkeys(diagnostics), key=lambda d: (d.file, d.line, d.columns))

@@ -1,0 +1,119 @@
+"""The errors that railgraph raises. A user's mistake and a model's misbehaviour differ in type."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from railgraph.core.diagnostics import Diagnostic, in_order
+from railgraph.core.usage import Usage
+
+
+class RailgraphError(Exception):
+    """The base of every error that railgraph raises."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Subclasses have their own constructors, which `Exception` would call with the message.
+        return type(self).__new__, (type(self), *self.args), self.__dict__
+
+
+class CompileError(RailgraphError):
+    """The pipeline is unsound. `diagnostics` holds every problem that was found."""
+
+    def __init__(self, diagnostics: Iterable[Diagnostic], subject: object = None) -> None:
+        self.diagnostics = in_order(diagnostics)
+        self._subject = subject  # lets `railgraph check` go on to the prompts and models
+        count = len(self.diagnostics)
+        title = f"found {count} problem{'' if count == 1 else 's'}"
+        super().__init__("\n\n".join([title, *map(str, self.diagnostics)]))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.diagnostics,)
+
+
+class ConfigError(RailgraphError, ValueError):
+    """An argument or a setting has a value that cannot be used."""
+
+
+class InputError(RailgraphError, ValueError):
+    """The input or the context of a run does not fit the pipeline. No node has run."""
+
+
+class OutputError(RailgraphError):
+    """A node produced something that its declaration does not allow."""
+
+
+class LoopLimitError(RailgraphError):
+    """A `Loop` used up its iterations. `last` is the final output."""
+
+    def __init__(self, message: str, last: object) -> None:
+        super().__init__(message)
+        self.last = last
+
+
+class BudgetError(RailgraphError):
+    """The run has spent its token budget."""
+
+
+class ModelError(RailgraphError):
+    """A model call gave no usable answer."""
+
+
+class ProviderError(ModelError):
+    """The request failed or timed out. `status` is the HTTP status, if there was one."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class RefusalError(ModelError):
+    """The model or its provider declined. `refusal` is what it said."""
+
+    def __init__(self, message: str, refusal: str) -> None:
+        super().__init__(message)
+        self.refusal = refusal
+
+
+class TruncationError(ModelError):
+    """The reply was cut off before its end."""
+
+
+class InvalidReplyError(ModelError):
+    """The reply still did not fit the output type after the repairs. `reply` is the last one."""
+
+    def __init__(self, message: str, reply: str) -> None:
+        super().__init__(message)
+        self.reply = reply
+
+
+class NodeError(RailgraphError):
+    """A node failed. `__cause__` is the reason; `outputs` and `usage` hold what was done."""
+
+    def __init__(self, path: tuple[str, ...], run_id: str, reason: str) -> None:
+        self.path = path
+        self.node = node_of(path)
+        self.run_id = run_id
+        self.reason = reason
+        self.outputs: Mapping[str, Any] = {}
+        self.usage = Usage()
+        super().__init__(f"node `{show_path(path)}` failed in run `{run_id}`: {reason}")
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Stands in for the output of an item that failed under `Each(on_error="collect")`."""
+
+    error: str
+    """The name of the exception's class."""
+    message: str
+
+
+def node_of(path: tuple[str, ...]) -> str:
+    """The dotted name of the node at a path, without its items, variants and iterations."""
+    return ".".join(part for part in path if not part.startswith("["))
+
+
+def show_path(path: tuple[str, ...]) -> str:
+    return "".join(part if part.startswith("[") else f".{part}" for part in path)[1:]

@@ -1,0 +1,51 @@
+"""The limits of a run, and the `[tool.railgraph]` table that gives their defaults."""
+
+from __future__ import annotations
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+
+from railgraph.core.contracts import explain
+from railgraph.core.errors import ConfigError
+
+
+class Settings(BaseModel):
+    """Each field is a key of `[tool.railgraph]`; the limits are arguments of `compile` too."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    model: str | None = None
+    models: dict[str, str] = {}
+    max_concurrency: PositiveInt = 32
+    model_concurrency: PositiveInt | dict[str, PositiveInt] = {}
+    timeout: Annotated[float, Field(gt=0, le=86_400)] = 300.0
+    retries: Annotated[int, Field(ge=0)] = 3
+    token_budget: PositiveInt | None = None
+
+    @classmethod
+    def load(cls, *folders: Path) -> Self:
+        """Read the nearest `pyproject.toml` with the table, at or above each folder in turn."""
+        for folder in folders:
+            for file in (parent / "pyproject.toml" for parent in (folder, *folder.parents)):
+                if not file.is_file():
+                    continue
+                try:
+                    tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
+                    if "railgraph" in tools:
+                        return cls.model_validate(tools["railgraph"])
+                except ValidationError as error:
+                    raise ConfigError(f"{file}: [tool.railgraph]: {explain(error)}") from None
+                except (OSError, ValueError) as error:
+                    raise ConfigError(f"{file} cannot be read as UTF-8 TOML: {error}") from None
+        return cls()
+
+    def updated(self, **given: object) -> Self:
+        """These settings with the arguments that are not `None`."""
+        changes = {name: value for name, value in given.items() if value is not None}
+        try:
+            return self.model_validate({**self.__dict__, **changes}) if changes else self
+        except ValidationError as error:
+            raise ConfigError(explain(error)) from None

@@ -1,0 +1,28 @@
+"""Counts of tokens and model calls."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What the providers reported. `calls` counts replies, repairs among them."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    calls: int = 0
+    by_node: Mapping[str, Usage] = field(default_factory=dict, repr=False, compare=False)
+    """For a run: each node's share. A nested node is listed as `"outer.inner"`."""
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.calls + other.calls,
+        )

@@ -1,0 +1,64 @@
+"""Copying values, reaching into them, and writing them as JSON or text."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from pydantic_core import to_jsonable_python
+
+T = TypeVar("T")
+
+_ATOMS = frozenset({str, int, float, bool, bytes, type(None)})
+
+
+def isolated(value: T) -> T:
+    """A deep copy. What Python cannot copy, such as a lock or a socket, is shared."""
+    if type(value) in _ATOMS:
+        return value
+    try:
+        return copy.deepcopy(value)
+    except (TypeError, copy.Error):
+        pass
+    holder: Any = value
+    if isinstance(value, list | dict):
+        holder = copy.copy(value)
+        for key in value if isinstance(value, dict) else range(len(value)):
+            holder[key] = isolated(holder[key])
+    elif isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        holder = copy.copy(value)
+        for name, held in getattr(value, "__dict__", {}).items():
+            holder.__dict__[name] = isolated(held)
+    return holder  # type: ignore[no-any-return]
+
+
+def reach(value: Any, path: Iterable[str]) -> Any:
+    """Follow field names into a value: keys in a mapping, attributes elsewhere."""
+    for name in path:
+        value = value[name] if isinstance(value, Mapping) else getattr(value, name)
+    return value
+
+
+def jsonable(value: object) -> Any:
+    """`value` in JSON's own types. What has no JSON form becomes its `str`."""
+    return to_jsonable_python(value, by_alias=False, inf_nan_mode="strings", fallback=_plain)
+
+
+def as_text(value: object) -> str:
+    """How a value reads in a prompt: text as it is, anything else as JSON."""
+    plain = value if type(value) is str else jsonable(value)
+    return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Mapping):
+        return dict(value)
+    return (
+        list(value)
+        if isinstance(value, range | type({}.keys()) | type({}.values()))
+        else str(value)
+    )

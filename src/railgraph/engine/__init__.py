@@ -1,0 +1,1 @@
+"""Turns the IR into a LangGraph graph, and runs it."""

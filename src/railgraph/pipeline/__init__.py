@@ -1,0 +1,1 @@
+"""The ways to write a pipeline: `@node`, `Node`, `Construct` and the modifiers."""
