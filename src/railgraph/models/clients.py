@@ -1,0 +1,115 @@
+"""Prepares a user's chat model for railgraph's calls, on a copy, and finds what it is."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
+from pydantic import SecretStr
+
+from railgraph.models.local import LocalModel
+from railgraph.models.model import Chat, Dialect, OfflineModel
+
+_SECRET_NAME = re.compile(r"key|token|secret|password|authorization", re.IGNORECASE)
+
+
+def prepared(chat: Any, timeout: float) -> Any:
+    """`chat` without its SDK's own retries, which would multiply ours and hold the slots.
+
+    The SDK gets the timeout too, so that a request that was given up is also hung up.
+    """
+    if isinstance(chat, RunnableBindingBase):
+        return chat.model_copy(update={"bound": prepared(chat.bound, timeout)})
+    if isinstance(chat, RunnableWithFallbacks):
+        first, *others = (prepared(member, timeout) for member in chat.runnables)
+        return chat.model_copy(update={"runnable": first, "fallbacks": others})
+    dialect = _dialect(chat)
+    if dialect not in ("openai", "anthropic"):
+        return chat
+    own_timeout = chat.request_timeout if dialect == "openai" else chat.default_request_timeout
+    # A second later than ours, so that the two do not race to report it.
+    options = {"max_retries": 0} | ({"timeout": timeout + 1} if own_timeout is None else {})
+    changes: dict[str, Any] = {"max_retries": 0}
+    # Both are off behind a custom URL: a stream would go uncounted, and a broken one look whole.
+    for name in ("stream_usage", "require_finish_signal"):
+        if name not in chat.model_fields_set or getattr(chat, name) is None:
+            changes[name] = True
+    if dialect == "openai":
+        for root, part in (("root_client", "client"), ("root_async_client", "async_client")):
+            if (client := getattr(chat, root)) is not None:
+                changes[root] = client.with_options(**options)
+                changes[part] = changes[root].chat.completions
+        return chat.model_copy(update=changes)
+    copy = chat.model_copy(update=changes)
+    for cached in ("_client", "_async_client"):
+        vars(copy)[cached] = getattr(copy, cached).with_options(**options)
+    return copy
+
+
+def dialect_of(chat: Chat) -> Dialect:
+    dialects = {_dialect(member) for member in members(chat)}
+    return dialects.pop() if len(dialects) == 1 else "other"
+
+
+def name_of(chat: Chat) -> str:
+    first = next(members(chat))
+    for attribute in ("model_name", "model", "model_id"):
+        if isinstance(name := getattr(first, attribute, None), str):
+            dialect = _dialect(first)
+            return f"{dialect}:{name}" if dialect in ("openai", "anthropic", "local") else name
+    return type(first).__name__
+
+
+def has_async(chat: Chat) -> bool:
+    """Whether `ainvoke` is more than `invoke` on the event loop's few default threads."""
+    return all(
+        getattr(type(member), "_agenerate", None) is not BaseChatModel._agenerate
+        for member in members(chat)
+    )
+
+
+def lacks_credentials(chat: Any) -> bool:
+    """Anthropic's client is made without a key, and would complain only in the middle of a run."""
+    kinds = ("api_key", "auth_token", "credentials")
+    return _dialect(chat) == "anthropic" and not any(getattr(chat._client, k, None) for k in kinds)
+
+
+def secrets_of(chat: Chat) -> Iterator[str]:
+    for member in members(chat):
+        fields = vars(member)
+        for held in fields.values():
+            if isinstance(held, SecretStr):
+                yield held.get_secret_value()
+        clients = [fields.get(name) for name in ("root_client", "_client")]
+        keys = [getattr(client, "api_key", None) for client in clients]
+        for named in (fields, fields.get("default_headers")):
+            if isinstance(named, Mapping):
+                keys += [held for name, held in named.items() if _SECRET_NAME.search(name)]
+        yield from (key.removeprefix("Bearer ") for key in keys if isinstance(key, str))
+
+
+def members(chat: Chat) -> Iterator[Chat]:
+    """The models inside `bind`, `with_config`, `with_retry` and `with_fallbacks`."""
+    if isinstance(chat, RunnableBindingBase):
+        yield from members(chat.bound)
+    elif isinstance(chat, RunnableWithFallbacks):
+        for member in chat.runnables:
+            yield from members(member)
+    else:
+        yield chat
+
+
+def _dialect(chat: object) -> Dialect:
+    if isinstance(chat, LocalModel):
+        return "local"
+    if isinstance(chat, OfflineModel):
+        return "offline"
+    # By name, because the providers' packages are optional and slow to import.
+    bases = {(cls.__module__.partition(".")[0], cls.__name__) for cls in type(chat).__mro__}
+    if ("langchain_openai", "BaseChatOpenAI") in bases:
+        return "openai"
+    return "anthropic" if ("langchain_anthropic", "ChatAnthropic") in bases else "other"

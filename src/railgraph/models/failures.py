@@ -1,0 +1,100 @@
+"""Judges a failed request: whether to try again, how long to wait, and what to report."""
+
+from __future__ import annotations
+
+import email.utils
+import math
+import random
+import re
+import time
+import traceback
+from collections.abc import Iterator
+from datetime import UTC
+
+from railgraph.core.drivers import DeadlineError
+from railgraph.core.errors import ProviderError
+from railgraph.models.model import Model
+
+FIRST_WAIT = 0.5
+LONGEST_WAIT = 60.0
+
+_NETWORK_ERRORS = {"ConnectionError", "TimeoutError", "TransportError", "APIConnectionError"}
+_TRANSIENT_IN_A_STREAM = re.compile(r"overloaded_error|api_error|rate_limit_error")
+_ABOUT_THE_SCHEMA = re.compile(r"schema|response_format|output_config|grammar|tool", re.IGNORECASE)
+_jitter = random.Random()  # the module's own generator may have been seeded by the user
+
+
+def status_of(error: BaseException) -> int | None:
+    for holder in (error, getattr(error, "response", None)):
+        for name in ("status_code", "status", "code"):
+            if isinstance(status := getattr(holder, name, None), int) and 400 <= status < 600:
+                return status
+    return None
+
+
+def is_transient(error: Exception) -> bool:
+    if "insufficient_quota" in str(error):  # a 429 that no wait will mend
+        return False
+    if (status := status_of(error)) is not None:
+        return status in (408, 409, 429) or (status >= 500 and status != 501)
+    return (
+        getattr(error, "is_retryable", False)
+        or any(cls.__name__ in _NETWORK_ERRORS for cls in type(error).__mro__)
+        or bool(_TRANSIENT_IN_A_STREAM.search(str(getattr(error, "body", ""))))
+    )
+
+
+def rejects_schema(error: ProviderError) -> bool:
+    return error.status in (400, 422) and bool(_ABOUT_THE_SCHEMA.search(str(error)))
+
+
+def wait_after(error: Exception, failures: int) -> float:
+    """The seconds that the provider asked for, or else a backoff that doubles."""
+    asked = _retry_after(error)
+    if asked is not None and math.isfinite(asked):
+        return min(max(asked, 0.0), LONGEST_WAIT)
+    return min(FIRST_WAIT * 2.0 ** min(failures - 1, 16), LONGEST_WAIT) * _jitter.uniform(0.75, 1)
+
+
+def describe(error: Exception, model: Model) -> str:
+    if isinstance(error, DeadlineError):
+        return f"timed out after {model.timeout:g} s"
+    text = model.redact(str(error))
+    text = text if len(text) <= 600 else f"{text[:600]}..."
+    return text if isinstance(error, ProviderError) else f"{type(error).__name__}: {text}"
+
+
+def give_up(error: Exception, model: Model, attempts: int) -> ProviderError:
+    tries = f" {attempts} times" if attempts > 1 else ""
+    result = ProviderError(
+        f"`{model.name}` failed{tries}: {describe(error, model)}", status_of(error)
+    )
+    # A server may quote the key that it rejects, and a traceback prints every cause.
+    shown = "".join(
+        line for link in _chain(error) for line in traceback.format_exception_only(link)
+    )
+    if model.redact(shown) == shown:
+        result.__cause__ = error
+    return result
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        try:
+            return float(headers[name]) * unit
+        except (KeyError, ValueError):
+            continue
+    try:
+        date = email.utils.parsedate_to_datetime(str(headers.get("retry-after")))
+    except ValueError:
+        return None
+    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()

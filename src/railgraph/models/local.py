@@ -1,0 +1,134 @@
+"""A chat model that runs in this process, on mistral.rs, with constrained decoding."""
+
+from __future__ import annotations
+
+import json
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from langchain_core.callbacks import CallbackManagerForLLMRun
+from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
+
+from railgraph.core.errors import ConfigError
+from railgraph.core.secrets import redact
+
+DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+
+_ROLES = {"human": "user", "ai": "assistant", "system": "system"}
+_runners: dict[str, Any] = {}
+_loading = threading.Lock()
+
+
+class LocalModel(BaseChatModel):
+    """`model` is a Hugging Face id or a folder. Decoding is greedy, so a reply is repeatable."""
+
+    model: str = DEFAULT_MODEL
+    max_tokens: int = 1024
+
+    @property
+    def _llm_type(self) -> str:
+        return "railgraph-local"
+
+    @property
+    def _identifying_params(self) -> dict[str, Any]:
+        return {"model": self.model, "max_tokens": self.max_tokens}
+
+    def load(self) -> Any:
+        """Fetch and load the weights, once for the process."""
+        folder = Path(self.model).expanduser()
+        key = str(folder.resolve()) if folder.is_dir() else self.model
+        if key not in _runners:
+            with _loading:
+                if key not in _runners:
+                    _runners[key] = _load(key)
+        return _runners[key]
+
+    def _generate(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> ChatResult:
+        return generate_from_stream(self._stream(messages, stop, **kwargs))
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: CallbackManagerForLLMRun | None = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        runner = self.load()
+        import mistralrs
+
+        schema = kwargs.get("json_schema")
+        request = mistralrs.ChatCompletionRequest(
+            model="default",
+            messages=[{"role": _ROLES.get(m.type, "user"), "content": m.text} for m in messages],
+            temperature=0.0,
+            max_tokens=kwargs.get("max_tokens", self.max_tokens),
+            stop_seqs=stop,
+            grammar=None if schema is None else json.dumps(schema),
+            grammar_type=None if schema is None else "json_schema",
+            stream=True,
+        )
+        for chunk in runner.send_chat_completion_request(request):
+            choice = chunk.choices[0]
+            message = AIMessageChunk(choice.delta.content or "")
+            if choice.finish_reason:
+                message.response_metadata = {"finish_reason": choice.finish_reason}
+            if choice.finish_reason and (used := chunk.usage):
+                message.usage_metadata = {
+                    "input_tokens": used.prompt_tokens,
+                    "output_tokens": used.completion_tokens,
+                    "total_tokens": used.total_tokens,
+                }
+            yield ChatGenerationChunk(message=message)
+
+
+def _load(source: str) -> Any:
+    os.environ.setdefault("RUST_LOG", "off")  # read on import; the engine logs by default
+    try:
+        import mistralrs
+
+        folder = source if Path(source).is_dir() else _fetch(source)
+        which: Any = mistralrs.Which.Plain(model_id=folder)
+        return mistralrs.Runner(which=which)
+    except Exception as error:
+        reason = redact(f"{type(error).__name__}: {error}")
+    raise ConfigError(f"the local model `{source}` cannot be loaded: {reason}")
+
+
+def _fetch(repository: str) -> str:
+    from huggingface_hub import snapshot_download
+    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    def snapshot(*, cached: bool) -> str:
+        return snapshot_download(
+            repository,
+            allow_patterns=["*.json", "*.safetensors", "*.jinja"],
+            ignore_patterns=["*/*"],  # exports for other engines, such as ONNX
+            local_files_only=cached,
+        )
+
+    try:
+        if _is_whole(Path(folder := snapshot(cached=True))):
+            return folder
+    except OSError:
+        pass
+    with disable_progress_bars():
+        return snapshot(cached=False)
+
+
+def _is_whole(folder: Path) -> bool:
+    """Whether the cache holds the model, and not the start of an interrupted download."""
+    index = folder / "model.safetensors.index.json"
+    shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
+    needed = {"config.json", "tokenizer.json", "tokenizer_config.json"}
+    return all((folder / name).exists() for name in needed | {*(shards or ["model.safetensors"])})

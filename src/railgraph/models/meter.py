@@ -1,0 +1,75 @@
+"""Counts the tokens of one run, and holds it to its budget."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from dataclasses import replace
+
+from railgraph.core.errors import BudgetError
+from railgraph.core.limit import Limit
+from railgraph.core.usage import Usage
+
+
+def estimate(text: str) -> int:
+    """About how many tokens `text` is. Counting bytes allows for scripts other than Latin."""
+    return -(-len(text.encode(errors="replace")) // 4)
+
+
+class Meter:
+    """The usage of one run. No call starts once `budget` tokens are spent.
+
+    What a call costs is known only afterwards, so a wide fan-out could spend many budgets at
+    once. The meter therefore lets only as many calls be under way as the rest of the budget would
+    pay for if each were as large as the largest so far.
+    """
+
+    def __init__(self, budget: int | None) -> None:
+        self.budget = budget
+        self._total = Usage()
+        self._by_node: dict[str, Usage] = {}
+        self._largest = 0
+        self._affordable = Limit(1)
+        self._first_calls: dict[str, Limit] = {}
+        self._lock = threading.Lock()
+
+    def usage(self) -> Usage:
+        with self._lock:
+            return replace(self._total, by_node=dict(self._by_node))
+
+    def usage_of(self, node: str) -> Usage:
+        """The usage of a node, with that of the nodes inside it."""
+        with self._lock:
+            shares = self._by_node.items()
+            return sum((u for n, u in shares if n == node or n.startswith(f"{node}.")), Usage())
+
+    def limits(self, node: str, prompt: str) -> list[Limit]:
+        """The limits that a call must hold, in order, until its usage is recorded."""
+        if self.budget is None:
+            return []
+        with self._lock:
+            if self._total.calls:
+                self._allow_for(estimate(prompt))
+            # A node's first call goes alone: other nodes say little about the size of its replies.
+            return [self._first_calls.setdefault(node, Limit(1)), self._affordable]
+
+    def check(self) -> None:
+        spent = self._total.total_tokens
+        if self.budget is not None and spent >= self.budget:
+            raise BudgetError(
+                f"the run has used {spent:,} tokens, and its token budget is {self.budget:,}"
+            )
+
+    def record(self, node: str, usage: Usage) -> None:
+        with self._lock:
+            self._total += usage
+            self._by_node[node] = self._by_node.get(node, Usage()) + usage
+            self._allow_for(usage.total_tokens)
+            if node in self._first_calls:
+                self._first_calls[node].resize(sys.maxsize)
+
+    def _allow_for(self, tokens: int) -> None:
+        if self.budget is not None:
+            self._largest = max(self._largest, tokens, 1)
+            remaining = self.budget - self._total.total_tokens
+            self._affordable.resize(max(1, remaining // self._largest))

@@ -1,0 +1,48 @@
+"""A connected model: the client, and the limits that apply to every call of it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.runnables import Runnable
+
+from railgraph.core.contracts import Contract
+from railgraph.core.limit import Limit
+from railgraph.core.secrets import redact
+from railgraph.models.forms import Form
+
+Chat: TypeAlias = Runnable[LanguageModelInput, Any]
+Dialect: TypeAlias = Literal["openai", "anthropic", "local", "offline", "other"]
+
+
+class OfflineModel(BaseChatModel):
+    """A stand-in for a model. Each call is handed its `Form`, as the keyword argument `form`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """How one output type is asked of one model."""
+
+    chat: Chat
+    form: Form
+    instructions: str = ""
+    """Added to the prompt, where the provider has no other place for the schema."""
+    streams: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    name: str
+    chat: Chat = field(repr=False)
+    dialect: Dialect
+    limit: Limit = field(repr=False)
+    timeout: float
+    retries: int
+    has_async: bool = False
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    requests: dict[Contract, Request] = field(default_factory=dict, repr=False)
+
+    def redact(self, text: str) -> str:
+        return redact(text, self.secrets)

@@ -1,0 +1,193 @@
+"""Finds the model that a node means, and connects to it."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import re
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TypeAlias
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
+
+from railgraph.core.errors import ConfigError
+from railgraph.core.limit import Limit
+from railgraph.core.names import near_misses, suggest
+from railgraph.core.secrets import redact
+from railgraph.core.settings import Settings
+from railgraph.models import clients
+from railgraph.models.local import DEFAULT_MODEL, LocalModel
+from railgraph.models.model import Chat, Model
+
+__all__ = ["Model", "ModelLike", "Models"]
+
+ModelLike: TypeAlias = str | BaseChatModel | Chat
+
+_DEFAULT = "default"
+_EXTRAS = {"langchain_openai": "openai", "langchain_anthropic": "anthropic"}
+_HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+_FORMS = 'write "provider:name", "local" or "local:<hub id or folder>", or pass a chat model.'
+
+
+class Models:
+    """The models of one compiled graph. Its runs share them, and so share their limits."""
+
+    def __init__(
+        self, given: Mapping[str, ModelLike] | ModelLike | None, settings: Settings
+    ) -> None:
+        if given is None:
+            given = {}
+        self._given = dict(given) if isinstance(given, Mapping) else {_DEFAULT: given}
+        self._settings = settings
+        self._connected: dict[object, tuple[ModelLike, Model]] = {}
+        self._lock = threading.Lock()
+
+    def problem(self, wanted: ModelLike | None) -> tuple[str, str] | None:
+        """A message and a hint if `wanted` names no usable model. No client is made."""
+        found = self._find(wanted)
+        if found is None:
+            return self._unassigned(wanted if isinstance(wanted, str) else _DEFAULT)
+        if isinstance(found, str):
+            return _problem_of_spec(found)
+        if isinstance(found, Runnable):
+            return None
+        kind = (
+            f"the class `{found.__name__}`"
+            if isinstance(found, type)
+            else f"a `{type(found).__name__}`"
+        )
+        return f"{kind} is not a chat model", _FORMS
+
+    def connect(self, wanted: ModelLike | None) -> Model:
+        found = self._find(wanted)
+        with self._lock:
+            if (key := _identity(found)) not in self._connected:
+                if problem := self.problem(wanted):
+                    raise ConfigError("; ".join(problem))
+                assert found is not None
+                # Holding `found` keeps its id from passing to another object.
+                self._connected[key] = found, self._connect(found)
+            return self._connected[key][1]
+
+    def _find(self, wanted: ModelLike | None) -> ModelLike | None:
+        tier = _DEFAULT if wanted is None else wanted
+        if not isinstance(tier, str):
+            return tier
+        candidates = (
+            self._given.get(tier),
+            tier if _is_spec(tier) else None,
+            self._given.get(_DEFAULT),
+            os.environ.get(_variable(tier), "").strip() or None,
+            os.environ.get("RAILGRAPH_MODEL", "").strip() or None,
+            self._settings.models.get(tier),
+            self._settings.model,
+            self._settings.models.get(_DEFAULT),
+        )
+        return next((candidate for candidate in candidates if candidate is not None), None)
+
+    def _unassigned(self, tier: str) -> tuple[str, str]:
+        if tier == _DEFAULT:
+            return (
+                "no default model is set",
+                'pass `models={"default": ...}` to `compile`, set RAILGRAPH_MODEL, or set `model` '
+                'in [tool.railgraph]; "local" needs no API key.',
+            )
+        close = next(near_misses(tier, [*self._given, *self._settings.models, "local"]), None)
+        return (
+            f"no model is set for the tier `{tier}`",
+            (f"did you mean `{close}`? Otherwise " if close else "")
+            + f'pass `models={{"{tier}": ...}}` to `compile`, or set {_variable(tier)} or '
+            'RAILGRAPH_MODEL, for example to "local".',
+        )
+
+    def _connect(self, found: ModelLike) -> Model:
+        settings = self._settings
+        chat = clients.prepared(
+            _client(found) if isinstance(found, str) else found, settings.timeout
+        )
+        name = found if isinstance(found, str) else clients.name_of(chat)
+        dialect = clients.dialect_of(chat)
+        size = settings.model_concurrency
+        if not isinstance(size, int):
+            stated = (
+                most
+                for key, most in size.items()
+                if key == name or _identity(self._find(key)) == _identity(found)
+            )
+            size = min(stated, default=1 if dialect == "local" else 64)
+        return Model(
+            name=name,
+            chat=chat,
+            dialect=dialect,
+            limit=Limit(size),
+            timeout=settings.timeout,
+            retries=settings.retries,
+            has_async=clients.has_async(chat),
+            secrets=tuple(clients.secrets_of(chat)),
+        )
+
+
+def _is_spec(text: str) -> bool:
+    return text == "local" or ":" in text
+
+
+def _variable(tier: str) -> str:
+    return f"RAILGRAPH_MODEL_{re.sub(r'[^A-Z0-9]', '_', tier.upper())}"
+
+
+def _identity(found: object) -> object:
+    if not isinstance(found, str):
+        return id(found)
+    return f"local:{DEFAULT_MODEL}" if found == "local" else found
+
+
+def _problem_of_spec(spec: str) -> tuple[str, str] | None:
+    provider, _, name = spec.partition(":")
+    if spec != "local" and not (provider and name.strip()):
+        return redact(f"`{spec}` does not name a model"), _FORMS
+    if provider == "local":
+        if name and not _HUB_ID.fullmatch(name) and not Path(name).expanduser().is_dir():
+            return f"`{name}` is neither a folder nor a Hugging Face id", _FORMS
+        return _missing(spec, "mistralrs", "local") or _missing(spec, "huggingface_hub", "local")
+    # `init_chat_model` has no public way to ask about a provider short of making its client.
+    from langchain.chat_models import base
+
+    providers = getattr(base, "_BUILTIN_PROVIDERS", None)
+    if providers is None:
+        return None
+    if provider not in providers:
+        hint = suggest(provider, ["local", *providers], "the providers are")
+        return f"`{provider}` in `{spec}` is not a known provider", hint
+    package = providers[provider][0].partition(".")[0]
+    return _missing(spec, package, _EXTRAS.get(package))
+
+
+def _missing(spec: str, package: str, extra: str | None) -> tuple[str, str] | None:
+    if importlib.util.find_spec(package) is not None:
+        return None
+    name = package.replace("_", "-")
+    command = (
+        f'`pip install ".[{extra}]"` in a checkout of railgraph'
+        if extra
+        else f"`pip install {name}`"
+    )
+    return f"the model `{spec}` needs the package `{name}`", f"run {command}."
+
+
+def _client(spec: str) -> Chat:
+    provider, _, name = spec.partition(":")
+    if provider == "local":
+        return LocalModel(model=name or DEFAULT_MODEL)
+    from langchain.chat_models import init_chat_model
+
+    try:
+        chat = init_chat_model(spec)
+        if not clients.lacks_credentials(chat):
+            return chat
+        reason = "there is no API key; set ANTHROPIC_API_KEY"
+    except Exception as error:
+        reason = redact(str(error))
+    raise ConfigError(f"the model `{spec}` cannot be set up: {reason}")
