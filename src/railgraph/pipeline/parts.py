@@ -1,0 +1,83 @@
+"""What nodes and constructs share: a name, the place where they were written, and `|`."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from types import FrameType
+from typing import Any, Literal, Self, TypeVar, overload
+
+from railgraph.core.errors import ConfigError
+from railgraph.core.handles import Handle
+from railgraph.core.hints import Namespace
+from railgraph.core.source import Source
+from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Oracle
+
+T_co = TypeVar("T_co", covariant=True)
+F = TypeVar("F")
+
+_TYPING = ("typing", "types", "typing_extensions")
+
+
+@dataclass(frozen=True, slots=True)
+class Home:
+    """The module in which something was written, and the types local to that spot."""
+
+    module: dict[str, Any]
+    names: Namespace
+
+    @classmethod
+    def of_frame(cls, frame: FrameType) -> Home:
+        names: dict[str, Any] = {}
+        # A postponed annotation may name a class of an enclosing function, which is gone by the
+        # time that the annotation is read.
+        outer: FrameType | None = frame
+        while outer and outer.f_globals is frame.f_globals and outer.f_code.co_name != "<module>":
+            if outer is frame or frame.f_code.co_qualname.startswith(outer.f_code.co_qualname):
+                for name, value in outer.f_locals.items():
+                    if isinstance(value, type) or type(value).__module__ in _TYPING:
+                        names.setdefault(name, value)
+            outer = outer.f_back
+        return cls(frame.f_globals, names)
+
+    @property
+    def folder(self) -> Path:
+        file = self.module.get("__file__")
+        return Path(file).absolute().parent if file else Path.cwd()
+
+
+class Part(Handle[T_co]):
+    """Something that a `Construct` can list. `|` gives a new one and leaves this one as it is."""
+
+    def __init__(self, name: str, source: Source, home: Home) -> None:
+        self.name = name
+        self.modifiers: tuple[Modifier, ...] = ()
+        self._source = source
+        self._home = home
+        self._bases: tuple[Part[Any], ...] = ()
+
+    @overload
+    def __or__(self, modifier: Each[Literal["list"], F], /) -> Part[list[T_co | F]]: ...
+    @overload
+    def __or__(self, modifier: Each[Literal["dict"], F], /) -> Part[dict[Any, T_co | F]]: ...
+    @overload
+    def __or__(self, modifier: If, /) -> Part[T_co | None]: ...
+    @overload
+    def __or__(self, modifier: Oracle | Loop, /) -> Self: ...
+    def __or__(self, modifier: Modifier, /) -> Part[Any]:
+        if not isinstance(modifier, Modifier):
+            raise ConfigError(
+                f"`{self.name} | ...` takes Each(...), Oracle(...), Loop(...) or If(...), not "
+                f"{modifier!r}. To put nodes in a row, list them in a Construct."
+            )
+        modified = copy.copy(self)
+        modified.modifiers = (*self.modifiers, modifier)
+        modified._bases = (*self._bases, self)
+        return modified
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = self.name or name
+
+    def __repr__(self) -> str:
+        return " | ".join([f"{type(self).__name__}({self.name!r})", *map(repr, self.modifiers)])
