@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Huma
 
 from railgraph.core import hints
 from railgraph.core.contracts import Contract, MismatchError
-from railgraph.core.drivers import DeadlineError, Driver
+from railgraph.core.drivers import DeadlineError, Driver, TaskDriver
 from railgraph.core.errors import InvalidReplyError, ProviderError, RailgraphError
 from railgraph.core.events import EventKind
 from railgraph.core.limit import Limit
@@ -152,10 +152,11 @@ async def _attempt(
     streams = streams and (caller.wants_tokens or model.dialect == "local")
     work = exchange.stream if streams else exchange.invoke
     awork = exchange.astream if streams else exchange.ainvoke
+    awaits = isinstance(caller.driver, TaskDriver) and clients.can_await(model.chat)
     started = time.perf_counter()
     outcome: AIMessage | Exception
     try:
-        result = await caller.driver.within(model.timeout, work, awork if model.has_async else None)
+        result = await caller.driver.within(model.timeout, work, awork if awaits else None)
         outcome = replies.as_message(result)
     except Exception as error:
         if isinstance(error, RailgraphError) and not isinstance(error, ProviderError):
@@ -211,7 +212,7 @@ class _Exchange:
         return self.merged()
 
     def merged(self) -> AIMessage:
-        first, *rest = self.chunks or [AIMessageChunk("")]
+        first, *rest = self.chunks or [AIMessageChunk(content="")]
         return first + rest
 
     def _take(self, chunk: Any) -> None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import re
+import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -15,6 +17,7 @@ from railgraph.models.local import LocalModel
 from railgraph.models.model import Chat, Dialect, OfflineModel
 
 _SECRET_NAME = re.compile(r"key|token|secret|password|authorization", re.IGNORECASE)
+_home_loops = weakref.WeakKeyDictionary[object, weakref.ref[asyncio.AbstractEventLoop]]()
 
 
 def prepared(chat: Any, timeout: float) -> Any:
@@ -64,12 +67,22 @@ def name_of(chat: Chat) -> str:
     return type(first).__name__
 
 
-def has_async(chat: Chat) -> bool:
-    """Whether `ainvoke` is more than `invoke` on the event loop's few default threads."""
-    return all(
-        getattr(type(member), "_agenerate", None) is not BaseChatModel._agenerate
-        for member in members(chat)
-    )
+def can_await(chat: Chat) -> bool:
+    """Whether `ainvoke` is right on the running loop. If not, the call gets a thread."""
+    loop = asyncio.get_running_loop()
+    for member in members(chat):
+        # LangChain's stand-in for `ainvoke` would queue for the loop's few default threads.
+        if getattr(type(member), "_agenerate", None) is BaseChatModel._agenerate:
+            return False
+        # An SDK's connections belong to the loop that opened them. After a second `asyncio.run`,
+        # each would send its request, which is then paid for, and fail to read the reply.
+        fields = vars(member)
+        client = fields.get("root_async_client") or fields.get("_async_client")
+        pool = getattr(client, "_client", None)
+        has_sync = fields.get("root_client") or fields.get("_client")
+        if pool and has_sync and _home_loops.setdefault(pool, weakref.ref(loop))() is not loop:
+            return False
+    return True
 
 
 def lacks_credentials(chat: Any) -> bool:

@@ -33,14 +33,15 @@ def status_of(error: BaseException) -> int | None:
 
 
 def is_transient(error: Exception) -> bool:
-    if "insufficient_quota" in str(error):  # a 429 that no wait will mend
+    details = f"{error} {getattr(error, 'body', '')}"
+    if "insufficient_quota" in details:  # a 429 that no wait will mend
         return False
     if (status := status_of(error)) is not None:
         return status in (408, 409, 429) or (status >= 500 and status != 501)
     return (
         getattr(error, "is_retryable", False)
         or any(cls.__name__ in _NETWORK_ERRORS for cls in type(error).__mro__)
-        or bool(_TRANSIENT_IN_A_STREAM.search(str(getattr(error, "body", ""))))
+        or bool(_TRANSIENT_IN_A_STREAM.search(details))
     )
 
 

@@ -80,7 +80,7 @@ class LocalModel(BaseChatModel):
         )
         for chunk in runner.send_chat_completion_request(request):
             choice = chunk.choices[0]
-            message = AIMessageChunk(choice.delta.content or "")
+            message = AIMessageChunk(content=choice.delta.content or "")
             if choice.finish_reason:
                 message.response_metadata = {"finish_reason": choice.finish_reason}
             if choice.finish_reason and (used := chunk.usage):

@@ -40,7 +40,6 @@ class Model:
     limit: Limit = field(repr=False)
     timeout: float
     retries: int
-    has_async: bool = False
     secrets: tuple[str, ...] = field(default=(), repr=False)
     requests: dict[Contract, Request] = field(default_factory=dict, repr=False)
 

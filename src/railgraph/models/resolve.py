@@ -125,7 +125,6 @@ class Models:
             limit=Limit(size),
             timeout=settings.timeout,
             retries=settings.retries,
-            has_async=clients.has_async(chat),
             secrets=tuple(clients.secrets_of(chat)),
         )
 

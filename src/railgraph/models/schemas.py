@@ -23,9 +23,14 @@ CONSTRAINTS = BOUNDS | {
     *("minLength", "maxLength", "pattern", "format"),
     *("minItems", "maxItems", "uniqueItems"),
 }
-_JSON_TYPES = {
-    **{str: "string", bool: "boolean", int: "integer", float: "number"},
-    **{type(None): "null", list: "array", dict: "object"},
+_JSON_TYPES: dict[type, str] = {
+    str: "string",
+    bool: "boolean",
+    int: "integer",
+    float: "number",
+    type(None): "null",
+    list: "array",
+    dict: "object",
 }
 _BEYOND_A_GRAMMAR = re.compile(r"\(\?<?[=!]|\\[1-9bB]")  # look-around and back-references
 

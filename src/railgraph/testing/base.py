@@ -63,7 +63,7 @@ class RecordingModel(OfflineModel):
         last = as_chunk(self._reply(messages, kwargs.get("form")))
         if isinstance(last.content, str):
             for word in re.findall(r"\S+\s*|\s+", last.content):
-                yield ChatGenerationChunk(message=AIMessageChunk(word))
+                yield ChatGenerationChunk(message=AIMessageChunk(content=word))
             last.content = ""
         last.chunk_position = "last"
         yield ChatGenerationChunk(message=last)

@@ -175,7 +175,8 @@ class Sampler:
             made = uuid.UUID(int=self._chance.getrandbits(128), version=4).hex
             return str(uuid.UUID(f"{made[:12]}{form[4:] or 4}{made[13:]}"))
         if form == "date-time" and self._sometimes():  # for a naive or a future one
-            return f"{self._chance.choice([2024, 2124])}-01-01T00:00:00{self._chance.choice(['', 'Z'])}"
+            year, zone = self._chance.choice([2024, 2124]), self._chance.choice(["", "Z"])
+            return f"{year}-01-01T00:00:00{zone}"
         if form == "date" and self._sometimes():
             return _FORMATS[form](number).replace("20", "21", 1)
         if form in _FORMATS:
