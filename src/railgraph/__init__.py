@@ -1,1 +1,101 @@
-"""railgraph."""
+"""Compile typed Python functions into checked LangGraph graphs.
+
+Names load on first use, so that importing this package does not import LangGraph.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from railgraph.core.diagnostics import Diagnostic
+    from railgraph.core.errors import (
+        BudgetError,
+        CompileError,
+        ConfigError,
+        Failure,
+        InputError,
+        InvalidReplyError,
+        LoopLimitError,
+        ModelError,
+        NodeError,
+        OutputError,
+        ProviderError,
+        RailgraphError,
+        RefusalError,
+        TruncationError,
+    )
+    from railgraph.core.events import Event
+    from railgraph.core.usage import Usage
+    from railgraph.engine.compiler import compile
+    from railgraph.engine.results import Result
+    from railgraph.engine.running import arun, astream, run, stream
+    from railgraph.pipeline.construct import Construct
+    from railgraph.pipeline.decorator import node
+    from railgraph.pipeline.markers import FromContext, FromInput
+    from railgraph.pipeline.modifiers import Each, If, Loop, Oracle
+    from railgraph.pipeline.modules import construct_from_module
+    from railgraph.pipeline.nodes import Node
+
+__all__ = [
+    "BudgetError",
+    "CompileError",
+    "ConfigError",
+    "Construct",
+    "Diagnostic",
+    "Each",
+    "Event",
+    "Failure",
+    "FromContext",
+    "FromInput",
+    "If",
+    "InputError",
+    "InvalidReplyError",
+    "Loop",
+    "LoopLimitError",
+    "ModelError",
+    "Node",
+    "NodeError",
+    "Oracle",
+    "OutputError",
+    "ProviderError",
+    "RailgraphError",
+    "RefusalError",
+    "Result",
+    "TruncationError",
+    "Usage",
+    "arun",
+    "astream",
+    "compile",
+    "construct_from_module",
+    "node",
+    "run",
+    "stream",
+]
+
+_HOMES = {
+    "core.diagnostics": ["Diagnostic"],
+    "core.errors": ["Failure", *(name for name in __all__ if name.endswith("Error"))],
+    "core.events": ["Event"],
+    "core.usage": ["Usage"],
+    "engine.compiler": ["compile"],
+    "engine.results": ["Result"],
+    "engine.running": ["arun", "astream", "run", "stream"],
+    "pipeline.construct": ["Construct"],
+    "pipeline.decorator": ["node"],
+    "pipeline.markers": ["FromContext", "FromInput"],
+    "pipeline.modifiers": ["Each", "If", "Loop", "Oracle"],
+    "pipeline.modules": ["construct_from_module"],
+    "pipeline.nodes": ["Node"],
+}
+
+if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt import
+
+    def __getattr__(name: str) -> object:
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f"railgraph.{home}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'railgraph' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return __all__

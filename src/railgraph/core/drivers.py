@@ -73,21 +73,21 @@ class Driver(ABC):
         """The result of `work`, or of its async form, or `DeadlineError`."""
 
     @abstractmethod
-    async def _wait(self, future: futures.Future[None], seconds: float | None = None) -> None: ...
+    async def wait(self, future: futures.Future[None], seconds: float | None = None) -> None: ...
 
     @abstractmethod
     async def _work_through(self, jobs: _Jobs[T]) -> None: ...
 
     async def sleep(self, seconds: float) -> None:
         """Wait, but no longer than until the run is stopped."""
-        await self._wait(self._closed, seconds)
+        await self.wait(self._closed, seconds)
 
     async def acquire(self, limit: Limit) -> None:
         if limit.try_acquire():
             return
         ticket = limit.request()
         try:
-            await self._wait(ticket)
+            await self.wait(ticket)
         except BaseException:
             limit.withdraw(ticket)
             raise
@@ -157,7 +157,7 @@ class ThreadDriver(Driver):
             raise DeadlineError
         return outcome.result()
 
-    async def _wait(self, future: futures.Future[None], seconds: float | None = None) -> None:
+    async def wait(self, future: futures.Future[None], seconds: float | None = None) -> None:
         futures.wait([future], seconds)
 
     async def _work_through(self, jobs: _Jobs[T]) -> None:
@@ -215,7 +215,7 @@ class TaskDriver(Driver):
                 raise DeadlineError from None
             raise
 
-    async def _wait(self, future: futures.Future[None], seconds: float | None = None) -> None:
+    async def wait(self, future: futures.Future[None], seconds: float | None = None) -> None:
         await asyncio.wait([asyncio.wrap_future(future)], timeout=seconds)
 
     async def _work_through(self, jobs: _Jobs[T]) -> None:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Iterable, Mapping
 
+from railgraph.ir.steps import Nested, Program, core_of
+
 Needs = Mapping[str, Iterable[str]]
 
 
@@ -36,3 +38,15 @@ def upstream(needs: Needs, name: str) -> set[str]:
         found |= fresh
         pending += fresh
     return found
+
+
+def has_parallel_steps(program: Program) -> bool:
+    """Whether two steps can be under way at once, here or in a nested program."""
+    sorter = graphlib.TopologicalSorter({step.name: step.after for step in program.steps})
+    sorter.prepare()
+    while ready := sorter.get_ready():
+        if len(ready) > 1:
+            return True
+        sorter.done(*ready)
+    cores = (core_of(step.body) for step in program.steps)
+    return any(isinstance(core, Nested) and has_parallel_steps(core.program) for core in cores)

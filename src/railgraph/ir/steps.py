@@ -16,6 +16,11 @@ from railgraph.core.source import Source
 from railgraph.core.templates import Template
 
 NO_DEFAULT: Any = inspect.Parameter.empty
+LABEL = "node_id"
+"""An input that every pipeline accepts."""
+
+RESERVED = frozenset({"configurable", "checkpoint_id", "checkpoint_ns", "checkpoint_map"})
+"""The names that LangGraph allows no node or state key to have."""
 
 Origin = Literal["node", "input", "context"]
 Effect = Literal["none", "read", "write", "unknown"]
@@ -214,6 +219,11 @@ class Program:
     context: tuple[Input, ...]
     steps: tuple[Step, ...]
     source: Source
+
+
+def as_identifier(name: str) -> str:
+    """What a parameter or a template calls the node with this name."""
+    return name.replace("-", "_").replace(" ", "_")
 
 
 def layers(body: Body) -> Iterator[Body]:

@@ -10,16 +10,14 @@ from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.source import Source
 from railgraph.ir.resources import Resources
-from railgraph.ir.steps import Program
+from railgraph.ir.steps import RESERVED, Program, as_identifier
 from railgraph.ir.verify import verify
 from railgraph.pipeline.drafting import draft_nested, draft_node
-from railgraph.pipeline.drafts import Draft, as_identifier
+from railgraph.pipeline.drafts import Draft
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.parts import Home, Part
 from railgraph.pipeline.scope import Scope
 from railgraph.pipeline.wiring import Wiring
-
-RESERVED = frozenset({"configurable", "checkpoint_id", "checkpoint_ns", "checkpoint_map"})
 
 
 class Construct(Part[Any]):

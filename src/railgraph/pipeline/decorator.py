@@ -21,7 +21,6 @@ from railgraph.pipeline.parts import Home
 P = ParamSpec("P")
 T = TypeVar("T")
 F = TypeVar("F")
-F_co = TypeVar("F_co", covariant=True)
 Later = Coroutine[Any, Any, T]
 
 
@@ -40,27 +39,25 @@ class Options(TypedDict, total=False):
 
 class GivesOne(Protocol):
     @overload
-    def __call__(self, fn: Callable[P, Later[T]], /) -> FunctionNode[P, Later[T], T]: ...  # type: ignore[overload-overlap]
+    def __call__(self, fn: Callable[P, Later[T]], /) -> FunctionNode[P, Later[T], T]: ...
     @overload
     def __call__(self, fn: Callable[P, T], /) -> FunctionNode[P, T, T]: ...
 
 
-class GivesList(Protocol[F_co]):
+class GivesList(Protocol[F]):
     @overload
-    def __call__(  # type: ignore[overload-overlap]
-        self, fn: Callable[P, Later[T]], /
-    ) -> FunctionNode[P, Later[T], list[T | F_co]]: ...
+    def __call__(self, fn: Callable[P, Later[T]], /) -> FunctionNode[P, Later[T], list[T | F]]: ...
     @overload
-    def __call__(self, fn: Callable[P, T], /) -> FunctionNode[P, T, list[T | F_co]]: ...
+    def __call__(self, fn: Callable[P, T], /) -> FunctionNode[P, T, list[T | F]]: ...
 
 
-class GivesDict(Protocol[F_co]):
+class GivesDict(Protocol[F]):
     @overload
-    def __call__(  # type: ignore[overload-overlap]
+    def __call__(
         self, fn: Callable[P, Later[T]], /
-    ) -> FunctionNode[P, Later[T], dict[Any, T | F_co]]: ...
+    ) -> FunctionNode[P, Later[T], dict[Any, T | F]]: ...
     @overload
-    def __call__(self, fn: Callable[P, T], /) -> FunctionNode[P, T, dict[Any, T | F_co]]: ...
+    def __call__(self, fn: Callable[P, T], /) -> FunctionNode[P, T, dict[Any, T | F]]: ...
 
 
 _ORACLE = {"ensemble_n": "n"} | {k: k for k in ("merge_fn", "merge_prompt", "min_successes")}
@@ -69,7 +66,7 @@ _KEYWORDS = [*Options.__annotations__, *_EACH]
 
 
 @overload
-def node(fn: Callable[P, Later[T]], /) -> FunctionNode[P, Later[T], T]: ...  # type: ignore[overload-overlap]
+def node(fn: Callable[P, Later[T]], /) -> FunctionNode[P, Later[T], T]: ...
 @overload
 def node(fn: Callable[P, T], /) -> FunctionNode[P, T, T]: ...
 @overload

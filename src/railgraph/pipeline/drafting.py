@@ -13,8 +13,18 @@ from railgraph.core.names import listed, suggest
 from railgraph.core.source import Source
 from railgraph.core.templates import BUILT_IN_NAMES
 from railgraph.ir.compat import fits
-from railgraph.ir.steps import NO_DEFAULT, Effect, Mode, Nested, Param, Program, Prompt, Script
-from railgraph.pipeline.drafts import Draft, How, Want, as_identifier, think_of
+from railgraph.ir.steps import (
+    NO_DEFAULT,
+    Effect,
+    Mode,
+    Nested,
+    Param,
+    Program,
+    Prompt,
+    Script,
+    as_identifier,
+)
+from railgraph.pipeline.drafts import Draft, How, Want, think_of
 from railgraph.pipeline.markers import FromContext, FromInput
 from railgraph.pipeline.modifiers import Each, Loop
 from railgraph.pipeline.nodes import FunctionNode, Node

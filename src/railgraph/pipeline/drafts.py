@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -61,11 +61,6 @@ class Draft:
         return any(isinstance(modifier, kind) for modifier in self.part.modifiers)
 
 
-def as_identifier(name: str) -> str:
-    """What a parameter or a template calls the node with this name."""
-    return name.replace("-", "_").replace(" ", "_")
-
-
 def think_of(
     prompt: Prompt | None,
     model: object,
@@ -74,9 +69,8 @@ def think_of(
     source: Source,
     mode: Mode = "think",
 ) -> Think:
-    aliases: Mapping[str, str] = {}
-    if all(want.param.name != "input" for want in wants):
-        aliases = {"input": want.param.name for want in wants if want.how == "piped"}
+    piped = next((want.param.name for want in wants if want.how == "piped"), "input")
+    aliases = {} if piped == "input" else {"input": piped}
     mentioned = {aliases.get(name, name) for name in prompt.template.variables} if prompt else set()
     data = [want for want in wants if want.how != "context"]
     # Without its item or its last output, every call of a fan-out or a loop would be the same.

@@ -10,9 +10,9 @@ from typing import Any
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.source import Source
+from railgraph.ir.steps import as_identifier
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import name_of
-from railgraph.pipeline.drafts import as_identifier
 from railgraph.pipeline.modifiers import Each
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.parts import Home, Part

@@ -20,6 +20,8 @@ from railgraph.ir.steps import NO_DEFAULT, Function, Prompt
 from railgraph.pipeline.parts import Home
 from railgraph.pipeline.signatures import read_signature
 
+_LOADS = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
+
 
 @dataclass(frozen=True, slots=True)
 class Scope:
@@ -137,7 +139,7 @@ class Scope:
             at = Source(at.file, error.lineno) if in_file else at
             problem = f"is no valid template: {error.message}"
         else:
-            if template.tree.find((nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)):
+            if any(template.tree.find(kind) for kind in _LOADS):
                 problem, hint = "loads another template", "a prompt is one template; copy the text."
             elif not text.strip():
                 problem, hint = "is empty", "say what the model is to do."

@@ -11,12 +11,10 @@ from railgraph.core.hints import Hint, show
 from railgraph.core.names import near_misses, suggest
 from railgraph.ir.compat import fits
 from railgraph.ir.order import in_dependency_order, upstream
-from railgraph.ir.steps import NO_DEFAULT, Body, Input, Read, Step
-from railgraph.pipeline.drafts import Draft, Want, as_identifier
+from railgraph.ir.steps import LABEL, NO_DEFAULT, Body, Input, Read, Step, as_identifier
+from railgraph.pipeline.drafts import Draft, Want
 from railgraph.pipeline.modifiers import Each, Loop
 from railgraph.pipeline.wrapping import Wrapper, roots_of
-
-LABEL = "node_id"
 
 
 class Wiring:
@@ -160,6 +158,8 @@ class Wiring:
             given = self._declare(self._inputs, draft, want)
         elif target in self._inputs:
             given = self._inputs[target]
+        elif draft.follows and not is_first and not param.required:
+            return None  # `Node(fn=round)` does not make `ndigits` an input of the pipeline
         elif meant := self._meant(draft, want, as_first=is_first):
             self._unmet(draft, want, meant.name)
             return None

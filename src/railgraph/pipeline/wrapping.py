@@ -22,10 +22,11 @@ from railgraph.ir.steps import (
     Param,
     Repeat,
     Think,
+    as_identifier,
     fan_out_in,
 )
 from railgraph.pipeline.drafting import name_of
-from railgraph.pipeline.drafts import Draft, Want, as_identifier, think_of
+from railgraph.pipeline.drafts import Draft, Want, think_of
 from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Oracle
 
 Wrap = Callable[[Body], Body]

@@ -1,0 +1,173 @@
+"""Turns a program into a LangGraph graph: a node and a state key for each step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Annotated, Any, assert_never, get_args
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.config import get_stream_writer
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Checkpointer
+from typing_extensions import TypedDict
+
+from railgraph.core import hints
+from railgraph.core.contracts import Contract, MismatchError
+from railgraph.core.drivers import TaskDriver
+from railgraph.core.errors import OutputError
+from railgraph.core.hints import Hint, show
+from railgraph.engine import calls, wrappers
+from railgraph.engine.calls import Values, Work
+from railgraph.engine.intake import OMITTED, Intake
+from railgraph.engine.nodes import StepNode
+from railgraph.engine.runs import FRAME, Frame, Site
+from railgraph.ir import steps as ir
+from railgraph.ir.compat import is_vague
+from railgraph.models.resolve import Models
+
+Compiled = CompiledStateGraph[Any, Any, Any, Any]
+
+
+def build(
+    program: ir.Program, intake: Intake, models: Models, checkpointer: Checkpointer
+) -> Compiled:
+    inputs = {intake.keys[one.name]: one.hint for one in program.inputs}
+    omitted = {OMITTED: list[str]} if intake.has_optional else {}
+    outputs = {step.name: step.output for step in program.steps}
+    types = {**inputs, **omitted, **outputs}
+    # As a subgraph it writes back its outputs alone. If it returned its inputs too, a parent's
+    # reducer would add them again, and two parallel subgraphs would clash over them.
+    graph: StateGraph[Any, Any, Any, Any] = StateGraph(
+        _schema("State", types),
+        input_schema=_schema("Input", {**inputs, **omitted}),
+        output_schema=_schema("Output", outputs),
+    )
+    subgraphs = {}
+    for step in program.steps:
+        maker = _WorkMaker(step, models, saves=checkpointer is not False)
+        given = {read.name: read.hint for read in step.reads}
+        node = StepNode(step, maker.work(step.body, given), intake.keys)
+        read = {key: types[key] for one, key in node.reads if one.origin != "context"}
+        graph.add_node(step.name, node, input_schema=_schema("Reads", {**read, **omitted}))
+        if maker.subgraph is not None:
+            subgraphs[step.name] = maker.subgraph
+    needed = {name for step in program.steps for name in step.after}
+    for step in program.steps:
+        # A list of starts is a barrier, so a join runs once however long its branches are. It
+        # always opens, because a step that is skipped or has no items still ends.
+        starts = list(step.after) if len(step.after) > 1 else (*step.after, START)[0]
+        graph.add_edge(starts, step.name)
+        if step.name not in needed:
+            graph.add_edge(step.name, END)
+    compiled = graph.compile(checkpointer=checkpointer, name=program.name)
+    for name, subgraph in subgraphs.items():
+        compiled.nodes[name].subgraphs = [subgraph]
+    return compiled
+
+
+def config_for(frame: Frame) -> RunnableConfig:
+    # This sizes LangGraph's pool of threads. The run's own limit is its slots, and a step that
+    # waits for a model or a nested graph holds a thread but no slot.
+    return {"configurable": {FRAME: frame}, "max_concurrency": 4 * frame.site.slots.size + 1}
+
+
+def _schema(name: str, types: Mapping[str, Hint]) -> Any:
+    # LangGraph would take a callable in an `Annotated` for a reducer.
+    plain = {k: get_args(h)[0] if hints.get_origin(h) is Annotated else h for k, h in types.items()}
+    make: Any = TypedDict
+    return make(name, plain, total=False)
+
+
+class _WorkMaker:
+    """Makes the work of one step, from its outermost wrapper in."""
+
+    def __init__(self, step: ir.Step, models: Models, *, saves: bool) -> None:
+        self.subgraph: Compiled | None = None
+        self._step = step
+        self._models = models
+        # The items of a fan-out would share one checkpoint namespace, in whatever order they ran.
+        self._saves = saves and not any(
+            isinstance(layer, ir.FanOut | ir.Ensemble | ir.Repeat) for layer in ir.layers(step.body)
+        )
+        self._resources = frozenset(read.name for read in step.reads if read.origin == "context")
+
+    def work(self, body: ir.Body, given: Mapping[str, Hint]) -> Work:
+        names = self._step.names
+        match body:
+            case ir.Script():
+                return self._proving(body, given, calls.script_work(body, self._resources, names))
+            case ir.Think():
+                return self._proving(body, given, self._think(body))
+            case ir.Nested():
+                return self._proving(body, given, self._nested(body))
+            case ir.FanOut():
+                inner = self.work(body.body, {**given, body.item: body.element})
+                return wrappers.fan_out_work(body, inner)
+            case ir.Ensemble():
+                asked = self._think(body.merge) if isinstance(body.merge, ir.Think) else None
+                return wrappers.ensemble_work(body, self.work(body.body, given), asked, names)
+            case ir.Repeat():
+                either = hints.union([given.get(body.feeds, body.output), body.output])
+                return wrappers.repeat_work(
+                    body, self.work(body.body, {**given, body.feeds: either})
+                )
+            case ir.Guard():
+                aliases = {ir.as_identifier(read.key): read.name for read in self._step.reads}
+                inner = self.work(body.body, given)
+                return wrappers.guard_work(body, inner, aliases, self._resources)
+            case _:
+                assert_never(body)
+
+    def _think(self, think: ir.Think) -> Work:
+        wanted: Any = think.model
+        return calls.think_work(think, self._models.connect(wanted), self._step.names)
+
+    def _proving(self, core: ir.Core, given: Mapping[str, Hint], work: Work) -> Work:
+        """`work`, after a check of each value whose type the verifier had to take on trust."""
+        names = self._step.names
+        unproven = {
+            param.name: Contract(param.hint, names)
+            for param in core.params
+            if param.name in given
+            and param.name not in self._resources
+            and param.hint not in (Any, given[param.name])
+            and is_vague(given[param.name], names)
+        }
+
+        async def prove_first(site: Site, values: Values) -> Any:
+            proven = dict(values)
+            for name in unproven.keys() & values.keys():
+                try:
+                    proven[name] = unproven[name].coerce(values[name])
+                except MismatchError as error:
+                    message = f"its input `{name}` is no `{show(unproven[name].hint)}`: {error}"
+                    cause = OutputError(message)
+                    raise site.failure(cause) from cause
+            return await work(site, proven)
+
+        return prove_first if unproven else work
+
+    def _nested(self, nested: ir.Nested) -> Work:
+        intake = Intake(nested.program)
+        saves = self._saves
+        graph = build(nested.program, intake, self._models, None if saves else False)
+        self.subgraph = graph
+        last = nested.program.steps[-1]
+        output = Contract(last.output, last.names)
+
+        async def work(site: Site, values: Values) -> Any:
+            state = intake.state(values)
+            inside = replace(site.grouped(), write=site.write or get_stream_writer())
+            frame = Frame(inside, dict(state), is_saved=saves and site.run.is_saved)
+            if isinstance(site.driver, TaskDriver):
+                final = await graph.ainvoke(state, config_for(frame))
+            else:
+                final = graph.invoke(state, config_for(frame))
+            if last.name in frame.values:
+                return frame.values[last.name]
+            with calls.blamed(site):  # it had ended before the run was resumed
+                return output.coerce(final[last.name])
+
+        return work

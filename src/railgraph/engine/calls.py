@@ -1,0 +1,128 @@
+"""The work at the centre of a step: calling the user's function, or asking a model."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import types
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph._internal._constants import CONF, CONFIG_KEY_RUNTIME
+from langgraph.errors import GraphBubbleUp
+
+from railgraph.core.contracts import Contract, MismatchError
+from railgraph.core.errors import OutputError
+from railgraph.core.hints import Namespace, show
+from railgraph.core.values import as_text, isolated
+from railgraph.engine.runs import Site, StoppedError
+from railgraph.ir.steps import Function, Script, Think
+from railgraph.models.call import ask
+from railgraph.models.resolve import Model
+
+Values = Mapping[str, Any]
+Work = Callable[[Site, Values], Coroutine[Any, Any, Any]]
+"""Gives a body's output from the values in reach. Whatever goes wrong is a `NodeError`."""
+
+_READ_ONCE = (types.GeneratorType, types.AsyncGeneratorType, map, filter, zip, enumerate)
+
+
+@contextlib.contextmanager
+def blamed(site: Site) -> Iterator[None]:
+    """Make what goes wrong inside a failure of this site."""
+    try:
+        yield
+    except (StoppedError, GraphBubbleUp):
+        raise
+    except Exception as error:
+        raise site.failure(error) from error
+
+
+def script_work(script: Script, resources: frozenset[str], names: Namespace) -> Work:
+    output = Contract(script.output, names)
+
+    async def work(site: Site, values: Values) -> Any:
+        args, kwargs = [], {}
+        with blamed(site):
+            for param in script.params:
+                if param.name in values:
+                    value = values[param.name]
+                    value = value if param.name in resources else isolated(value)
+                elif param.positional:
+                    value = param.default
+                else:
+                    continue
+                if param.positional:
+                    args.append(value)
+                else:
+                    kwargs[param.name] = value
+            call = functools.partial(script.call, *args, **kwargs)
+            return checked(await _call(site, call, script.is_async), output, "it")
+
+    return work
+
+
+def think_work(think: Think, model: Model, names: Namespace) -> Work:
+    output = Contract(think.output, names)
+
+    async def work(site: Site, values: Values) -> Any:
+        with blamed(site):
+            return await ask(model, _render(think, values), output, site)
+
+    return work
+
+
+async def call_function(site: Site, function: Function, argument: Any) -> Any:
+    return await _call(site, functools.partial(function.call, argument), function.is_async)
+
+
+def checked(value: Any, contract: Contract, who: str) -> Any:
+    if isinstance(value, _READ_ONCE):
+        kind = type(value).__name__
+        raise OutputError(f"{who} returned a `{kind}`, which can be read only once; return a list")
+    try:
+        return contract.check(value)
+    except MismatchError as error:
+        raise OutputError(f"what {who} returned is no `{show(contract.hint)}`: {error}") from None
+
+
+async def _call(site: Site, call: Callable[[], Any], is_async: bool) -> Any:
+    await site.driver.acquire(site.slots)
+    try:
+        site.check_running()
+        if site.write is None and site.run.listener is None:
+            return await site.driver.call(call, is_async=is_async)
+        with _stream_writer(site):
+            return await site.driver.call(call, is_async=is_async)
+    finally:
+        site.slots.release()
+
+
+@contextlib.contextmanager
+def _stream_writer(site: Site) -> Iterator[None]:
+    """Have LangGraph's `get_stream_writer` reach whoever streams the run, from any depth."""
+
+    def emit(value: object) -> None:
+        site.emit("custom", value=value)
+
+    config: Any = var_child_runnable_config.get()
+    writer = site.write if site.run.listener is None else emit
+    runtime = config[CONF][CONFIG_KEY_RUNTIME].override(stream_writer=writer)
+    patched: Any = {**config, CONF: {**config[CONF], CONFIG_KEY_RUNTIME: runtime}}
+    token = var_child_runnable_config.set(patched)
+    try:
+        yield
+    finally:
+        var_child_runnable_config.reset(token)
+
+
+def _render(think: Think, values: Values) -> str:
+    assert think.prompt is not None
+    known = {param.name: values.get(param.name, param.default) for param in think.params}
+    known |= {alias: known[name] for alias, name in think.aliases.items()}
+    sections = [think.prompt.template.render(known)]
+    for name in think.appended:
+        if name in values or known[name] is not None:
+            sections.append(f"{name}:\n{as_text(known[name])}")
+    return "\n\n".join(sections)

@@ -1,0 +1,117 @@
+"""`compile`: check a pipeline against its prompts and models, and build its graph."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.graph.state import CompiledStateGraph
+
+from railgraph.core.contracts import brief
+from railgraph.core.diagnostics import Diagnostic, in_order
+from railgraph.core.errors import CompileError, ConfigError
+from railgraph.core.settings import Settings
+from railgraph.engine.builder import build
+from railgraph.engine.graph import Graph, Plan
+from railgraph.engine.intake import Intake
+from railgraph.ir.resources import Pipeline, Resources
+from railgraph.ir.steps import Program
+from railgraph.models.resolve import ModelLike, Models
+
+Prompts = Mapping[str, str] | str | os.PathLike[str]
+Functions = Mapping[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class Checked:
+    """A pipeline with its names looked up. No client has been made, so no key was needed."""
+
+    program: Program
+    diagnostics: list[Diagnostic]
+    models: Models
+    settings: Settings
+
+    def graph(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+        if any(diagnostic.severity == "error" for diagnostic in self.diagnostics):
+            raise CompileError(self.diagnostics)
+        intake = Intake(self.program)
+        graph: Any = build(self.program, intake, self.models, checkpointer)
+        graph.builder.railgraph_plan = Plan(self.program, intake, self.settings)
+        graph.__class__ = Graph
+        assert isinstance(graph, Graph)
+        return graph
+
+
+def compile(
+    pipeline: Pipeline,
+    *,
+    models: Mapping[str, ModelLike] | ModelLike | None = None,
+    prompts: Prompts | None = None,
+    functions: Functions | None = None,
+    checkpointer: BaseCheckpointSaver[Any] | None = None,
+    max_concurrency: int | None = None,
+    model_concurrency: int | dict[str, int] | None = None,
+    timeout: float | None = None,
+    retries: int | None = None,
+    token_budget: int | None = None,
+) -> CompiledStateGraph[Any, Any, Any, Any]:
+    """The pipeline as a LangGraph graph, or a `CompileError` with every problem in it.
+
+    `models` maps tiers to chat models or to `"provider:name"` strings. `prompts` maps names to
+    templates, or is a folder. `functions` holds what nodes name by a string. A limit that is
+    left out comes from `[tool.railgraph]`.
+    """
+    if checkpointer is not None and not isinstance(checkpointer, BaseCheckpointSaver):
+        raise ConfigError(f"checkpointer= takes a LangGraph saver, not {brief(checkpointer)}")
+    checked = check(
+        pipeline,
+        models=models,
+        prompts=prompts,
+        functions=functions,
+        max_concurrency=max_concurrency,
+        model_concurrency=model_concurrency,
+        timeout=timeout,
+        retries=retries,
+        token_budget=token_budget,
+    )
+    return checked.graph(checkpointer)
+
+
+def check(
+    pipeline: Pipeline,
+    *,
+    models: Mapping[str, ModelLike] | ModelLike | None = None,
+    prompts: Prompts | None = None,
+    functions: Functions | None = None,
+    **limits: object,
+) -> Checked:
+    if not isinstance(pipeline, Pipeline) or isinstance(pipeline, type):
+        raise ConfigError(
+            f"compile takes a pipeline, not {brief(pipeline)}. Make one with "
+            'Construct("name", nodes=[...]) or construct_from_module(__name__).'
+        )
+    if functions is not None and not isinstance(functions, Mapping):
+        raise ConfigError(f"functions= maps names to functions; it cannot be {brief(functions)}")
+    home = Path(pipeline._source.file).absolute().parent
+    settings = Settings.load(home, Path.cwd()).updated(**limits)
+    found = Models(models, settings)
+    program, problems = pipeline._lower(
+        Resources(_prompts(prompts), functions or {}, found.problem)
+    )
+    return Checked(program, in_order(problems), found, settings)
+
+
+def _prompts(given: Prompts | None) -> Mapping[str, str] | Path | None:
+    if isinstance(given, str | os.PathLike):
+        if not os.path.isdir(given):
+            raise ConfigError(f"prompts= names the folder {given}, which does not exist")
+        return Path(given).absolute()
+    if given is None or (
+        isinstance(given, Mapping) and all(isinstance(text, str) for text in given.values())
+    ):
+        return given
+    raise ConfigError(f"prompts= is a folder, or maps names to text; it cannot be {brief(given)}")

@@ -1,0 +1,135 @@
+"""The compiled graph: LangGraph's own, which also checks its input and starts a run."""
+
+from __future__ import annotations
+
+import contextlib
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._config import ensure_config
+from langgraph._internal._constants import (
+    CONF,
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_TASK_ID,
+)
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.types import Command
+
+from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver
+from railgraph.core.errors import NodeError
+from railgraph.core.events import Event
+from railgraph.core.limit import Limit
+from railgraph.core.settings import Settings
+from railgraph.engine.builder import config_for
+from railgraph.engine.intake import Intake
+from railgraph.engine.runs import Frame, Group, Run, Site
+from railgraph.ir.steps import Program
+from railgraph.models.meter import Meter
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    program: Program
+    intake: Intake
+    settings: Settings
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """A run that is ready: what LangGraph is to be given, and the frame that follows it."""
+
+    plan: Plan
+    state: Any
+    config: RunnableConfig
+    frame: Frame
+
+    def outputs(self) -> dict[str, Any]:
+        done = self.frame.values
+        return {step.name: done[step.name] for step in self.plan.program.steps if step.name in done}
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        try:
+            yield
+        except NodeError as error:
+            error.outputs, error.usage = self.outputs(), self.frame.site.meter.usage()
+            raise
+        finally:
+            self.frame.stop()
+            self.frame.site.driver.close()
+
+
+class Graph(CompiledStateGraph[Any, Any, Any, Any]):
+    """`invoke`, `batch` and the rest all go through `stream` or `astream`."""
+
+    @property
+    def plan(self) -> Plan:
+        # LangGraph copies a graph by passing its attributes to the constructor, so the plan rides
+        # on the builder.
+        plan: Plan = vars(self.builder)["railgraph_plan"]
+        return plan
+
+    def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        start = self.start(ThreadDriver, input, config, kwargs.get("context"))
+        with start.running(), contextlib.closing(self.chunks(start, **kwargs)) as chunks:
+            try:
+                for chunk in chunks:  # noqa: UP028
+                    yield chunk
+            finally:
+                start.frame.stop()  # first, because closing waits for the steps under way
+
+    async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        start = self.start(TaskDriver, input, config, kwargs.get("context"))
+        with start.running():
+            async with contextlib.aclosing(self.achunks(start, **kwargs)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+
+    def chunks(self, start: Start, **kwargs: Any) -> Any:
+        return super().stream(start.state, start.config, **kwargs)
+
+    def achunks(self, start: Start, **kwargs: Any) -> Any:
+        return super().astream(start.state, start.config, **kwargs)
+
+    def start(
+        self,
+        driver: Callable[[int], Driver],
+        input: Any,
+        config: RunnableConfig | None,
+        context: object,
+        *,
+        settings: Settings | None = None,
+        listener: Callable[[Event], None] | None = None,
+    ) -> Start:
+        plan, config = self.plan, config or {}
+        around = ensure_config(self.config, config)[CONF]
+        is_saved = self.checkpointer is not False and bool(
+            self.checkpointer or around.get(CONFIG_KEY_CHECKPOINTER)
+        )
+        state: Any
+        values: dict[str, Any]
+        if isinstance(input, Command) or (input is None and is_saved):
+            state, values = input, {}
+        else:
+            # A parent graph hands a subgraph its whole state, and its own config with it.
+            shared = CONFIG_KEY_TASK_ID in config.get(CONF, {})
+            values = plan.intake.state(plan.intake.check(input, shared=shared))
+            state = dict(values)
+        if context is None and CONFIG_KEY_RUNTIME in around:
+            context = around[CONFIG_KEY_RUNTIME].context
+        resources = plan.intake.resources(context)
+        if settings is None:
+            limit = config.get("max_concurrency") or (self.config or {}).get("max_concurrency")
+            settings = plan.settings.updated(max_concurrency=limit)
+        width = settings.max_concurrency
+        run_id = str(around.get("thread_id") or uuid.uuid4().hex[:12])
+        meter = Meter(settings.token_budget)
+        run = Run(run_id, driver(width), Limit(width), meter, resources, listener, is_saved)
+        frame = Frame(Site(run, Group()), values, is_saved=is_saved)
+        ours = config_for(frame)
+        merged: Any = {**config, **ours, CONF: {**config.get(CONF, {}), **ours[CONF]}}
+        return Start(plan, state, merged, frame)

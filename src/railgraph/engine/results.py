@@ -1,0 +1,55 @@
+"""What a run gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar, overload
+
+from railgraph.core.handles import Handle
+from railgraph.core.names import suggest
+from railgraph.core.usage import Usage
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Pending:
+    """A question that a paused run waits to have answered."""
+
+    id: str
+    node: str
+    payload: Any
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Result(Mapping[str, Any]):
+    """Each node's output, by its name or, with its type, by the node itself."""
+
+    run_id: str
+    status: Literal["completed", "paused"]
+    outputs: Mapping[str, Any]
+    pending: list[Pending]
+    usage: Usage
+    seconds: float
+
+    @overload
+    def __getitem__(self, key: Handle[T], /) -> T: ...
+    @overload
+    def __getitem__(self, key: Callable[..., Coroutine[Any, Any, T]], /) -> T: ...
+    @overload
+    def __getitem__(self, key: Callable[..., T], /) -> T: ...
+    @overload
+    def __getitem__(self, key: str, /) -> Any: ...
+    def __getitem__(self, key: object, /) -> Any:
+        name = key.name if isinstance(key, Handle) else getattr(key, "__name__", key)
+        if name not in self.outputs:
+            hint = suggest(str(name), self.outputs, "the outputs are")
+            raise KeyError(f"the run has no output `{name}`: {hint}")
+        return self.outputs[str(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.outputs)
+
+    def __len__(self) -> int:
+        return len(self.outputs)

@@ -1,0 +1,161 @@
+"""The state of one run, and of each place in it where work is done."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from railgraph.core.drivers import Driver
+from railgraph.core.errors import NodeError, RailgraphError, node_of
+from railgraph.core.events import Event, EventKind
+from railgraph.core.limit import Limit
+from railgraph.core.secrets import redact
+from railgraph.core.usage import Usage
+from railgraph.engine.results import Pending
+from railgraph.models.meter import Meter
+
+FRAME = "__railgraph_frame"
+"""The key of LangGraph's `configurable` under which a node finds its `Frame`."""
+
+
+class StoppedError(RailgraphError):
+    """Work was given up because something else failed, or the caller went away."""
+
+
+@dataclass(slots=True)
+class Run:
+    """What all the steps of one run share."""
+
+    id: str
+    driver: Driver
+    slots: Limit
+    meter: Meter
+    context: Mapping[str, Any]
+    listener: Callable[[Event], None] | None
+    is_saved: bool
+    pending: dict[str, Pending] = field(default_factory=dict)
+
+
+@dataclass(slots=True)
+class Group:
+    """Work that is stopped together. Once it is, nothing new starts within it."""
+
+    parent: Group | None = None
+    stopped: bool = False
+
+    def check(self) -> None:
+        group: Group | None = self
+        while group is not None:
+            if group.stopped:
+                raise StoppedError("the run was stopped")
+            group = group.parent
+
+
+@dataclass(frozen=True, slots=True)
+class Site:
+    """A place in a run: a node, or one item, variant or pass of it. It is a model's `Caller`."""
+
+    run: Run
+    group: Group
+    path: tuple[str, ...] = ()
+    write: Callable[[Any], None] | None = None
+    """LangGraph's stream writer of the outermost graph, for a site in a nested one."""
+
+    @property
+    def driver(self) -> Driver:
+        return self.run.driver
+
+    @property
+    def slots(self) -> Limit:
+        return self.run.slots
+
+    @property
+    def meter(self) -> Meter:
+        return self.run.meter
+
+    @property
+    def node(self) -> str:
+        return node_of(self.path)
+
+    @property
+    def wants_tokens(self) -> bool:
+        return self.run.listener is not None
+
+    def at(self, part: str) -> Site:
+        return Site(self.run, self.group, (*self.path, part), self.write)
+
+    def grouped(self) -> Site:
+        return replace(self, group=Group(self.group))
+
+    def check_running(self) -> None:
+        self.group.check()
+
+    def emit(
+        self,
+        kind: EventKind,
+        *,
+        value: Any = None,
+        text: str = "",
+        usage: Usage | None = None,
+        seconds: float | None = None,
+    ) -> None:
+        if self.run.listener is not None:
+            self.run.listener(Event(kind, self.run.id, self.path, value, text, usage, seconds))
+
+    def failure(self, cause: Exception) -> NodeError:
+        own = isinstance(cause, RailgraphError)
+        reason = str(cause) if own else f"{type(cause).__name__}: {cause}".removesuffix(": ")
+        error = NodeError(self.path, self.run.id, redact(reason))
+        error.__cause__ = cause
+        return error
+
+
+class Frame:
+    """One pass through one graph: the run's own, or a nested one."""
+
+    def __init__(self, site: Site, values: dict[str, Any], *, is_saved: bool) -> None:
+        self.site = site
+        self.values = values
+        """The inputs and outputs that this process made, as opposed to restored ones."""
+        self.is_saved = is_saved
+        self.error: NodeError | None = None
+        self._busy = 0
+        self._idle: Future[None] | None = None
+        self._lock = threading.Lock()
+
+    def enter(self) -> None:
+        with self._lock:
+            self._busy += 1
+
+    def leave(self) -> None:
+        with self._lock:
+            self._busy -= 1
+            if not self._busy and self._idle is not None:
+                self._idle.set_result(None)
+                self._idle = None
+
+    def fail(self, error: NodeError) -> None:
+        """Note a step's failure. Its siblings go on only if a checkpointer keeps their work."""
+        with self._lock:
+            self.error = self.error or error
+        if not self.is_saved:
+            self.stop()
+
+    def stop(self) -> None:
+        self.site.group.stopped = True
+        if not self.site.path:
+            self.site.driver.stop()
+
+    async def settle(self) -> None:
+        """Wait for the steps under way. LangGraph would cancel them, and lose what they paid."""
+        with self._lock:
+            if not self._busy:
+                return
+            if self._idle is None:
+                self._idle = Future()
+                self._idle.set_running_or_notify_cancel()
+            idle = self._idle
+        await self.site.driver.wait(idle)
