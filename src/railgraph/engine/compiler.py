@@ -16,7 +16,7 @@ from railgraph.core.diagnostics import Diagnostic, in_order
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.settings import Settings
 from railgraph.engine.builder import build
-from railgraph.engine.graph import Graph, Plan
+from railgraph.engine.graph import Graph, Plan, Recheck
 from railgraph.engine.intake import Intake
 from railgraph.ir.resources import Pipeline, Resources
 from railgraph.ir.steps import Program
@@ -30,17 +30,21 @@ Functions = Mapping[str, Callable[..., Any]]
 class Checked:
     """A pipeline with its names looked up. No client has been made, so no key was needed."""
 
+    pipeline: Pipeline
     program: Program
     diagnostics: list[Diagnostic]
     models: Models
     settings: Settings
+    recheck: Recheck
 
     def graph(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
         if any(diagnostic.severity == "error" for diagnostic in self.diagnostics):
             raise CompileError(self.diagnostics)
         intake = Intake(self.program)
         graph: Any = build(self.program, intake, self.models, checkpointer)
-        graph.builder.railgraph_plan = Plan(self.program, intake, self.settings)
+        graph.builder.railgraph_plan = Plan(
+            self.pipeline, self.program, intake, self.settings, self.recheck
+        )
         graph.__class__ = Graph
         assert isinstance(graph, Graph)
         return graph
@@ -102,7 +106,13 @@ def check(
     program, problems = pipeline._lower(
         Resources(_prompts(prompts), functions or {}, found.problem)
     )
-    return Checked(program, in_order(problems), found, settings)
+    own = models if isinstance(models, Mapping) else {} if models is None else {"default": models}
+
+    def recheck(models: Mapping[str, ModelLike]) -> Checked:
+        chosen = models if "default" in models else {**own, **models}
+        return check(pipeline, models=chosen, prompts=prompts, functions=functions, **limits)
+
+    return Checked(pipeline, program, in_order(problems), found, settings, recheck)
 
 
 def _prompts(given: Prompts | None) -> Mapping[str, str] | Path | None:

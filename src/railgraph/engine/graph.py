@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config
@@ -27,15 +27,29 @@ from railgraph.core.settings import Settings
 from railgraph.engine.builder import config_for
 from railgraph.engine.intake import Intake
 from railgraph.engine.runs import Frame, Group, Run, Site
+from railgraph.ir.resources import Pipeline
 from railgraph.ir.steps import Program
 from railgraph.models.meter import Meter
+from railgraph.models.resolve import ModelLike
+
+if TYPE_CHECKING:
+    from railgraph.engine.compiler import Checked
+
+
+class Recheck(Protocol):
+    def __call__(self, models: Mapping[str, ModelLike]) -> Checked:
+        """Check the pipeline again with other models. A `"default"` replaces every tier."""
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
+    """What a graph was compiled from."""
+
+    pipeline: Pipeline
     program: Program
     intake: Intake
     settings: Settings
+    recheck: Recheck
 
 
 @dataclass(frozen=True, slots=True)
