@@ -1,0 +1,55 @@
+import asyncio
+import os
+
+import pytest
+
+import railgraph
+
+NOWHERE = "http://127.0.0.1:9"
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    """No test sees the developer's models or keys, and a stray client can reach only loopback."""
+    for name in list(os.environ):
+        if name.startswith(("RAILGRAPH_", "OPENAI_", "ANTHROPIC_", "LANGSMITH_", "LANGCHAIN_")):
+            monkeypatch.delenv(name)
+    for name in ("OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"):
+        monkeypatch.setenv(name, NOWHERE)
+
+
+@pytest.fixture(params=["sync", "async"])
+def go(request):
+    """`run`, and `arun` behind the same signature."""
+    if request.param == "sync":
+        return railgraph.run
+    return lambda *args, **kwargs: asyncio.run(railgraph.arun(*args, **kwargs))
+
+
+@pytest.fixture(params=["sync", "async"])
+def events_of(request):
+    """All the events of `stream`, and of `astream`."""
+
+    async def collect(*args, **kwargs):
+        return [event async for event in railgraph.astream(*args, **kwargs)]
+
+    if request.param == "sync":
+        return lambda *args, **kwargs: list(railgraph.stream(*args, **kwargs))
+    return lambda *args, **kwargs: asyncio.run(collect(*args, **kwargs))
+
+
+def _fail_a_skip(report):
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_a_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_a_skip((yield))
