@@ -225,8 +225,14 @@ def _responses(say, body):
         part = {"type": "refusal", "refusal": say.text}
     item = {"type": "message", "id": "msg_1", "role": "assistant", "status": status}
     whole = {
-        **{"id": "resp_1", "object": "response", "created_at": 1, "model": body["model"]},
-        **{"parallel_tool_calls": True, "tool_choice": "auto", "tools": [], "status": status},
+        "id": "resp_1",
+        "object": "response",
+        "created_at": 1,
+        "model": body["model"],
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "status": status,
         "text": body.get("text"),
         "incomplete_details": reason and {"reason": reason},
         "output": [{**item, "content": [part]}],

@@ -10,9 +10,9 @@ from typing import Any
 import pytest
 from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.runnables import RunnableLambda
+from loopback import KEY, Fail, Loopback, Say
 from pydantic import BaseModel
 
-from loopback import KEY, Fail, Loopback, Say
 from railgraph.core.errors import (
     BudgetError,
     InvalidReplyError,

@@ -6,14 +6,15 @@ import json
 import random
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NotRequired, TypedDict
+from typing import Annotated, Any, Literal, NotRequired
 from uuid import UUID
 
 import jsonschema
 import pytest
-from pydantic import BaseModel, Field, create_model
-
 from loopback import anthropic_violations, openai_violations
+from pydantic import BaseModel, Field, create_model
+from typing_extensions import TypedDict
+
 from railgraph.core.contracts import Contract, MismatchError
 from railgraph.models import schemas
 from railgraph.models.forms import Form

@@ -1,12 +1,15 @@
 """The real local model."""
 
+from importlib.util import find_spec
+
 import pytest
 from pydantic import BaseModel
 
 from railgraph.core.errors import ConfigError, ProviderError, TruncationError
 from railgraph.models.local import LocalModel
 
-pytest.importorskip("mistralrs", reason="the `local` extra is not installed")
+# Not `importorskip`: the engine reads its log level on import, and the library sets it first.
+pytestmark = pytest.mark.skipif(not find_spec("mistralrs"), reason="needs the `local` extra")
 
 
 class Person(BaseModel):

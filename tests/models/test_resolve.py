@@ -4,8 +4,8 @@ import os
 import sys
 
 import pytest
-
 from loopback import KEY, Loopback
+
 from railgraph.core.errors import ConfigError
 from railgraph.core.settings import Settings
 from railgraph.models.resolve import Models

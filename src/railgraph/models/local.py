@@ -99,7 +99,7 @@ def _load(source: str) -> Any:
 
         folder = source if Path(source).is_dir() else _fetch(source)
         which: Any = mistralrs.Which.Plain(model_id=folder)
-        return mistralrs.Runner(which=which)
+        return mistralrs.Runner(which=which, token_source="none")
     except Exception as error:
         reason = redact(f"{type(error).__name__}: {error}")
     raise ConfigError(f"the local model `{source}` cannot be loaded: {reason}")

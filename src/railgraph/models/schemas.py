@@ -59,6 +59,13 @@ class _Generator(GenerateJsonSchema):
     def emit_warning(self, kind: Any, detail: str) -> None:
         """Stay silent about a default that has no JSON form: the model does not need it."""
 
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
+        result = super().decimal_schema(schema)
+        for option in branches(result):
+            if option["type"] == "string":  # or constrained decoding would allow any text
+                option["pattern"] = r"^-?[0-9]+(\.[0-9]+)?$"
+        return result
+
     def dict_schema(self, schema: core_schema.DictSchema) -> Schema:
         values = self.generate_inner(schema["values_schema"]) if "values_schema" in schema else {}
         keys = self.generate_inner(schema["keys_schema"]) if "keys_schema" in schema else {}

@@ -84,19 +84,21 @@ class Sampler:
         return self._varied and self._chance.random() < 0.3
 
     def _turn(self, name: str, count: int) -> int:
-        """An index that differs from the last ones for this field, which may be a fan-out's key."""
+        """Counts up from a start below `count`, since any field may be the key of a fan-out."""
         if name not in self._turns or self._varied:
             self._turns[name] = self._chance.randrange(count)
         self._turns[name] += 1
-        return self._turns[name] % count
+        return self._turns[name]
 
     def _next_of(self, values: list[Any], name: str) -> Any:
-        return values[self._turn(name, len(values))]
+        return values[self._turn(name, len(values)) % len(values)]
 
     def _branch(self, options: list[Schema]) -> Schema:
         if self._too_deep:
             return min(options, key=lambda option: self._depth(option, ()))
         filled = [option for option in options if option.get("type") != "null"]
+        if filled and filled[0].get("type") == "number":  # a Decimal's bounds are on this branch
+            filled = filled[:1]
         return self._chance.choice(options if self._sometimes() or not filled else filled)
 
     def _depth(self, schema: Schema, within: tuple[str, ...]) -> float:
@@ -164,7 +166,8 @@ class Sampler:
         if first is None:
             first = 1 if last is None or last > 10 else last - 99
         count = 100 if last is None else max(1, last - first + 1)
-        value = (first + self._turn(name, count)) * step
+        turn = self._turn(name, min(count, 100))
+        value = (first + (turn if last is None else turn % count)) * step
         return int(value) if whole else float(value)
 
     def _string(self, schema: Schema, name: str) -> str:
