@@ -74,7 +74,8 @@ def split(hint: Hint) -> tuple[Hint, tuple[Hint, ...]]:
     hint = bare(hint)
     while isinstance(hint, typing.NewType):
         hint = bare(hint.__supertype__)
-    if is_subclass(hint, BaseModel) and (meta := hint.__pydantic_generic_metadata__)["origin"]:
+    meta = vars(hint).get("__pydantic_generic_metadata__") if isinstance(hint, type) else None
+    if meta and meta["origin"]:
         return meta["origin"], meta["args"]
     return get_origin(hint) or hint, get_args(hint)
 

@@ -35,7 +35,9 @@ class Construct(Part[Any]):
         if not isinstance(name, str) or not isinstance(nodes, Iterable):
             raise ConfigError('a Construct takes a name and a list: Construct("name", nodes=[...])')
         super().__init__(name, source, home)
-        self.nodes = tuple(self._as_part(listed) for listed in nodes)
+        given = list(nodes)
+        parts = {id(listed): self._as_part(listed) for listed in given}
+        self.nodes = tuple(parts[id(listed)] for listed in given)
         self._assembled = self._lower_nodes(None)
         if any(problem.severity == "error" for problem in self._assembled[1]):
             raise CompileError(self._assembled[1], self)

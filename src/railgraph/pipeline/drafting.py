@@ -109,7 +109,7 @@ def _draft_script(draft: Draft, node: Node[Any]) -> None:
     )
 
 
-def _not_found(*given: object, **named: object) -> object:
+def _not_found(*given: object, **named: object) -> Any:
     """Stands in for a function that is not known yet, or has been reported as missing."""
     raise LookupError("the node's function was not found")
 

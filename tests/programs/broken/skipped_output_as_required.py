@@ -1,0 +1,24 @@
+"""A node under `If` may give `None`, which its reader does not allow."""
+
+from programs.shapes import OUTLINE, Outline
+
+from railgraph import If, construct_from_module, node
+
+
+@node
+def outline() -> Outline:
+    return OUTLINE
+
+
+@node
+def name(outline: Outline) -> str:
+    return outline.name
+
+
+@node
+def shown(name: str) -> str:  # error: type-mismatch
+    return name or "short"
+
+
+long_name = name | If(lambda s: len(s.outline.sections) > 5)
+pipeline = construct_from_module(__name__)

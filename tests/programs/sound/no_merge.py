@@ -1,0 +1,13 @@
+"""A prompt merges an ensemble's variants."""
+
+from programs.shapes import Verdict
+
+from railgraph import construct_from_module, node
+
+
+@node(prompt="Judge the manual.", model="fast", ensemble_n=3, merge_prompt="Pick: {{ variants }}")
+def verdict() -> Verdict: ...
+
+
+EXPECTED = {"verdict": Verdict}
+pipeline = construct_from_module(__name__)

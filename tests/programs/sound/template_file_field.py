@@ -1,0 +1,18 @@
+"""A prompt file uses the fields of a loop's elements."""
+
+from programs.shapes import OUTLINE, Outline, Verdict
+
+from railgraph import construct_from_module, node
+
+
+@node
+def outline() -> Outline:
+    return OUTLINE
+
+
+@node(prompt="template_file_field", model="fast")
+def verdict(outline: Outline) -> Verdict: ...
+
+
+EXPECTED = {"verdict": Verdict}
+pipeline = construct_from_module(__name__)
