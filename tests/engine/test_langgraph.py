@@ -149,10 +149,11 @@ def test_an_optional_input_of_an_earlier_invoke_does_not_linger():
 
 
 def flaky_pipeline(calls, nested):
-    failed = threading.Event()
+    started, failed = threading.Event(), threading.Event()
 
     def slow(words: tuple[str, ...]) -> str:
         calls["slow"] += 1
+        started.set()
         assert failed.wait(PATIENCE)
         threading.Event().wait(0.05)  # ends after its sibling's failure has been noticed
         return "paid for"
@@ -160,6 +161,7 @@ def flaky_pipeline(calls, nested):
     def flaky(words: tuple[str, ...]) -> int:
         calls["flaky"] += 1
         if not failed.is_set():
+            assert started.wait(PATIENCE)
             failed.set()
             raise OSError("down")
         return count(words)
@@ -173,10 +175,16 @@ def flaky_pipeline(calls, nested):
 
 @pytest.mark.parametrize("nested", [False, True])
 def test_a_failed_run_carries_on_without_repeating_a_sibling(go, nested):
+    class SlowTracer(BaseCallbackHandler):
+        """Holds up a node between its end and the moment that LangGraph saves its output."""
+
+        def on_chain_end(self, *args, **kwargs):
+            threading.Event().wait(0.03)
+
     calls = Counter()
     graph = compile(flaky_pipeline(calls, nested), checkpointer=InMemorySaver())
     with pytest.raises(NodeError, match="down"):
-        go(graph, {"text": "a b"}, run_id="t")
+        go(graph, {"text": "a b"}, run_id="t", config={"callbacks": [SlowTracer()]})
     assert graph.invoke(None, THREAD)["both"] == "paid for 2"
     assert calls == {"slow": 1, "flaky": 2}
 

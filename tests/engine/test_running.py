@@ -111,7 +111,7 @@ def test_a_later_node_shares_the_first_nodes_default_unless_it_has_its_own(go):
 def test_a_missing_resource_is_named_before_a_node_runs(go):
     def query(db: Annotated[object, FromContext]) -> None: ...
 
-    with pytest.raises(InputError, match="context={'db': ...}"):
+    with pytest.raises(InputError, match=r"context=\{'db': "):
         go(graph_of(query))
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, assert_never, get_args
 
 from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONF, CONFIG_KEY_NODE_FINISHED
 from langgraph.config import get_stream_writer
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
@@ -67,10 +68,18 @@ def build(
     return compiled
 
 
-def config_for(frame: Frame) -> RunnableConfig:
+def config_for(frame: Frame, also_tell: Callable[[str], None] | None = None) -> RunnableConfig:
+    """What LangGraph is given for a frame. `also_tell` is the caller's own hook for ended nodes."""
+
+    def taken(name: str) -> None:
+        if also_tell is not None:
+            also_tell(name)
+        frame.unsaved.discard(name)
+
     # This sizes LangGraph's pool of threads. The run's own limit is its slots, and a step that
     # waits for a model or a nested graph holds a thread but no slot.
-    return {"configurable": {FRAME: frame}, "max_concurrency": 4 * frame.site.slots.size + 1}
+    threads = 4 * frame.site.slots.size + 1
+    return {CONF: {FRAME: frame, CONFIG_KEY_NODE_FINISHED: taken}, "max_concurrency": threads}
 
 
 def _schema(name: str, types: Mapping[str, Hint]) -> Any:

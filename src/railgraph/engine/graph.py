@@ -13,6 +13,7 @@ from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import (
     CONF,
     CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_NODE_FINISHED,
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_TASK_ID,
 )
@@ -144,6 +145,6 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         meter = Meter(settings.token_budget)
         run = Run(run_id, driver(width), Limit(width), meter, resources, listener, is_saved)
         frame = Frame(Site(run, Group()), values, is_saved=is_saved)
-        ours = config_for(frame)
+        ours = config_for(frame, config.get(CONF, {}).get(CONFIG_KEY_NODE_FINISHED))
         merged: Any = {**config, **ours, CONF: {**config.get(CONF, {}), **ours[CONF]}}
         return Start(plan, state, merged, frame)

@@ -40,16 +40,21 @@ class StepNode(Runnable[State, State]):
     ) -> State:
         assert config is not None
         frame: Frame = config["configurable"][FRAME]
-        frame.enter()
+        name = self._step.name
+        frame.busy.add(name)
         try:
-            return {self._step.name: await self._run(frame, input)}
+            if frame.error is None:
+                output = await self._run(frame, input)
+                if frame.is_saved:
+                    frame.unsaved.add(name)
+                return {name: output}
         except NodeError as error:
             frame.fail(error)
         except StoppedError:
             if frame.error is None:
                 raise
         finally:
-            frame.leave()
+            frame.busy.discard(name)
         await frame.settle()
         # LangGraph raises the error of any one task, so each of them raises the first.
         assert frame.error is not None

@@ -20,6 +20,8 @@ from railgraph.models.meter import Meter
 FRAME = "__railgraph_frame"
 """The key of LangGraph's `configurable` under which a node finds its `Frame`."""
 
+_SAVE_SECONDS = 10  # reached only if LangGraph itself fails to take a step's output
+
 
 class StoppedError(RailgraphError):
     """Work was given up because something else failed, or the caller went away."""
@@ -122,25 +124,13 @@ class Frame:
         """The inputs and outputs that this process made, as opposed to restored ones."""
         self.is_saved = is_saved
         self.error: NodeError | None = None
-        self._busy = 0
-        self._idle: Future[None] | None = None
-        self._lock = threading.Lock()
-
-    def enter(self) -> None:
-        with self._lock:
-            self._busy += 1
-
-    def leave(self) -> None:
-        with self._lock:
-            self._busy -= 1
-            if not self._busy and self._idle is not None:
-                self._idle.set_result(None)
-                self._idle = None
+        self.busy = _Roll()
+        self.unsaved = _Roll()
+        """The steps that have ended, but whose output LangGraph has not taken yet."""
 
     def fail(self, error: NodeError) -> None:
         """Note a step's failure. Its siblings go on only if a checkpointer keeps their work."""
-        with self._lock:
-            self.error = self.error or error
+        self.error = self.error or error
         if not self.is_saved:
             self.stop()
 
@@ -150,12 +140,33 @@ class Frame:
             self.site.driver.stop()
 
     async def settle(self) -> None:
-        """Wait for the steps under way. LangGraph would cancel them, and lose what they paid."""
+        """Wait for the steps under way. LangGraph drops whatever ends after the first error."""
+        await self.site.driver.wait(self.busy.emptied())
+        await self.site.driver.wait(self.unsaved.emptied(), _SAVE_SECONDS)
+
+
+class _Roll:
+    """A set of steps whose emptying can be waited for."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._waiting: list[Future[None]] = []
+        self._lock = threading.Lock()
+
+    def add(self, name: str) -> None:
         with self._lock:
-            if not self._busy:
-                return
-            if self._idle is None:
-                self._idle = Future()
-                self._idle.set_running_or_notify_cancel()
-            idle = self._idle
-        await self.site.driver.wait(idle)
+            self._names.add(name)
+
+    def discard(self, name: str) -> None:
+        with self._lock:
+            self._names.discard(name)
+            while self._waiting and not self._names:
+                self._waiting.pop().set_result(None)
+
+    def emptied(self) -> Future[None]:
+        future: Future[None] = Future()
+        future.set_running_or_notify_cancel()
+        with self._lock:
+            self._waiting.append(future)
+        self.discard("")
+        return future
