@@ -1,0 +1,185 @@
+"""Measures railgraph beside the same graphs written by hand in LangGraph.
+
+Both sides take turns within one process, so the ratios hold where the times themselves do not.
+The exit status is 1 if a ratio misses its aim.
+"""
+
+import asyncio
+import gc
+import math
+import operator
+import os
+import platform
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated, Any, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+from pydantic import BaseModel
+
+from railgraph import Construct, Each, Node, arun, compile, node, run
+from railgraph.engine.compiler import check
+
+ITEMS, WAIT = 64, 0.1
+
+
+class Note(BaseModel):
+    text: str
+    hops: int
+
+
+FIRST = Note(text="a line of text", hops=0)
+
+
+def chain_functions(length: int) -> list[Callable[..., Note]]:
+    """`length` typed functions, each of which names the one before it."""
+    names = ["first", *(f"step{number}" for number in range(length))]
+    scope: dict[str, Any] = {"Note": Note}
+    for before, name in zip(names, names[1:], strict=False):  # noqa: RUF007
+        body = f"return Note(text={before}.text, hops={before}.hops + 1)"
+        exec(f"def {name}({before}: Note) -> Note: {body}", scope)
+    return [scope[name] for name in names[1:]]
+
+
+def our_chain(functions: list[Callable[..., Note]]) -> Any:
+    return compile(Construct("chain", nodes=[node(function) for function in functions]))
+
+
+def hand_chain(functions: list[Callable[..., Note]], *, one_key: bool = False) -> Any:
+    """The same graph, with a state key for each node; or the leanest one, with a single key."""
+    keys = ["first", *("first" if one_key else function.__name__ for function in functions)]
+    graph = StateGraph(TypedDict("State", dict.fromkeys(keys, Note), total=False))
+    last = START
+
+    def adapted(function: Callable[..., Note], reads: str, writes: str) -> Any:
+        return lambda state: {writes: function(state[reads])}
+
+    for function, reads, writes in zip(functions, keys, keys[1:], strict=False):
+        graph.add_node(function.__name__, adapted(function, reads, writes))
+        graph.add_edge(last, function.__name__)
+        last = function.__name__
+    return graph.add_edge(last, END).compile()
+
+
+def medians(rounds: int, clock: Callable[[], float], *sides: Callable[[], object]) -> list[float]:
+    """The median time of each side, after one round to warm up."""
+    times: list[list[float]] = [[] for _ in sides]
+    for _ in range(rounds + 1):
+        for side, taken in zip(sides, times, strict=True):
+            gc.collect()
+            start = clock()
+            side()
+            taken.append(clock() - start)
+    return [statistics.median(taken[1:]) for taken in times]
+
+
+def cpu_per_node() -> bool:
+    functions, given = chain_functions(50), {"first": FIRST}
+    ours, same, lean = (
+        our_chain(functions),
+        hand_chain(functions),
+        hand_chain(functions, one_key=True),
+    )
+    assert run(ours, given)["step49"] == same.invoke(given)["step49"] == lean.invoke(given)["first"]
+    loop = asyncio.new_event_loop()
+    sides = {
+        "run": (lambda: run(ours, given), lambda graph: graph.invoke(given)),
+        "invoke": (lambda: ours.invoke(given), lambda graph: graph.invoke(given)),
+        "arun": (
+            lambda: loop.run_until_complete(arun(ours, given)),
+            lambda graph: loop.run_until_complete(graph.ainvoke(given)),
+        ),
+    }
+    print("\nCPU per node, chain of 50 (aim: at most 1.5 times)")
+    ratios = []
+    for name, (mine, theirs) in sides.items():
+        a, b, c = medians(
+            40, time.process_time, mine, lambda t=theirs: t(same), lambda t=theirs: t(lean)
+        )
+        ratios += [a / b, a / c]
+        print(
+            f"  {name:7} {a / 50 * 1e6:4.0f} us   by hand {b / 50 * 1e6:4.0f} us, {a / b:.2f} times"
+            f"   by hand with one key {c / 50 * 1e6:4.0f} us, {a / c:.2f} times"
+        )
+    return max(ratios) <= 1.5
+
+
+def compile_time() -> bool:
+    print("\nCompile time, chain (aim: our share, all but StateGraph.compile, is linear)")
+    shares = []
+    for length in (100, 1000):
+        functions = chain_functions(length)
+        builder = our_chain(functions).builder
+        total, hand, langgraph, checking = medians(
+            7,
+            time.process_time,
+            lambda f=functions: our_chain(f),
+            lambda f=functions: hand_chain(f),
+            builder.compile,
+            lambda f=functions: check(Construct("chain", nodes=[node(one) for one in f])),
+        )
+        shares.append((total - langgraph) / length)
+        print(
+            f"  {length:5} nodes {total * 1e3:5.0f} ms   by hand {hand * 1e3:5.0f} ms, "
+            f"{total / hand:.2f} times   our share {shares[-1] * 1e6:4.0f} us a node, "
+            f"of which checking {checking / length * 1e6:4.0f}"
+        )
+    print(f"  our share for a node at 1,000 is {shares[1] / shares[0]:.2f} times that at 100")
+    return shares[1] / shares[0] < 1.5
+
+
+def wait(item: int) -> int:
+    time.sleep(WAIT)
+    return item
+
+
+def hand_fan_out() -> Any:
+    class State(TypedDict):
+        items: list[int]
+        done: Annotated[list[int], operator.add]
+
+    graph = StateGraph(State).add_node("wait", lambda item: {"done": [wait(item)]})
+    graph.add_conditional_edges(START, lambda s: [Send("wait", item) for item in s["items"]])
+    return graph.compile()
+
+
+def fan_out() -> bool:
+    print(
+        f"\n{ITEMS} sync items that each wait {WAIT * 1e3:.0f} ms (aim: under 1.5 times the ideal)"
+    )
+    given, hand = {"items": list(range(ITEMS))}, hand_fan_out()
+    pipeline = Construct("wide", nodes=[Node("wait", fn=wait) | Each("items")])
+    ratios = []
+    for limit in (8, 32, 64):
+        ours = compile(pipeline, max_concurrency=limit)
+        assert run(ours, given)["wait"] == given["items"]
+        ideal = math.ceil(ITEMS / limit) * WAIT
+        sync, looped, theirs = medians(
+            3,
+            time.perf_counter,
+            lambda g=ours: run(g, given),
+            lambda g=ours: asyncio.run(arun(g, given)),
+            lambda n=limit: hand.invoke(given, {"max_concurrency": n}),
+        )
+        ratios += [sync / ideal, looped / ideal]
+        print(
+            f"  limit {limit:2}: run {sync / ideal:.2f}, arun {looped / ideal:.2f}, "
+            f"by hand {theirs / ideal:.2f} times the ideal {ideal * 1e3:.0f} ms"
+        )
+    ours = compile(pipeline)
+    a, b = medians(3, time.perf_counter, lambda: run(ours, given), lambda: hand.invoke(given))
+    print(f"  with no limit given: {a * 1e3:.0f} ms, by hand {b * 1e3:.0f} ms, {a / b:.2f} times")
+    return max(ratios) < 1.5
+
+
+if __name__ == "__main__":
+    print(
+        f"Python {platform.python_version()}, LangGraph {version('langgraph')}, "
+        f"{os.cpu_count()} cores, {platform.machine()}"
+    )
+    met = [measure() for measure in (cpu_per_node, compile_time, fan_out)]
+    sys.exit(0 if all(met) else 1)
