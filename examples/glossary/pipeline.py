@@ -45,7 +45,8 @@ def glossary(contract: Path, clauses: list[str], definitions: list[Definition]) 
     found = Glossary(entries=[], rejected=[])
     for clause, definition in zip(clauses, definitions, strict=True):
         term, meaning = re.escape(definition.term), re.escape(definition.meaning.rstrip("."))
-        if quote := re.search(rf'"({term})".* means? ({meaning})', clause, re.IGNORECASE):
+        pattern = rf'"({term})".* means? ((?:the |an? )?{meaning})'
+        if quote := re.search(pattern, clause, re.IGNORECASE):
             term, meaning = quote.groups()  # as the contract spells them
             uses = len(re.findall(rf"\b{re.escape(term)}\b", text))
             found.entries.append(Entry(term=term, meaning=meaning, uses=uses))

@@ -12,9 +12,9 @@ from railgraph.models.local import LocalModel
 pytestmark = pytest.mark.skipif(not find_spec("mistralrs"), reason="needs the `local` extra")
 
 
-class Person(BaseModel):
+class Planet(BaseModel):
     name: str
-    age: int
+    moons: int
 
 
 @pytest.fixture
@@ -28,16 +28,16 @@ def local():
 
 def test_it_extracts_streams_and_prints_nothing(sync_asker, capfd, local):
     node = sync_asker(local, tokens=True)
-    person = node.ask(Person, "Extract the person: Maria is 34 years old.")
-    assert person == Person(name="Maria", age=34)
-    assert Person.model_validate_json("".join(e.text for e in node.of_kind("token"))) == person
+    planet = node.ask(Planet, "Extract the planet: Mars has 2 moons.")
+    assert planet == Planet(name="Mars", moons=2)
+    assert Planet.model_validate_json("".join(e.text for e in node.of_kind("token"))) == planet
     assert node.meter.usage().calls == 1
     assert capfd.readouterr() == ("", "")
 
 
 def test_its_limits_are_errors(sync_asker, local):
     with pytest.raises(TruncationError):
-        sync_asker(LocalModel(max_tokens=2), is_async=True).ask(Person, "Invent a person.")
+        sync_asker(LocalModel(max_tokens=2), is_async=True).ask(Planet, "Invent a planet.")
     with pytest.raises(ProviderError, match="greater than 8192"):
         sync_asker(local).ask(str, "word " * 9000)
 

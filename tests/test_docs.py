@@ -1,0 +1,65 @@
+"""The manual's samples run, and its links lead somewhere."""
+
+import re
+import sys
+import types
+from pathlib import Path
+
+import pytest
+from local_model import require_local_model
+
+from railgraph import CompileError
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    """Each block's text, with blank lines in front so that tracebacks give the page's lines."""
+    text = page.read_text(encoding="utf-8")
+    for found in re.finditer(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+        yield "\n" * text.count("\n", 0, found.start(1)) + found[1]
+
+
+@pytest.fixture
+def module(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    monkeypatch.setitem(sys.modules, "sample", types.ModuleType("sample"))
+    return vars(sys.modules["sample"])
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if any(blocks(p, "python"))], ids=lambda p: p.name
+)
+def test_the_samples_of_a_page_run_in_order(page, module):
+    if page.name == "README.md":
+        require_local_model()
+    for block in blocks(page, "python"):
+        if named := re.match(r"\s*# (\w+\.py)\n", block):
+            Path(named[1]).write_text(block.lstrip(), encoding="utf-8")
+        exec(compile(block, str(page), "exec"), module)
+
+
+def test_the_readme_shows_the_diagnostic_that_is_given(module):
+    [sample], [shown] = (blocks(PAGES[0], language) for language in ("python", "text"))
+    file = Path("intake.py").absolute()
+    file.write_text(sample.lstrip().replace("total(orders", "total(ordrs"))
+    with pytest.raises(CompileError) as caught:
+        exec(compile(file.read_text(), file, "exec"), module)
+    assert [str(found) for found in caught.value.diagnostics] == [shown.strip()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if target.is_file() else []
+        anchors = {
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+        }
+        if not target.exists() or (anchor and anchor not in anchors):
+            broken.append(f"{path}#{anchor}")
+    assert broken == []

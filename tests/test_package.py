@@ -1,0 +1,30 @@
+import subprocess
+import sys
+
+import pytest
+
+import railgraph
+
+DEFINES_A_PIPELINE = """
+import sys
+from railgraph import Construct, Each, Node
+
+Construct("p", nodes=[Node("n", prompt="Say {{ item }}", outputs=int) | Each("items")])
+print(sorted(name for name in sys.modules if name.startswith(("langgraph", "langchain"))))
+"""
+
+
+def test_defining_a_pipeline_imports_neither_langgraph_nor_langchain():
+    assert subprocess.check_output([sys.executable, "-c", DEFINES_A_PIPELINE], text=True) == "[]\n"
+
+
+def test_every_export_loads_and_nothing_else_does():
+    assert [getattr(railgraph, name).__name__ for name in railgraph.__all__] == railgraph.__all__
+    with pytest.raises(AttributeError, match="Nodes"):
+        _ = railgraph.Nodes
+
+
+def test_every_exported_error_is_a_railgraph_error():
+    errors = [getattr(railgraph, name) for name in railgraph.__all__ if name.endswith("Error")]
+    assert len(errors) > 1
+    assert all(issubclass(error, railgraph.RailgraphError) for error in errors)
