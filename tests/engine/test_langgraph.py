@@ -1,6 +1,7 @@
 """A compiled pipeline is an ordinary LangGraph graph."""
 
 import asyncio
+import json
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -140,6 +141,19 @@ def test_a_checkpointer_keeps_the_state_under_the_run_id(go):
     with pytest.raises(InputError, match="already has a run `t`"):
         go(graph, {"text": "c"}, run_id="t")
     assert graph.get_state(THREAD).values["text"] == "a b"
+
+
+def test_the_builder_can_be_compiled_again_with_langgraphs_own_options():
+    graph = compile(PIPELINE).builder.compile(InMemorySaver(), interrupt_before=["line"])
+    assert run(graph, {"text": "a b"}, run_id="t").status == "paused"
+    assert graph.invoke(None, THREAD)["line"] == "2: a"
+
+
+def test_the_state_and_the_debug_stream_hold_nothing_of_the_engine():
+    graph = compile(PIPELINE, checkpointer=InMemorySaver())
+    *_, last = graph.stream({"text": "a b"}, THREAD, stream_mode="checkpoints")
+    assert last["values"] == {"text": "a b", **OUTPUT}
+    assert json.loads(json.dumps(last["config"]["configurable"]))["thread_id"] == "t"
 
 
 def test_an_optional_input_of_an_earlier_invoke_does_not_linger():

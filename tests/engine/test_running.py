@@ -143,6 +143,11 @@ def test_a_value_of_an_untyped_node_is_checked_where_a_type_is_stated(go):
         go(graph_of(Node("untyped", fn=lambda: "many"), Node("takes", fn=takes)))
 
 
+def streamed(*args, **kwargs):
+    return list(stream(*args, **kwargs))
+
+
+@pytest.mark.parametrize("go", [run, streamed, lambda *a, **k: asyncio.run(arun(*a, **k))])
 def test_a_failure_keeps_what_was_done_and_paid_for(go):
     asked = threading.Event()
     failed = threading.Event()
@@ -150,6 +155,7 @@ def test_a_failure_keeps_what_was_done_and_paid_for(go):
     def reply(prompt):
         asked.set()
         assert failed.wait(PATIENCE)
+        threading.Event().wait(0.05)  # arrives after the failure has been noticed
         return "paid for"
 
     def broken() -> None:

@@ -25,6 +25,7 @@ class Asker:
         self.meter = Meter(self.settings.token_budget)
         self.node = "node"
         self.wants_tokens = tokens
+        self.is_abandoned = False
         self.events = []
         self._is_async = is_async
 

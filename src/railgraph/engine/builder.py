@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated, Any, assert_never, get_args
 
-from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import CONF, CONFIG_KEY_NODE_FINISHED
 from langgraph.config import get_stream_writer
-from langgraph.graph import END, START, StateGraph
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Checkpointer
+from langgraph.graph import END, START
 from typing_extensions import TypedDict
 
 from railgraph.core import hints
@@ -21,39 +17,37 @@ from railgraph.core.errors import OutputError
 from railgraph.core.hints import Hint, show
 from railgraph.engine import calls, wrappers
 from railgraph.engine.calls import Values, Work
+from railgraph.engine.graph import Builder, Compiled
 from railgraph.engine.intake import OMITTED, Intake
 from railgraph.engine.nodes import StepNode
-from railgraph.engine.runs import FRAME, Frame, Site
+from railgraph.engine.runs import Frame, Site
 from railgraph.ir import steps as ir
 from railgraph.ir.compat import is_vague
 from railgraph.models.resolve import Models
 
-Compiled = CompiledStateGraph[Any, Any, Any, Any]
 
-
-def build(
-    program: ir.Program, intake: Intake, models: Models, checkpointer: Checkpointer
-) -> Compiled:
+def build(program: ir.Program, intake: Intake, models: Models, *, saves: bool = True) -> Builder:
+    """With `saves`, nested programs use the checkpointer of the graph around them."""
     inputs = {intake.keys[one.name]: one.hint for one in program.inputs}
     omitted = {OMITTED: list[str]} if intake.has_optional else {}
     outputs = {step.name: step.output for step in program.steps}
     types = {**inputs, **omitted, **outputs}
     # As a subgraph it writes back its outputs alone. If it returned its inputs too, a parent's
     # reducer would add them again, and two parallel subgraphs would clash over them.
-    graph: StateGraph[Any, Any, Any, Any] = StateGraph(
+    graph = Builder(
         _schema("State", types),
         input_schema=_schema("Input", {**inputs, **omitted}),
         output_schema=_schema("Output", outputs),
     )
-    subgraphs = {}
+    graph.subgraphs = {}
     for step in program.steps:
-        maker = _WorkMaker(step, models, saves=checkpointer is not False)
+        maker = _WorkMaker(step, models, saves=saves)
         given = {read.name: read.hint for read in step.reads}
         node = StepNode(step, maker.work(step.body, given), intake.keys)
         read = {key: types[key] for one, key in node.reads if one.origin != "context"}
         graph.add_node(step.name, node, input_schema=_schema("Reads", {**read, **omitted}))
         if maker.subgraph is not None:
-            subgraphs[step.name] = maker.subgraph
+            graph.subgraphs[step.name] = maker.subgraph
     needed = {name for step in program.steps for name in step.after}
     for step in program.steps:
         # A list of starts is a barrier, so a join runs once however long its branches are. It
@@ -62,24 +56,7 @@ def build(
         graph.add_edge(starts, step.name)
         if step.name not in needed:
             graph.add_edge(step.name, END)
-    compiled = graph.compile(checkpointer=checkpointer, name=program.name)
-    for name, subgraph in subgraphs.items():
-        compiled.nodes[name].subgraphs = [subgraph]
-    return compiled
-
-
-def config_for(frame: Frame, also_tell: Callable[[str], None] | None = None) -> RunnableConfig:
-    """What LangGraph is given for a frame. `also_tell` is the caller's own hook for ended nodes."""
-
-    def taken(name: str) -> None:
-        if also_tell is not None:
-            also_tell(name)
-        frame.unsaved.discard(name)
-
-    # This sizes LangGraph's pool of threads. The run's own limit is its slots, and a step that
-    # waits for a model or a nested graph holds a thread but no slot.
-    threads = 4 * frame.site.slots.size + 1
-    return {CONF: {FRAME: frame, CONFIG_KEY_NODE_FINISHED: taken}, "max_concurrency": threads}
+    return graph
 
 
 def _schema(name: str, types: Mapping[str, Hint]) -> Any:
@@ -161,7 +138,8 @@ class _WorkMaker:
     def _nested(self, nested: ir.Nested) -> Work:
         intake = Intake(nested.program)
         saves = self._saves
-        graph = build(nested.program, intake, self._models, None if saves else False)
+        builder = build(nested.program, intake, self._models, saves=saves)
+        graph = builder.compile(None if saves else False, name=nested.program.name)
         self.subgraph = graph
         last = nested.program.steps[-1]
         output = Contract(last.output, last.names)
@@ -171,9 +149,9 @@ class _WorkMaker:
             inside = replace(site.grouped(), write=site.write or get_stream_writer())
             frame = Frame(inside, dict(state), is_saved=saves and site.run.is_saved)
             if isinstance(site.driver, TaskDriver):
-                final = await graph.ainvoke(state, config_for(frame))
+                final = await graph.ainvoke(state, frame.config())
             else:
-                final = graph.invoke(state, config_for(frame))
+                final = graph.invoke(state, frame.config())
             if last.name in frame.values:
                 return frame.values[last.name]
             with calls.blamed(site):  # it had ended before the run was resumed

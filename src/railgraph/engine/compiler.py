@@ -41,11 +41,9 @@ class Checked:
         if any(diagnostic.severity == "error" for diagnostic in self.diagnostics):
             raise CompileError(self.diagnostics)
         intake = Intake(self.program)
-        graph: Any = build(self.program, intake, self.models, checkpointer)
-        graph.builder.railgraph_plan = Plan(
-            self.pipeline, self.program, intake, self.settings, self.recheck
-        )
-        graph.__class__ = Graph
+        builder = build(self.program, intake, self.models)
+        builder.plan = Plan(self.pipeline, self.program, intake, self.settings, self.recheck)
+        graph = builder.compile(checkpointer, name=self.program.name)
         assert isinstance(graph, Graph)
         return graph
 

@@ -17,16 +17,15 @@ from langgraph._internal._constants import (
     CONFIG_KEY_RUNTIME,
     CONFIG_KEY_TASK_ID,
 )
-from langgraph.graph.state import CompiledStateGraph
-from langgraph.types import Command
+from langgraph.graph.state import CompiledStateGraph, StateGraph
+from langgraph.types import Checkpointer, Command
 
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver
 from railgraph.core.errors import NodeError
 from railgraph.core.events import Event
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
-from railgraph.engine.builder import config_for
-from railgraph.engine.intake import Intake
+from railgraph.engine.intake import OMITTED, Intake
 from railgraph.engine.runs import Frame, Group, Run, Site
 from railgraph.ir.resources import Pipeline
 from railgraph.ir.steps import Program
@@ -35,6 +34,8 @@ from railgraph.models.resolve import ModelLike
 
 if TYPE_CHECKING:
     from railgraph.engine.compiler import Checked
+
+Compiled = CompiledStateGraph[Any, Any, Any, Any]
 
 
 class Recheck(Protocol):
@@ -74,8 +75,25 @@ class Start:
             error.outputs, error.usage = self.outputs(), self.frame.site.meter.usage()
             raise
         finally:
-            self.frame.stop()
+            self.frame.abandon()
             self.frame.site.driver.close()
+
+
+class Builder(StateGraph[Any, Any, Any, Any]):
+    """It can be compiled again, as LangGraph users do to add a checkpointer or a store."""
+
+    subgraphs: dict[str, Compiled]
+    plan: Plan | None = None
+    """Absent for a nested program, which is run by the step that holds it."""
+
+    def compile(self, checkpointer: Checkpointer = None, **kwargs: Any) -> Compiled:
+        graph = super().compile(checkpointer, **kwargs)
+        graph.stream_channels = [key for key in graph.stream_channels_list if key != OMITTED]
+        for name, subgraph in self.subgraphs.items():
+            graph.nodes[name].subgraphs = [subgraph]
+        if self.plan is not None:
+            graph.__class__ = Graph
+        return graph
 
 
 class Graph(CompiledStateGraph[Any, Any, Any, Any]):
@@ -85,8 +103,8 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
     def plan(self) -> Plan:
         # LangGraph copies a graph by passing its attributes to the constructor, so the plan rides
         # on the builder.
-        plan: Plan = vars(self.builder)["railgraph_plan"]
-        return plan
+        assert isinstance(self.builder, Builder) and self.builder.plan is not None
+        return self.builder.plan
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         start = self.start(ThreadDriver, input, config, kwargs.get("context"))
@@ -95,7 +113,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
                 for chunk in chunks:  # noqa: UP028
                     yield chunk
             finally:
-                start.frame.stop()  # first, because closing waits for the steps under way
+                start.frame.abandon()  # first, because closing waits for the steps under way
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         start = self.start(TaskDriver, input, config, kwargs.get("context"))
@@ -145,6 +163,6 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         meter = Meter(settings.token_budget)
         run = Run(run_id, driver(width), Limit(width), meter, resources, listener, is_saved)
         frame = Frame(Site(run, Group()), values, is_saved=is_saved)
-        ours = config_for(frame, config.get(CONF, {}).get(CONFIG_KEY_NODE_FINISHED))
+        ours = frame.config(config.get(CONF, {}).get(CONFIG_KEY_NODE_FINISHED))
         merged: Any = {**config, **ours, CONF: {**config.get(CONF, {}), **ours[CONF]}}
         return Start(plan, state, merged, frame)

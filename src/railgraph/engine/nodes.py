@@ -12,7 +12,6 @@ from langgraph.errors import GraphInterrupt
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import finish
 from railgraph.core.errors import NodeError
-from railgraph.core.values import isolated
 from railgraph.engine.calls import Work, blamed
 from railgraph.engine.intake import OMITTED
 from railgraph.engine.results import Pending
@@ -80,7 +79,7 @@ class StepNode(Runnable[State, State]):
         frame.values[name] = output
         if site.run.listener is not None:
             seconds, usage = time.perf_counter() - started, site.meter.usage_of(site.node)
-            site.emit("node_finished", value=isolated(output), usage=usage, seconds=seconds)
+            site.emit("node_finished", value=output, usage=usage, seconds=seconds)
         return output
 
     def _values(self, frame: Frame, site: Site, state: State) -> State:

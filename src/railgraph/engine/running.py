@@ -13,17 +13,14 @@ from typing import Any, TypedDict, Unpack
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.base import BaseCheckpointSaver
-from langgraph.graph.state import CompiledStateGraph
 
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish, in_thread
 from railgraph.core.errors import ConfigError, InputError
 from railgraph.core.events import Event
 from railgraph.core.names import suggest
-from railgraph.engine.graph import Graph, Start
+from railgraph.engine.graph import Compiled, Graph, Start
 from railgraph.engine.results import Result
 from railgraph.ir.order import has_parallel_steps
-
-Compiled = CompiledStateGraph[Any, Any, Any, Any]
 
 
 class Options(TypedDict, total=False):
@@ -48,7 +45,7 @@ def run(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Re
     try:
         return outcome.result()
     finally:
-        begun.start.frame.stop()
+        begun.start.frame.abandon()
 
 
 async def arun(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Result:
@@ -72,7 +69,7 @@ def stream(
             yield event
         outcome.result()
     finally:
-        begun.start.frame.stop()
+        begun.start.frame.abandon()
 
 
 async def astream(
@@ -94,7 +91,7 @@ async def astream(
             yield event
         task.result()
     finally:
-        begun.start.frame.stop()
+        begun.start.frame.abandon()
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
 

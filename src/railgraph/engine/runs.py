@@ -8,6 +8,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONF, CONFIG_KEY_NODE_FINISHED
+
 from railgraph.core.drivers import Driver
 from railgraph.core.errors import NodeError, RailgraphError, node_of
 from railgraph.core.events import Event, EventKind
@@ -17,8 +20,8 @@ from railgraph.core.usage import Usage
 from railgraph.engine.results import Pending
 from railgraph.models.meter import Meter
 
-FRAME = "__railgraph_frame"
-"""The key of LangGraph's `configurable` under which a node finds its `Frame`."""
+FRAME = "__pregel_railgraph_frame"
+"""Where in `configurable` a node finds its `Frame`. The prefix keeps it out of debug streams."""
 
 _SAVE_SECONDS = 10  # reached only if LangGraph itself fails to take a step's output
 
@@ -38,6 +41,7 @@ class Run:
     context: Mapping[str, Any]
     listener: Callable[[Event], None] | None
     is_saved: bool
+    is_abandoned: bool = False
     pending: dict[str, Pending] = field(default_factory=dict)
 
 
@@ -86,6 +90,10 @@ class Site:
     def wants_tokens(self) -> bool:
         return self.run.listener is not None
 
+    @property
+    def is_abandoned(self) -> bool:
+        return self.run.is_abandoned
+
     def at(self, part: str) -> Site:
         return Site(self.run, self.group, (*self.path, part), self.write)
 
@@ -128,13 +136,31 @@ class Frame:
         self.unsaved = _Roll()
         """The steps that have ended, but whose output LangGraph has not taken yet."""
 
+    def config(self, also_tell: Callable[[str], None] | None = None) -> RunnableConfig:
+        """What LangGraph is given. `also_tell` is the caller's own hook for nodes that end."""
+
+        def taken(name: str) -> None:
+            if also_tell is not None:
+                also_tell(name)
+            self.unsaved.discard(name)
+
+        # This sizes LangGraph's pool of threads. The run's own limit is its slots, and a step that
+        # waits for a model or a nested graph holds a thread but no slot.
+        threads = 4 * self.site.slots.size + 1
+        return {CONF: {FRAME: self, CONFIG_KEY_NODE_FINISHED: taken}, "max_concurrency": threads}
+
     def fail(self, error: NodeError) -> None:
         """Note a step's failure. Its siblings go on only if a checkpointer keeps their work."""
         self.error = self.error or error
         if not self.is_saved:
-            self.stop()
+            self._stop()
 
-    def stop(self) -> None:
+    def abandon(self) -> None:
+        """The caller has left, so even a reply that is on its way is of no use."""
+        self.site.run.is_abandoned = True
+        self._stop()
+
+    def _stop(self) -> None:
         self.site.group.stopped = True
         if not self.site.path:
             self.site.driver.stop()

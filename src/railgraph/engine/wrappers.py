@@ -134,8 +134,7 @@ async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) 
                 return _Failed(error)
             together.group.stopped = True
             raise
-        if here.run.listener is not None:
-            here.emit("item_finished", value=isolated(output))
+        here.emit("item_finished", value=output)
         return output
 
     outcomes = await site.driver.gather(len(labels), one)

@@ -43,6 +43,10 @@ class Caller(Protocol):
     @property
     def wants_tokens(self) -> bool: ...
 
+    @property
+    def is_abandoned(self) -> bool:
+        """Whether whoever started the run has left."""
+
     def emit(
         self,
         kind: EventKind,
@@ -216,7 +220,8 @@ class _Exchange:
         return first + rest
 
     def _take(self, chunk: Any) -> None:
-        self._caller.check_running()
+        if self._caller.is_abandoned:  # after a failure elsewhere, the reply is still kept
+            self._caller.check_running()
         self.chunks.append(chunk := replies.as_chunk(chunk))
         if chunk.text and self._caller.wants_tokens:
             self._caller.emit("token", text=str(chunk.text))
