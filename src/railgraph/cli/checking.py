@@ -1,0 +1,52 @@
+"""`check` and `show`: what can be said about a pipeline without running it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from railgraph.cli.status import Status
+from railgraph.cli.targets import load
+from railgraph.cli.terminal import Terminal, counted, harmless
+from railgraph.core.errors import CompileError, ConfigError
+from railgraph.ir.printer import to_mermaid, to_text
+
+
+def check_target(terminal: Terminal, target: str, models: Mapping[str, str]) -> Status:
+    try:
+        checked = load(target, models).checked
+    except CompileError as error:  # from the module's own call of `compile`
+        found, subject = error.diagnostics, target
+    else:
+        program = checked.program
+        found, subject = (
+            checked.diagnostics,
+            f"{program.name} ({counted(len(program.steps), 'node')})",
+        )
+    for diagnostic in found:
+        terminal.say(f"{diagnostic}\n")
+    errors = sum(diagnostic.severity == "error" for diagnostic in found)
+    counts = [(errors, "error"), (len(found) - errors, "warning")]
+    verdict = ", ".join(counted(count, noun) for count, noun in counts if count)
+    terminal.say(f"{subject}: {verdict or 'ok'}")
+    return Status.FAILED if errors else Status.COMPLETED
+
+
+def show_target(terminal: Terminal, target: str, out: Path | None, *, mermaid: bool) -> Status:
+    checked = load(target, {}).checked
+    found = [one for one in checked.diagnostics if one.code != "missing-model"]
+    # The picture is right without the prompts' text, but not with a broken wire.
+    if any(one.severity == "error" and one.code != "missing-prompt" for one in found):
+        raise CompileError(found)
+    for diagnostic in found:
+        terminal.note(f"{diagnostic}\n")
+    text = (to_mermaid if mermaid else to_text)(checked.program)
+    if out is None:
+        terminal.say(text)
+        return Status.COMPLETED
+    try:
+        out.write_text(f"{harmless(text)}\n", encoding="utf-8")
+    except OSError as error:
+        raise ConfigError(f"{out} cannot be written: {error.strerror}") from None
+    terminal.note(f"wrote {out}")
+    return Status.COMPLETED
