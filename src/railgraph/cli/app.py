@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, NoReturn
 
@@ -31,11 +30,6 @@ Models = Annotated[
         help="'local' or 'provider:name', for one tier or for all. May be repeated.",
     ),
 ]
-
-
-class Format(StrEnum):
-    TEXT = "text"
-    MERMAID = "mermaid"
 
 
 def main() -> None:
@@ -94,22 +88,18 @@ def check(target: Target, model: Models = None) -> None:
 @app.command()
 def show(
     target: Target,
-    format: Annotated[Format | None, typer.Option(help="The default is text.")] = None,
-    mermaid: Annotated[bool, typer.Option("--mermaid", help="Short for --format mermaid.")] = False,
+    mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid chart.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write to this file.")] = None,
 ) -> None:
     """Print a pipeline's inputs, steps and types."""
-    if mermaid and format is Format.TEXT:
-        raise typer.BadParameter("--mermaid contradicts --format text")
-    if out is not None and out.suffix == ".py":
-        raise typer.BadParameter(f"{out} is a Python file", param_hint="--out")
-    if format is None and out is not None and out.suffix in (".mmd", ".mermaid"):
-        format = Format.MERMAID
+    suffix = out.suffix.lower() if out else ""
+    if suffix in (".py", ".html", ".svg", ".png", ".pdf"):
+        raise typer.BadParameter(f"it writes text or Mermaid, not {suffix}", param_hint="--out")
 
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.checking import show_target
 
-        return show_target(terminal, target, out, mermaid=mermaid or format is Format.MERMAID)
+        return show_target(terminal, target, out, mermaid=mermaid or suffix == ".mmd")
 
     _do(work)
 
@@ -143,8 +133,10 @@ def run(
     """Run a pipeline once, or for each row of a file."""
     if input is not None and batch is not None:
         raise typer.BadParameter("give --input or --batch, not both")
-    if run_id == "":
-        raise typer.BadParameter("it is empty", param_hint="--run-id")
+    # What an unset shell variable leaves.
+    for option, value in {"--input": input, "--batch": batch, "--run-id": run_id}.items():
+        if value in ("", "@"):
+            raise typer.BadParameter("it is empty", param_hint=option)
     models = _tiers(model)
 
     def work(terminal: Terminal) -> Status:

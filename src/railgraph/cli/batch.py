@@ -29,7 +29,7 @@ def run_batch(terminal: Terminal, request: Request, file: str, jobs: int) -> Sta
     text = read_text(file)
     graph = request.graph(terminal)
     program, name = graph.plan.program, request.name()
-    total = sum(1 for _ in rows_of(text, file, program))
+    total = sum(1 for _ in rows_of(text, file, program, terminal.note))
     if not total:
         raise InputError(f"{file} has no rows")
     # The limit is the whole batch's, so the rows under way divide it between them.

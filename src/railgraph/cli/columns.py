@@ -22,7 +22,7 @@ from railgraph.core.hints import Hint
 from railgraph.core.names import listed, near_misses, suggest
 from railgraph.ir.steps import LABEL, Input, Program
 
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}\.\d{3}")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2})([.,])(\d{3})")
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -35,8 +35,13 @@ class Columns:
     """A header that fits the pipeline. Where commas mark decimals, a point may mark thousands."""
 
     def __init__(self, header: list[str], program: Program, *, has_decimal_comma: bool) -> None:
-        self._names = [name.strip() for name in header]
+        self._header = [name.strip() for name in header]
         self._has_decimal_comma = has_decimal_comma
+        known = [one.name for one in program.inputs]
+        by_case = {name.lower(): name for name in known}
+        self._names = [
+            name if name in known else by_case.get(name.lower(), name) for name in self._header
+        ]
         named = [name for name in self._names if name]
         if twice := [name for name, count in Counter(named).items() if count > 1]:
             raise InputError(f"it names the column {listed(twice)} more than once")
@@ -47,15 +52,17 @@ class Columns:
             del wanted[whole.name]
             wanted = _fields(whole, named) | wanted
         absent = [name for name in wanted if name not in named]
-        for name in named:
-            # A record decides for itself about other keys, but would drop a misspelt one.
-            is_open = whole is not None and not any(near_misses(name, absent))
-            if name not in (*wanted, LABEL) and not is_open:
+        others = [name for name in named if name not in (*wanted, LABEL)]
+        for name in others:
+            # It may be meant for an input that has no column. A record decides for itself about
+            # other keys, but would drop a misspelt one.
+            if any(near_misses(name, absent)) if whole else absent:
                 hint = suggest(name, wanted, "its inputs are")
                 raise InputError(f"`{name[:80]}` is no input of `{program.name}`: {hint}")
         if missing := [name for name in absent if wanted[name].required]:
             raise InputError(f"it has no column for the input {listed(missing)}")
         self._wanted = wanted
+        self.ignored = [] if whole else others
 
     def read(self, cells: list[str]) -> dict[str, Any]:
         if len(cells) < self._width or any(cell.strip() for cell in cells[self._width :]):
@@ -65,11 +72,13 @@ class Columns:
                 + (hint if len(cells) > self._width else "")
             )
         if self._width > 1 and all(
-            a.strip() == b for a, b in zip(cells, self._names, strict=False)
+            a.strip() == b for a, b in zip(cells, self._header, strict=False)
         ):
             raise InputError("it repeats the header")
         values: dict[str, Any] = {}
         for place, (name, cell) in enumerate(zip(self._names, cells, strict=False), 1):
+            if name in self.ignored:
+                continue
             column = self._wanted.get(name, _Column(str, required=False))
             kinds = hints.members(column.hint)
             is_text = any(map(_is_text, kinds))
@@ -94,17 +103,27 @@ class Columns:
         shapes = [_is_structured(kind) for kind in kinds if kind is not hints.NoneType]
         if all(shapes) or (any(shapes) and cell.startswith(("[", "{"))):
             return parse_json(cell, f"the cell of `{name}`")
-        # pydantic would take 1.000 for one, and a spreadsheet's day number for seconds since 1970.
-        has_fraction = float in kinds or Decimal in kinds
-        if _GROUPED.fullmatch(cell) and (self._has_decimal_comma if has_fraction else int in kinds):
-            other = f"{cell}0" if has_fraction else cell.partition(".")[0]
-            raise InputError(
-                f"`{name}` is {cell}, which is ambiguous; write {cell.replace('.', '')} or {other}"
-            )
+        if any(kind in (int, float, Decimal) for kind in kinds):
+            return self._number(name, cell, has_fraction=float in kinds or Decimal in kinds)
+        # pydantic would take a spreadsheet's day number for seconds since 1970.
         is_date = any(hints.is_subclass(kind, datetime.date) for kind in kinds)
         if is_date and len(shapes) == 1 and re.fullmatch(r"[\d.]+", cell):
             raise InputError(f"`{name}` is {cell}, which is ambiguous; write a date as 2024-01-31")
         return cell
+
+    def _number(self, name: str, cell: str, *, has_fraction: bool) -> str:
+        """pydantic would take 1.000 for one, and an export's NaN for a value."""
+        if cell.lower().lstrip("+-") in ("nan", "inf", "infinity"):
+            raise InputError(f"`{name}` is {cell}, which is no finite number")
+        if grouped := _GROUPED.fullmatch(cell):
+            left, mark, right = grouped.groups()
+            if mark == "," or self._has_decimal_comma or not has_fraction:
+                other = f"{left}.{right}0" if has_fraction else left
+                raise InputError(
+                    f"`{name}` is {cell}, which is ambiguous; write {left}{right} or {other}"
+                )
+        is_decimal = self._has_decimal_comma and re.fullmatch(r"[+-]?\d+,\d+", cell)
+        return cell.replace(",", ".") if is_decimal else cell
 
 
 def _fields(whole: Input, named: list[str]) -> dict[str, _Column]:

@@ -15,8 +15,7 @@ from railgraph.core.errors import InputError
 MOST_BYTES = 64 * 2**20
 DEEPEST = 64
 
-# Bytes that were not UTF-8, and the NULs of UTF-16 and of files that are not text.
-_NOT_TEXT = re.compile(r"[\x00\udc80-\udcff]")
+_NOT_UTF8 = re.compile(r"[\udc80-\udcff]")
 
 
 def read_text(name: str) -> str:
@@ -40,8 +39,10 @@ def read_text(name: str) -> str:
 
 
 def require_utf8(text: str, what: str) -> None:
-    if _NOT_TEXT.search(text):
+    if _NOT_UTF8.search(text):
         raise InputError(f"{what} is not UTF-8 text; save the file as UTF-8")
+    if "\x00" in text:
+        raise InputError(f"{what} holds a NUL character; remove it, or save the file as UTF-8")
 
 
 def read_input(given: str | None) -> object:
@@ -53,6 +54,8 @@ def read_input(given: str | None) -> object:
     try:
         return parse_json(text, what)
     except InputError as error:
+        if what.lower().endswith((".jsonl", ".ndjson", ".csv", ".tsv")):
+            raise InputError(f"{error}. To run each row, write --batch {what}") from None
         if text.lstrip().startswith(("{", "[")):
             raise
         hint = 'Write an object, such as \'{"name": "value"}\', or @FILE for a file that holds one.'

@@ -13,9 +13,11 @@ from typing import Any
 from railgraph.cli.columns import Columns
 from railgraph.cli.reading import MOST_BYTES, parse_json, require_utf8
 from railgraph.core.errors import InputError
+from railgraph.core.names import listed
 from railgraph.ir.steps import Program
 
 Reader = Callable[[], dict[str, Any]]
+Warn = Callable[[str], None]
 Record = tuple[int, list[str] | InputError]
 """The line on which a CSV record starts, and its cells or what is wrong with it."""
 
@@ -35,7 +37,7 @@ class Row:
         return f"row {self.number}" + (f" (line {self.line})" if self.line != self.number else "")
 
 
-def rows_of(text: str, file: str, program: Program) -> Iterator[Row]:
+def rows_of(text: str, file: str, program: Program, warn: Warn = lambda _: None) -> Iterator[Row]:
     if "\x00" in text[:4] or text.startswith(("\udcff\udcfe", "\udcfe\udcff", "PK\x03\x04")):
         raise InputError(f"{file} is not UTF-8 text; save it as CSV or JSON Lines, in UTF-8")
     suffix = Path(file).suffix.lower()
@@ -44,7 +46,7 @@ def rows_of(text: str, file: str, program: Program) -> Iterator[Row]:
     )
     # Not `splitlines`, which also breaks at characters that a string or a cell may hold.
     lines = text.split("\n")
-    found = _json_rows(lines, file) if is_json else _csv_rows(lines, file, program)
+    found = _json_rows(lines, file) if is_json else _csv_rows(lines, file, program, warn)
     for number, (line, read) in enumerate(found, 1):
         yield Row(number, line, read)
 
@@ -76,7 +78,9 @@ def _json_row(line: str) -> dict[str, Any]:
     return value
 
 
-def _csv_rows(lines: list[str], file: str, program: Program) -> Iterator[tuple[int, Reader]]:
+def _csv_rows(
+    lines: list[str], file: str, program: Program, warn: Warn
+) -> Iterator[tuple[int, Reader]]:
     csv.field_size_limit(MOST_BYTES)
     start = 1 if re.fullmatch(r"sep=.", lines[0]) else 0  # Excel's note of its delimiter
     head = next((line for line in lines[start:] if line.strip(f' "{_DELIMITERS}')), "")
@@ -92,6 +96,8 @@ def _csv_rows(lines: list[str], file: str, program: Program) -> Iterator[tuple[i
             columns = Columns(header, program, has_decimal_comma=delimiter == ";")
         except InputError as error:
             raise InputError(f"{file}: line {line} is read as the header, but {error}") from None
+        if columns.ignored:
+            warn(f"warning: ignoring the columns that are no input: {listed(columns.ignored)}")
         for line, cells in records:
             yield line, functools.partial(_csv_row, columns, cells)
 

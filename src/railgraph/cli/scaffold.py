@@ -39,7 +39,7 @@ def scaffold(terminal: Terminal, folder: Path) -> Status:
                 file.write(source.read_bytes())
     except OSError as error:
         raise ConfigError(f"{error.filename or folder} cannot be made: {error.strerror}") from None
-    terminal.say(f"Wrote {', '.join(name.as_posix() for name in files)} in {folder}.\n")
+    terminal.say(f"Wrote in {folder}: {', '.join(name.as_posix() for name in files)}\n")
     if importlib.util.find_spec("mistralrs") is None:
         terminal.say(
             'The project uses the local model: first run `pip install ".[local]"` in a checkout '

@@ -83,7 +83,7 @@ def run_once(terminal: Terminal, request: Request, input: str | None, *, as_json
     if seconds is not None:
         summary = f"run {run_id} {outcome.status} in {seconds:.1f} s: {spent(outcome.usage)}"
         (terminal.note if as_json else terminal.say)(summary)
-    elif program is not None and input is None:
+    elif program is not None and input is None and any(one.required for one in program.inputs):
         example = ", ".join(f'"{one.name}": ...' for one in program.inputs if one.required)
         terminal.note(f"hint: give the inputs with --input '{{{example}}}' or --input @FILE.")
     return Status[outcome.status.upper()]

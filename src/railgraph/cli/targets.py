@@ -60,9 +60,9 @@ def load(target: str, models: Mapping[str, str]) -> Loaded:
     else:
         loaded = Loaded(check(chosen, models=models))
     program = loaded.checked.program
-    tiers = list(dict.fromkeys(_tiers_in(program)))
+    tiers = dict.fromkeys([*_tiers_in(program), "default"])
     for tier in models:
-        if tier not in (*tiers, "default"):
+        if tier not in tiers:
             hint = suggest(tier, tiers, "its tiers are")
             raise UsageError(f"--model: no node of `{program.name}` uses the tier `{tier}`: {hint}")
     return loaded

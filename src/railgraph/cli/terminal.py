@@ -41,14 +41,14 @@ class Terminal:
 @contextlib.contextmanager
 def claim_stdout() -> Iterator[Terminal]:
     """Keep standard output for results; what the user's code prints goes to standard error."""
-    if sys.stdout is not sys.__stdout__:  # called from a program that captures the output
-        out = sys.stdout
+    out, encoding = sys.stdout, sys.stdout.encoding
+    if out is not sys.__stdout__:  # called from a program that captures the output
         with contextlib.redirect_stdout(sys.stderr):
             yield Terminal(out)
         return
     # Moving the descriptor covers child processes and C libraries. It is never moved back, since
     # threads and `atexit` functions may print after the result.
-    out = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding)
+    out = os.fdopen(os.dup(1), "w", encoding=encoding)
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     try:
