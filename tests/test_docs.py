@@ -4,11 +4,13 @@ import re
 import sys
 import types
 from pathlib import Path
+from typing import get_args
 
 import pytest
 from local_model import require_local_model
 
 from railgraph import CompileError
+from railgraph.core.diagnostics import Code
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -63,3 +65,8 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if not target.exists() or (anchor and anchor not in anchors):
             broken.append(f"{path}#{anchor}")
     assert broken == []
+
+
+def test_each_diagnostic_code_has_one_section():
+    page = (ROOT / "docs/diagnostics.md").read_text(encoding="utf-8")
+    assert sorted(re.findall(r"^### (.*)", page, re.M)) == sorted(get_args(Code))

@@ -2,15 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Coroutine, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, overload
+from types import CodeType
+from typing import Any, Literal, Protocol, TypeVar, overload
 
 from railgraph.core.handles import Handle
 from railgraph.core.names import suggest
 from railgraph.core.usage import Usage
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class _Function(Protocol[T_co]):
+    """A plain function. If a node matched this too, mypy would find some lookups ambiguous."""
+
+    @property
+    def __code__(self) -> CodeType: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> T_co: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +46,9 @@ class Result(Mapping[str, Any]):
     @overload
     def __getitem__(self, key: Handle[T], /) -> T: ...
     @overload
-    def __getitem__(self, key: Callable[..., Coroutine[Any, Any, T]], /) -> T: ...
+    def __getitem__(self, key: _Function[Coroutine[Any, Any, T]], /) -> T: ...
     @overload
-    def __getitem__(self, key: Callable[..., T], /) -> T: ...
+    def __getitem__(self, key: _Function[T], /) -> T: ...
     @overload
     def __getitem__(self, key: str, /) -> Any: ...
     def __getitem__(self, key: object, /) -> Any:
