@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import enum
 import threading
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated, Literal, NamedTuple, NotRequired, Protocol, TypedDict
@@ -100,3 +101,13 @@ def test_what_cannot_be_copied_is_shared_and_the_rest_is_not():
 def test_text_stays_text_and_anything_else_is_json():
     assert as_text('say "é"') == 'say "é"'
     assert as_text([Colour.RED, date(2020, 1, 2), None, "é"]) == '["red", "2020-01-02", null, "é"]'
+
+
+def test_an_iterable_is_checked_whole_and_can_be_read_twice():
+    class Series(BaseModel):
+        points: Iterable[int]
+
+    assert Contract(Iterable[float]).check([1, 2]) == [1.0, 2.0]
+    assert Contract(list[Series]).from_json('[{"points": [1, 2]}]')[0].points == [1, 2]
+    with pytest.raises(MismatchError, match="valid integer"):
+        Contract(Iterable[int]).check(["a"])

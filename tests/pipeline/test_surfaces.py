@@ -256,3 +256,12 @@ def test_one_slip_in_any_graph_gives_one_diagnostic(graph, data):
     [found] = caught.value.diagnostics
     assert found.code == code
     assert f"`{wire}`" in found.message + found.hint
+
+
+def test_a_key_in_a_quoted_line_is_starred_out():
+    with pytest.raises(CompileError) as caught:
+        Construct(
+            "a", nodes=[Node("b", prompt="Say it", model={"api_key": "sk-0123456789abcdefgh"})]
+        )
+    assert "sk-0123" not in str(caught.value)
+    assert '"*********************"' in str(caught.value)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import linecache
 import os
 import sysconfig
 import traceback
 from pathlib import Path
 
 from railgraph.core.errors import CompileError, ConfigError, NodeError, RailgraphError, show_path
+from railgraph.core.secrets import quoted_line
 from railgraph.ir.steps import Nested, Program, core_of
 
 _LIBRARIES = (
@@ -66,5 +66,5 @@ def _excerpt(file: str, line: int) -> str:
     path = Path(file)
     shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
     pointer = f"{' ' * len(str(line))}--> {shown}:{line}"
-    text = linecache.getline(file, line).rstrip()
+    text = quoted_line(file, line)
     return f"{pointer}\n{line} | {text}" if text else pointer

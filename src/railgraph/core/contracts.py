@@ -41,7 +41,7 @@ class Contract:
 
     def from_json(self, text: str) -> Any:
         try:
-            return self.adapter.validate_json(text)
+            return self._drained(self.adapter.validate_json(text))
         except ValidationError as error:
             raise MismatchError(explain(error)) from None
 
@@ -58,6 +58,10 @@ class Contract:
             return self._adapt(hints.generic(tuple, self.hint), config)
         except (PydanticUserError, SchemaError, NameError):  # such as a Protocol
             return None
+
+    @functools.cached_property
+    def _is_lazy(self) -> bool:
+        return "'type': 'generator'" in repr(getattr(self._open_adapter, "core_schema", None))
 
     @functools.cached_property
     def _has_dataclass(self) -> bool:
@@ -82,11 +86,16 @@ class Contract:
             return value
         try:
             (value,) = self._open_adapter.validate_python((value,), strict=strict or None)
+            value = self._drained(value)
         except ValidationError as error:
             raise MismatchError(explain(error, skip=1)) from None
         if self._has_dataclass:
             self._check_dataclasses(value)
         return value
+
+    def _drained(self, value: Any) -> Any:
+        """pydantic makes an `Iterable` an unchecked iterator, which its first reader uses up."""
+        return _listed(value) if self._is_lazy else value
 
     def _check_dataclasses(self, value: Any) -> None:
         """Check the fields of dataclass instances, which pydantic takes on trust."""
@@ -120,6 +129,17 @@ def explain(error: ValidationError, skip: int = 0, most: int = 8) -> str:
 def brief(value: object, most: int = 160) -> str:
     text = repr(value)
     return text if len(text) <= most else f"{text[:most]}..."
+
+
+def _listed(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_listed, value))
+    if type(value).__name__ == "ValidatorIterator":
+        return [_listed(held) for held in value]
+    is_record = isinstance(value, BaseModel) or dataclasses.is_dataclass(value)
+    if isinstance(held := getattr(value, "__dict__", None) if is_record else value, dict):
+        held.update({key: _listed(one) for key, one in held.items()})
+    return value
 
 
 def _is_plain_dataclass(cls: object) -> bool:

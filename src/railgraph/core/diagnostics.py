@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import linecache
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from railgraph.core.secrets import quoted_line
 from railgraph.core.source import Source
 
 Code = Literal[
@@ -33,6 +33,7 @@ Code = Literal[
     "missing-prompt",
     "not-a-collection",
     "output-mismatch",
+    "similar-input",
     "type-mismatch",
     "unknown-input",
     "unknown-template-field",
@@ -41,7 +42,7 @@ Code = Literal[
     "unused-body",
 ]
 
-WARNINGS: frozenset[Code] = frozenset({"unused-body"})
+WARNINGS: frozenset[Code] = frozenset({"similar-input", "unused-body"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ class Diagnostic:
             f"{self.severity}[{self.code}]: {self.message}",
             f"{margin}--> {shown}:{self.line}",
         ]
-        if text := linecache.getline(self.file, self.line).rstrip().replace("\t", " "):
+        if text := quoted_line(self.file, self.line).replace("\t", " "):
             lines.append(f"{self.line} | {text}")
             start, end = self.columns
             if end > start:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import linecache
 import os
+import re
 from collections.abc import Iterable
 
 _SUFFIXES = ("_API_KEY", "_TOKEN", "_SECRET", "_ACCESS_KEY")
+_WRITTEN = re.compile(r"""\bsk-[\w-]{16,}|(?<=api_key=["'])[^"']+""")
 _SHORTEST = 8  # a placeholder such as "x" or "test" would blank out ordinary words
 
 
@@ -16,3 +19,8 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, "[redacted]")
     return text
+
+
+def quoted_line(file: str, line: int) -> str:
+    """A line of source for a message, with stars for a key that is written in it."""
+    return _WRITTEN.sub(lambda key: "*" * len(key[0]), linecache.getline(file, line).rstrip())

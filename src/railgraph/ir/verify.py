@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, assert_never
 
 from railgraph.core import hints
@@ -147,7 +147,9 @@ class _Checker:
                 for p in think.params
             }
             types |= {alias: types[name] for alias, name in think.aliases.items() if name in types}
-            self.problems += check_prompt(think.prompt, self._step.name, types, names)
+            fanned = {name for name, given in reach.items() if given.fan_out is not None}
+            fanned |= {alias for alias, name in think.aliases.items() if name in fanned}
+            self.problems += check_prompt(think.prompt, self._step.name, types, names, fanned)
 
     def _fan_out(self, fan_out: FanOut, reach: _Reach) -> None:
         element, source = Any, fan_out.source.keyword("map_over", "over")
@@ -212,10 +214,9 @@ class _Checker:
             fed, output = fan_out.item, fan_out.body.output
             output = hints.union([output, Failure]) if fan_out.collect else output
         wanted = self._declared(fed)
-        if wanted is Any and fed in reach:
-            either = hints.union([reach[fed].hint, output])
-            reach = {**reach, fed: replace(reach[fed], hint=either)}
         self.check(repeat.body, reach)
+        if wanted is Any and fed in reach and output != reach[fed].hint:  # the later passes
+            self.check(repeat.body, {**reach, fed: _Given(output, "a pass gives")})
         if not self._fits(output, wanted):
             self._report(
                 repeat.source,

@@ -211,7 +211,7 @@ def _mentions(draft: Draft, node: Node[Any], prompt: Prompt | None) -> list[Want
     piped = Param(name, Any, node._source.keyword("inputs"))
     if node.inputs is not None:
         piped = _retyped(draft, piped, node.inputs)
-    return [Want(piped, name, "piped"), *wants]
+    return [Want(piped, name, "piped", is_named=name in variables), *wants]
 
 
 def _retyped(draft: Draft, param: Param, written: object) -> Param:

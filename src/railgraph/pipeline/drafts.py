@@ -33,6 +33,8 @@ class Want:
     how: How
     is_item: bool = False
     is_fed: bool = False
+    is_named: bool = False
+    """The previous output, which the prompt calls by the name of its node."""
     names: Namespace = field(default_factory=dict)
     """Local types of the nested pipeline that the want comes from."""
 

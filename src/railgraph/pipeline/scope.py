@@ -18,7 +18,7 @@ from railgraph.core.source import Source
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import NO_DEFAULT, Function, Prompt
 from railgraph.pipeline.parts import Home
-from railgraph.pipeline.signatures import read_signature
+from railgraph.pipeline.signatures import is_empty, read_signature
 
 _LOADS = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
 
@@ -77,7 +77,11 @@ class Scope:
             )
             return None
         gives = Any if signature.returns is NO_DEFAULT else signature.returns
-        takes = params[0].hint if takes_one else Any
+        takes = params[0].hint if takes_one else signature.rest
+        if is_empty(call):
+            self.report(
+                signature.source, "empty-body", f"`{name}` has an empty body", "write its body."
+            )
         return Function(call, name, takes, gives, signature.is_async, at)
 
     def prompt(self, given: object, at: Source) -> Prompt | None:

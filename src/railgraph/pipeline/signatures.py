@@ -29,6 +29,8 @@ class Signature:
     returns: Hint
     """`NO_DEFAULT` where there is no annotation."""
     any_positional: bool
+    rest: Hint
+    """The type of each of its `*args`."""
     any_keyword: bool
     keyword_only: frozenset[str]
     is_async: bool
@@ -53,9 +55,11 @@ def read_signature(
         signature = inspect.signature(fn)
     except (ValueError, TypeError):  # a builtin such as `str`
         signature = inspect.signature(lambda value, /: value)
-    params, markers = [], {}
+    params, markers, rest = [], {}, Any
     kinds = {name: parameter.kind for name, parameter in signature.parameters.items()}
     for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_POSITIONAL and parameter.annotation is not NO_DEFAULT:
+            rest = read_hint(parameter.annotation, source, scope, names, [])
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             continue
         at = source.parameter(name)
@@ -74,6 +78,7 @@ def read_signature(
         markers,
         returns,
         inspect.Parameter.VAR_POSITIONAL in kinds.values(),
+        rest,
         inspect.Parameter.VAR_KEYWORD in kinds.values(),
         frozenset(name for name, kind in kinds.items() if kind is inspect.Parameter.KEYWORD_ONLY),
         inspect.iscoroutinefunction(called),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -14,6 +15,7 @@ from railgraph.ir.order import in_dependency_order, upstream
 from railgraph.ir.steps import LABEL, NO_DEFAULT, Body, Input, Read, Step, as_identifier
 from railgraph.pipeline.drafts import Draft, Want
 from railgraph.pipeline.modifiers import Each, Loop
+from railgraph.pipeline.nodes import Node
 from railgraph.pipeline.wrapping import Wrapper, roots_of
 
 
@@ -62,7 +64,7 @@ class Wiring:
     def _bubbles_to_node(self, draft: Draft, want: Want) -> bool:
         """A nested pipeline's input may be a node of the one around it."""
         found = self._nodes.get(as_identifier(want.target))
-        return hasattr(draft.part, "nodes") and found is not None and found is not draft
+        return not isinstance(draft.part, Node) and found is not None and found is not draft
 
     def _needs_of(self, draft: Draft) -> list[str]:
         named = [self._node(draft, want) for want in draft.wants]
@@ -98,16 +100,25 @@ class Wiring:
         other = self._slip_for(draft, want.target)
         if other is None or not as_first or other.part.modifiers or want.how == "root":
             return other
-        # An input may well be called `texts` next to an unrelated node `text`.
+        # An input may well be called `texts` next to an unrelated node `text`, or `review` next
+        # to `reviewer`.
+        if any(theirs.target == want.target for theirs in other.wants) or (
+            other.name.startswith(want.target) and len(other.name) > len(want.target) + 1
+        ):
+            return None
         return other if fits(other.output, want.param.hint, draft.scope.names) else None
 
     def _settle_flows(self, draft: Draft) -> None:
+        """Give the previous output, if nothing names it, to the first want that names nothing."""
         may_pipe = draft.previous is not None and not draft.has(Each)
+        may_pipe &= all(want.target != as_identifier(draft.previous or "") for want in draft.wants)
         for want in draft.wants:
             if want.how == "flow":
                 want.how = "name"
                 if may_pipe and want.param.required and self._known(draft, want.target) is None:
-                    want.how, may_pipe = "piped", False
+                    meant = self._slip_for(draft, want.target)
+                    if meant is None or meant.name == draft.previous:
+                        want.how, may_pipe = "piped", False
 
     def _known(self, draft: Draft, name: str) -> Hint:
         node = self._nodes.get(as_identifier(name))
@@ -120,7 +131,7 @@ class Wiring:
 
     def _wire(self, draft: Draft) -> None:
         known = functools.partial(self._known, draft)
-        wraps = Wrapper(draft, known, lambda name: bool(self._close(name))).wraps()
+        wraps = Wrapper(draft, known, self._close).wraps()
         reads = []
         for want in list(draft.wants):
             if not want.is_item and want.how != "own" and (read := self._meet(draft, want)):
@@ -169,6 +180,7 @@ class Wiring:
             self._unmet(draft, want, None)
             return None
         else:
+            self._warn_if_similar(draft, want)
             given = self._declare(self._optional, draft, want)
             if not fits(given.hint, param.hint, draft.scope.names):
                 return None
@@ -193,12 +205,28 @@ class Wiring:
         table[name] = given
         return given
 
+    def _warn_if_similar(self, draft: Draft, want: Want) -> None:
+        """No error, because `min_words` beside `max_words` is as close as a slip."""
+        own = {other.target for other in draft.wants}
+        if close := next(near_misses(want.target, self._inputs.keys() - own), None):
+            draft.scope.report(
+                want.param.source,
+                "similar-input",
+                f"`{draft.name}` takes `{want.target}`, which the input `{close}` does not set",
+                f"did you mean `{close}`? For a further input, write "
+                f"Annotated[{show(want.param.hint)}, FromInput].",
+            )
+
     def _unmet(self, draft: Draft, want: Want, meant: str | None) -> None:
         if want.how == "mention":  # the verifier reports it, at its line of the template
             return
         target, param = want.target, want.param
         known = [*(d.name for d in self._nodes.values() if d is not draft), *self._inputs]
         offer = f"did you mean `{meant}`?" if meant else suggest(target, known)
+        if not meant and inspect.isfunction(draft.scope.home.module.get(target)):
+            offer = f"`{target}` is a function: put `@node` on it, or list it among the nodes."
+        elif not meant and self._first is not None and not self._needs[draft.name]:
+            offer += f" The inputs are the parameters of the first node, `{self._first.name}`."
         if want.how == "root":
             draft.scope.report(
                 param.source,

@@ -43,16 +43,16 @@ class Wrapper:
     """Works from the innermost modifier out, and marks or adds wants of the draft as it goes.
 
     `known` gives the type of the node or the input with a name, or `None` if there is none.
-    `suspect` says whether a name looks like a slip for that of a node.
+    `close` gives the names of the nodes that a name could be a slip for.
     """
 
     def __init__(
-        self, draft: Draft, known: Callable[[str], Hint], suspect: Callable[[str], bool]
+        self, draft: Draft, known: Callable[[str], Hint], close: Callable[[str], list[str]]
     ) -> None:
         self._draft = draft
         self._scope = draft.scope
         self._known = known
-        self._suspect = suspect
+        self._close = close
         self._output = draft.output
         self._fanned = False
 
@@ -101,7 +101,7 @@ class Wrapper:
             element = paths.element_of(paths.follow(root_hint, path, self._scope.names))
         except paths.PathError:  # the verifier reports it
             element = Any
-        item = self._item(each, root, element)
+        item = self._item(each, [root, *path], element)
         item.is_item = True
         if holder is None or holder is item:
             hint = Any if path else hints.generic(list, item.param.hint)
@@ -118,23 +118,25 @@ class Wrapper:
             body, over, tuple(path), written, name, element, key, collect, output, source
         )
 
-    def _item(self, each: Each[Any, Any], root: str, element: Hint) -> Want:
+    def _item(self, each: Each[Any, Any], over: list[str], element: Hint) -> Want:
         """The want that the item meets: one that nothing else does, if there is such a one."""
         free = [want for want in self._free() if want.how in ("name", "piped", "flow", "root")]
         unmet = [w for w in free if w.how == "piped" or self._known(w.target) is None]
         needy = [w for w in unmet if w.param.required or w.how == "piped"]
+        # A parameter may be named for the collection, or happen to share a name with an input.
+        met = [w for w in free if w not in unmet and self._fits(element, w)]
+        if self._inputs(met):  # one of them may be the item, and the other a misspelt node
+            needy = [w for w in needy if w.how != "name" or set(self._close(w.target)) <= {*over}]
         if needy:
             return min(
                 needy,
                 key=lambda w: (
                     w.how not in ("piped", "root"),
-                    w.target == root,
+                    w.target == over[0],
                     not self._fits(element, w),
-                    self._suspect(w.target),
+                    bool(self._close(w.target)),
                 ),
             )
-        # A parameter may be named for the collection, or happen to share a name with an input.
-        met = [w for w in free if w not in unmet and self._fits(element, w)]
         for choice in (
             [w for w in met if not self._fits(self._known(w.target), w)],
             met if len(free) - len(unmet) == 1 and not self._draft.thinks else [],
@@ -157,7 +159,7 @@ class Wrapper:
 
     def _inputs(self, wants: list[Want]) -> set[str]:
         """The targets that are inputs. An exact name of a node is its own near miss."""
-        return {want.target for want in wants if not self._suspect(want.target)}
+        return {want.target for want in wants if not self._close(want.target)}
 
     def _key(self, each: Each[Any, Any], element: Hint) -> tuple[Any, Hint]:
         if each.key is None:
@@ -268,6 +270,9 @@ class Wrapper:
                 return want
         if self._fanned:
             return None
+        # A prompt that calls a value by its node's name means that node's, unless it is refined.
+        if not fits(self._output, self._known(draft.previous or "") or Any, self._scope.names):
+            free = [want for want in free if not want.is_named]
         takers = [w for w in free if w.how != "mention" and self._fits(self._output, w)]
         for choice in (
             [w for w in free if w.how == "piped"],

@@ -1,0 +1,24 @@
+"""A wrong field of a dict's values."""
+
+from programs.shapes import OUTLINE, Outline, Section, Verdict
+
+from railgraph import construct_from_module, node
+
+
+@node
+def outline() -> Outline:
+    return OUTLINE
+
+
+@node(prompt="Judge {{ section }}", model="fast", map_over="outline.sections", map_key="title")
+def checks(section: Section) -> Verdict: ...
+
+
+PROMPT = "{% for title, one in checks.items() %} {{ one.reasn }} {% endfor %}"
+
+
+@node(prompt=PROMPT, model="fast")  # error: unknown-template-field
+def overall(checks: dict[str, Verdict]) -> Verdict: ...
+
+
+pipeline = construct_from_module(__name__)
