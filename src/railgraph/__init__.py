@@ -35,6 +35,9 @@ if TYPE_CHECKING:
     from railgraph.pipeline.modifiers import Each, If, Loop, Oracle
     from railgraph.pipeline.modules import construct_from_module
     from railgraph.pipeline.nodes import Node
+    from railgraph.pipeline.spec.dumping import dump_spec
+    from railgraph.pipeline.spec.keys import spec_schema
+    from railgraph.pipeline.spec.loading import load_spec
 
 __all__ = [
     "BudgetError",
@@ -67,8 +70,11 @@ __all__ = [
     "astream",
     "compile",
     "construct_from_module",
+    "dump_spec",
+    "load_spec",
     "node",
     "run",
+    "spec_schema",
     "stream",
 ]
 
@@ -86,6 +92,9 @@ _HOMES = {
     "pipeline.modifiers": ["Each", "If", "Loop", "Oracle"],
     "pipeline.modules": ["construct_from_module"],
     "pipeline.nodes": ["Node"],
+    "pipeline.spec.dumping": ["dump_spec"],
+    "pipeline.spec.keys": ["spec_schema"],
+    "pipeline.spec.loading": ["load_spec"],
 }
 
 if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt import

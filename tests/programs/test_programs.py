@@ -83,4 +83,5 @@ def test_every_broken_program_has_a_sound_twin():
 
 
 def test_every_code_has_a_broken_program():
-    assert {code for path in BROKEN for *_, code in marks_of(path)} == set(get_args(Code))
+    paths = [*BROKEN, *HERE.parent.glob("spec_files/broken/*.yaml")]
+    assert {code for path in paths for *_, code in marks_of(path)} == set(get_args(Code))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -11,15 +11,18 @@ from railgraph.core.secrets import quoted_line
 from railgraph.core.source import Source
 
 Code = Literal[
+    "bad-condition",
     "bad-loop",
     "bad-map-key",
     "bad-map-path",
     "bad-name",
     "bad-option",
     "bad-signature",
+    "bad-syntax",
     "bad-template",
     "condition-type",
     "cycle",
+    "duplicate-key",
     "duplicate-name",
     "empty-body",
     "empty-pipeline",
@@ -33,9 +36,11 @@ Code = Literal[
     "missing-prompt",
     "not-a-collection",
     "output-mismatch",
+    "over-limit",
     "similar-input",
     "type-mismatch",
     "unknown-input",
+    "unknown-key",
     "unknown-template-field",
     "unknown-type",
     "unsupported-output",
@@ -55,11 +60,16 @@ class Diagnostic:
     line: int
     hint: str
     columns: tuple[int, int] = (0, 0)
+    path: str = ""
+    """In a spec, the keys that lead to the problem. A spec that came as a dict has `line` 0."""
+    text: str | None = field(default=None, repr=False)
+    """The line, if it is not to be read from the file."""
 
     @classmethod
     def at(cls, source: Source, code: Code, message: str, hint: str) -> Diagnostic:
         span = source.span()
-        return cls(code, message, source.file, span.line, hint, (span.start, span.end))
+        columns = (span.start, span.end)
+        return cls(code, message, source.file, span.line, hint, columns, span.path, span.text)
 
     @property
     def severity(self) -> Literal["error", "warning"]:
@@ -69,11 +79,12 @@ class Diagnostic:
         margin = " " * len(str(self.line))
         path = Path(self.file)
         shown = path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path
+        place = f"{shown}:{self.line}" if self.line else str(shown)
         lines = [
             f"{self.severity}[{self.code}]: {self.message}",
-            f"{margin}--> {shown}:{self.line}",
+            f"{margin}--> {place}{self.path and ', at '}{self.path}",
         ]
-        if text := quoted_line(self.file, self.line).replace("\t", " "):
+        if text := quoted_line(self.file, self.line, self.text).replace("\t", " "):
             lines.append(f"{self.line} | {text}")
             start, end = self.columns
             if end > start:

@@ -21,6 +21,7 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return text
 
 
-def quoted_line(file: str, line: int) -> str:
+def quoted_line(file: str, line: int, text: str | None = None) -> str:
     """A line of source for a message, with stars for a key that is written in it."""
-    return _WRITTEN.sub(lambda key: "*" * len(key[0]), linecache.getline(file, line).rstrip())
+    text = linecache.getline(file, line) if text is None else text
+    return _WRITTEN.sub(lambda key: "*" * len(key[0]), text.rstrip())

@@ -22,6 +22,10 @@ class Span:
     line: int
     start: int = 0
     end: int = 0
+    path: str = ""
+    """In a spec, the keys that lead here."""
+    text: str | None = None
+    """The line, if it is not to be read from the file."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,19 +22,19 @@ class _Environment(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
-def _finalize(value: object) -> object:
+def finalize(value: object) -> object:
     return value if isinstance(value, jinja2.Undefined) else as_text(value)
 
 
-def _to_json(value: object, indent: int | None = None) -> str:
+def to_json(value: object, indent: int | None = None) -> str:
     # Jinja's own filter knows no models, and escapes for HTML.
     if isinstance(value, jinja2.Undefined):
         value._fail_with_undefined_error()
     return json.dumps(jsonable(value), indent=indent, ensure_ascii=False)
 
 
-_JINJA = _Environment(undefined=jinja2.StrictUndefined, finalize=_finalize)
-_JINJA.filters["tojson"] = _to_json
+_JINJA = _Environment(undefined=jinja2.StrictUndefined, finalize=finalize)
+_JINJA.filters["tojson"] = to_json
 BUILT_IN_NAMES = frozenset(_JINJA.globals)
 _JINJA_GLOBALS = dict(_JINJA.globals)
 _JINJA.globals.clear()  # so that an input called `range` or `namespace` counts as mentioned

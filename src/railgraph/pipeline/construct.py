@@ -64,7 +64,7 @@ class Construct(Part[Any]):
         for part in self._well_named(problems):
             names = {**self._home.names, **part._home.names}
             scope = Scope(part.name, part._home, names, resources, problems)
-            draft = Draft(part, scope, drafts[-1].name if drafts else None)
+            draft = Draft(part, scope, self._previous(part, drafts))
             if isinstance(part, Construct):
                 inner, found = part._lower_nodes(resources) if resources else part._assembled
                 problems += found
@@ -73,11 +73,17 @@ class Construct(Part[Any]):
                 assert isinstance(part, Node)
                 draft_node(draft, part)
             drafts.append(draft)
-        wiring = Wiring(drafts)
+        wiring = self._wiring(drafts)
         program = Program(self.name, wiring.inputs, wiring.context, wiring.steps, self._source)
         # A prompt that is not known yet may declare inputs, which the later ones may mention.
         settled = resources is not None or not any(draft.is_open for draft in drafts[:1])
         return program, problems + verify(program, prompts=settled)
+
+    def _previous(self, part: Part[Any], drafts: list[Draft]) -> str | None:
+        return drafts[-1].name if drafts else None
+
+    def _wiring(self, drafts: list[Draft]) -> Wiring:
+        return Wiring(drafts)
 
     def _well_named(self, problems: list[Diagnostic]) -> list[Part[Any]]:
         if not self.nodes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from jinja2 import nodes
 from railgraph.core import templates
 from railgraph.core.diagnostics import Code, Diagnostic
 from railgraph.core.hints import Namespace
-from railgraph.core.names import near_misses, suggest
+from railgraph.core.names import listed, near_misses, suggest
 from railgraph.core.source import Source
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import NO_DEFAULT, Function, Prompt
@@ -21,6 +22,14 @@ from railgraph.pipeline.parts import Home
 from railgraph.pipeline.signatures import is_empty, read_signature
 
 _LOADS = (nodes.Include, nodes.Extends, nodes.Import, nodes.FromImport)
+
+
+@dataclass(frozen=True, slots=True)
+class SealedHome(Home):
+    """The home of a spec's nodes, which reach only what was handed over."""
+
+    functions: Mapping[str, Callable[..., Any]]
+    parse: Callable[[str], templates.Template]
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,12 +51,17 @@ class Scope:
 
     def callable(self, given: object, at: Source, code: Code) -> Callable[..., Any] | None:
         if isinstance(given, str):
-            if self.resources is None:
+            sealed = self.home if isinstance(self.home, SealedHome) else None
+            if self.resources is None and not (sealed and given in sealed.functions):
                 return None
-            known = {**self.home.module, **self.resources.functions}
+            compiled = self.resources.functions if self.resources else {}
+            known = {**compiled, **sealed.functions} if sealed else {**self.home.module, **compiled}
             if given not in known:
                 close = next(near_misses(given, (n for n, f in known.items() if callable(f))), None)
                 hint = f"pass it to compile(functions={{{given!r}: ...}}), or give the function."
+                if sealed:
+                    hint = "a spec can name only the functions that are provided with it: "
+                    hint += f"{listed(known, 40) or 'none'}."
                 message = f"`{self.node}` names the function `{given}`, which was not found"
                 self.report(at, code, message, f"did you mean `{close}`?" if close else hint)
                 return None
@@ -104,7 +118,14 @@ class Scope:
             return self._parse(prompts[given], at, given)
         folder = prompts if isinstance(prompts, Path) else self.home.folder / "prompts"
         file = folder / f"{given}.md"
-        if ".." not in Path(given).parts and file.is_relative_to(folder) and file.is_file():
+        inside = ".." not in Path(given).parts and file.is_relative_to(folder)
+        if inside and os.path.isfile(file):
+            if isinstance(self.home, SealedHome) and folder.resolve() not in file.resolve().parents:
+                message = (
+                    f"the prompt `{given}` of `{self.node}` is a link out of the prompt folder"
+                )
+                self.report(at, "missing-prompt", message, "copy the file into the folder.")
+                return None
             return self._read(file, given, at)
         known = [*prompts] if isinstance(prompts, Mapping) else []
         known += [f.relative_to(folder).with_suffix("").as_posix() for f in folder.rglob("*.md")]
@@ -137,8 +158,9 @@ class Scope:
 
     def _parse(self, text: str, at: Source, label: str, *, in_file: bool = False) -> Prompt | None:
         hint = "a prompt is a Jinja template. Put literal braces in {% raw %}...{% endraw %}."
+        parse = self.home.parse if isinstance(self.home, SealedHome) else templates.parse
         try:
-            template = templates.parse(text)
+            template = parse(text)
         except jinja2.TemplateSyntaxError as error:
             at = Source(at.file, error.lineno) if in_file else at
             problem = f"is no valid template: {error.message}"

@@ -22,10 +22,10 @@ from railgraph.pipeline.wrapping import Wrapper, roots_of
 class Wiring:
     """After construction, `steps`, `inputs` and `context` are the parts of a program."""
 
-    def __init__(self, drafts: Sequence[Draft]) -> None:
+    def __init__(self, drafts: Sequence[Draft], declared: Sequence[Input] = ()) -> None:
         self._nodes = {as_identifier(draft.name): draft for draft in drafts}
         self._position = {draft.name: index for index, draft in enumerate(drafts)}
-        self._inputs: dict[str, Input] = {}
+        self._inputs = {given.name: given for given in declared}
         self._optional: dict[str, Input] = {}
         """Inputs that exist only because a later node has a parameter with a default."""
         self._context: dict[str, Input] = {}

@@ -1,0 +1,1 @@
+"""Pipelines as data: YAML, JSON or a dict, from an author who need not be trusted."""

@@ -1,0 +1,41 @@
+"""How much a spec may ask for."""
+
+SIZE = 256_000
+"""Bytes of a file, or characters of a text, or of all keys and values with aliases expanded."""
+VALUES = 10_000
+"""Keys, values, lists and mappings, with aliases expanded."""
+DEPTH = 40
+"""Lists and mappings inside each other, and the same for the parts of a template."""
+PROBLEMS = 100
+"""No more are reported, and after this many the rest of a spec is not read."""
+
+NODES = 200
+INPUTS = 1_000
+"""The entries under every `inputs` together."""
+DECLARED = 50
+"""The inputs of one pipeline."""
+NESTING = 5
+"""Pipelines inside the outermost one."""
+MODIFIERS = 8
+WIDTH = 32
+"""The `n` of an oracle, times that of each oracle around it."""
+ITERATIONS = 100
+RUNS = 1_000
+"""The product of every `n` and `max_iterations` around a node."""
+FAN_OUTS = 3
+"""Fan-outs inside each other."""
+
+TYPES = 100
+TYPE_PARTS = 300
+"""The names in a type, with the types that it holds written out."""
+TYPE_DEPTH = 16
+LINE = 500
+"""Characters of a condition, a type or a path."""
+
+TEMPLATE_TOKENS = 600
+SPEC_TOKENS = 5_000
+"""Names, operators and delimiters between Jinja's braces: in one template, and in a whole spec."""
+WORK = 10_000_000
+"""What one use of a template or a condition may spend. A character costs 1."""
+STEP = 100
+"""What an operation, a pass of a loop or an element of a collection costs."""

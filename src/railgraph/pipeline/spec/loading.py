@@ -1,0 +1,101 @@
+"""`load_spec`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from railgraph.core.contracts import brief
+from railgraph.core.diagnostics import in_order
+from railgraph.core.errors import CompileError, ConfigError
+from railgraph.ir.resources import Resources
+from railgraph.pipeline.construct import Construct
+from railgraph.pipeline.scope import SealedHome
+from railgraph.pipeline.spec import limits, reading, sandbox
+from railgraph.pipeline.spec.budget import Budget
+from railgraph.pipeline.spec.building import Builder
+from railgraph.pipeline.spec.keys import SPEC
+from railgraph.pipeline.spec.places import Place, Problems
+from railgraph.pipeline.spec.shapes import REFUSED
+from railgraph.pipeline.spec.typedefs import Types
+
+SUFFIXES = (".yaml", ".yml", ".json")
+_NO_FILE = "<spec>"
+
+
+def load_spec(
+    path_or_dict: str | os.PathLike[str] | Mapping[str, Any] | None = None,
+    types: Mapping[str, object] | Iterable[type] | None = None,
+    functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] | None = None,
+    *,
+    text: str | None = None,
+) -> Construct:
+    """The pipeline that a spec describes, or a `CompileError` with every problem in it.
+
+    The spec is a `.yaml`, `.yml` or `.json` file, a dict such as the arguments of a tool call, or
+    YAML or JSON given as `text`, which is never taken for a path. It can name only the `types`
+    and `functions` given here, and the functions, prompts and models given to `compile`.
+    """
+    given_types = _by_name(types, "types")
+    given_functions = _by_name(functions, "functions")
+    problems = Problems()
+    at = _read(path_or_dict, text, problems)
+    written = SPEC.read(at, problems)
+    if written is REFUSED:
+        raise CompileError(problems.found)
+    Budget(problems).check(written, at)
+
+    beside = sys._getframe(1).f_globals.get("__file__") if at.file == _NO_FILE else at.file
+    home = SealedHome({"__file__": beside}, {}, given_functions, sandbox.parse)
+    defined = written["types"] if isinstance(written.get("types"), dict) else {}
+    known = Types(given_types, defined, at.at("types"), problems)
+    pipeline = Builder(known, home, problems).pipeline(written, at, is_root=True)
+
+    found = pipeline._assembled[1]
+    if not any(problem.severity == "error" for problem in found):
+        return pipeline
+    if functions is not None:  # `compile` will not be reached, so say now which ones are missing
+        later = pipeline._lower_nodes(Resources({}, {}, lambda model: None))[1]
+        found = [*found, *(one for one in later if "names the function" in one.message)]
+    raise CompileError(in_order(found)[: limits.PROBLEMS], pipeline)
+
+
+def _by_name(given: object, keyword: str) -> dict[str, Any]:
+    if given is None or isinstance(given, Mapping):
+        return dict(given or {})
+    listed: list[Any] = list(given) if isinstance(given, list | tuple | set) else [None]
+    if not all(hasattr(one, "__name__") for one in listed):
+        raise ConfigError(f"{keyword}= is a dict by name, or a list; it cannot be {brief(given)}")
+    return {one.__name__: one for one in listed}
+
+
+def _read(source: object, text: object, problems: Problems) -> Place:
+    if source is None and isinstance(text, str):
+        is_json = text.lstrip("\ufeff \t\r\n").startswith("{")
+        return reading.read_text(text, _NO_FILE, problems, is_json=is_json)
+    if text is None and isinstance(source, Mapping):
+        return reading.read_data(source, _NO_FILE, problems)
+    if text is None and isinstance(source, str | os.PathLike):
+        return _read_file(Path(source), problems)
+    raise ConfigError("load_spec takes one of these: a path, a dict, or a string as `text=`")
+
+
+def _read_file(path: Path, problems: Problems) -> Place:
+    if path.suffix.lower() not in SUFFIXES or "\n" in str(path):
+        raise ConfigError(
+            f"{brief(str(path), 70)} is not the path of a .yaml, .yml or .json file. "
+            "For YAML or JSON in a string, write load_spec(text=...)."
+        )
+    if not os.path.isfile(path):
+        raise ConfigError(f"there is no file {path}")
+    file = str(path.absolute())
+    try:
+        if path.stat().st_size > limits.SIZE:
+            reading.refuse_size(file, problems)
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{path} cannot be read as UTF-8 text: {error}") from None
+    return reading.read_text(text, file, problems, is_json=path.suffix.lower() == ".json")

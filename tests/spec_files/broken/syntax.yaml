@@ -1,0 +1,4 @@
+name: syntax
+nodes:
+  - name: reply
+    prompt: Reply to this: {{ mail }}  # error: bad-syntax
