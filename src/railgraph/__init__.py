@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from railgraph.engine.running import arun, astream, run, stream
     from railgraph.pipeline.construct import Construct
     from railgraph.pipeline.decorator import node
+    from railgraph.pipeline.forward.construct import ForwardConstruct
     from railgraph.pipeline.markers import FromContext, FromInput
     from railgraph.pipeline.modifiers import Each, If, Loop, Oracle
     from railgraph.pipeline.modules import construct_from_module
@@ -48,6 +49,7 @@ __all__ = [
     "Each",
     "Event",
     "Failure",
+    "ForwardConstruct",
     "FromContext",
     "FromInput",
     "If",
@@ -88,6 +90,7 @@ _HOMES = {
     "engine.running": ["arun", "astream", "run", "stream"],
     "pipeline.construct": ["Construct"],
     "pipeline.decorator": ["node"],
+    "pipeline.forward.construct": ["ForwardConstruct"],
     "pipeline.markers": ["FromContext", "FromInput"],
     "pipeline.modifiers": ["Each", "If", "Loop", "Oracle"],
     "pipeline.modules": ["construct_from_module"],

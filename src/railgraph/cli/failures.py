@@ -3,18 +3,13 @@
 from __future__ import annotations
 
 import os
-import sysconfig
 import traceback
 from pathlib import Path
 
 from railgraph.core.errors import CompileError, ConfigError, NodeError, RailgraphError, show_path
+from railgraph.core.libraries import is_users
 from railgraph.core.secrets import quoted_line
 from railgraph.ir.steps import Nested, Program, core_of
-
-_LIBRARIES = (
-    Path(__file__).parent.parent,
-    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
-)
 
 
 class UsageError(ConfigError):
@@ -47,7 +42,7 @@ def describe(error: BaseException, program: Program | None = None) -> str:
 def _innermost_own_line(error: BaseException) -> tuple[str, int] | None:
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = Path(frame.f_code.co_filename)
-        if file.is_file() and not any(map(file.is_relative_to, _LIBRARIES)):
+        if file.is_file() and is_users(str(file)):
             return str(file), line
     return None
 

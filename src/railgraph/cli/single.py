@@ -90,10 +90,9 @@ def run_once(terminal: Terminal, request: Request, input: str | None, *, as_json
 
 
 def _print_outputs(terminal: Terminal, outcome: Outcome, program: Program) -> None:
-    for step in program.steps:
-        if step.name in outcome.outputs:
-            heading = f"{step.name}: {hints.show(step.output)}"
-            terminal.say(_section(heading, outcome.outputs[step.name]))
+    for name, hint in program.outputs.items():
+        if name in outcome.outputs:
+            terminal.say(_section(f"{name}: {hints.show(hint)}", outcome.outputs[name]))
     for question in outcome.pending:
         terminal.say(_section(f"{question.node} waits for an answer to:", question.payload))
 

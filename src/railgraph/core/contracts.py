@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import types
 import typing
 from collections import abc
 from collections.abc import Callable
@@ -14,9 +15,11 @@ from pydantic import BaseModel, ConfigDict, PydanticUserError, TypeAdapter, Vali
 from pydantic_core import SchemaError
 
 from railgraph.core import hints
-from railgraph.core.hints import Hint, Namespace, get_origin
+from railgraph.core.errors import OutputError
+from railgraph.core.hints import Hint, Namespace, get_origin, show
 
 _SEQUENCES = (list, set, frozenset, abc.Sequence, abc.Set, abc.Collection, abc.Iterable)
+_READ_ONCE = (types.GeneratorType, types.AsyncGeneratorType, map, filter, zip, enumerate)
 
 
 class MismatchError(ValueError):
@@ -112,6 +115,17 @@ class Contract:
                         contract.check(getattr(value, name))
                 except MismatchError as error:
                     raise MismatchError(f"{name}: {error}") from None
+
+
+def checked(value: Any, contract: Contract, who: str) -> Any:
+    """A function's result, held to its type."""
+    if isinstance(value, _READ_ONCE):
+        kind = type(value).__name__
+        raise OutputError(f"{who} returned a `{kind}`, which can be read only once; return a list")
+    try:
+        return contract.check(value)
+    except MismatchError as error:
+        raise OutputError(f"what {who} returned is no `{show(contract.hint)}`: {error}") from None
 
 
 def explain(error: ValidationError, skip: int = 0, most: int = 8) -> str:

@@ -11,6 +11,7 @@ from railgraph.core.secrets import quoted_line
 from railgraph.core.source import Source
 
 Code = Literal[
+    "bad-call",
     "bad-condition",
     "bad-loop",
     "bad-map-key",
@@ -34,15 +35,19 @@ Code = Literal[
     "missing-model",
     "missing-output-type",
     "missing-prompt",
+    "no-source",
     "not-a-collection",
     "output-mismatch",
     "over-limit",
     "similar-input",
     "type-mismatch",
+    "unknown-attribute",
     "unknown-input",
     "unknown-key",
     "unknown-template-field",
     "unknown-type",
+    "unset-variable",
+    "unsupported-code",
     "unsupported-output",
     "unused-body",
 ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,7 +46,7 @@ class OutputError(RailgraphError):
 
 
 class LoopLimitError(RailgraphError):
-    """A `Loop` used up its iterations. `last` is the final output."""
+    """A `Loop` or a `while` used up its iterations. `last` is a `Loop`'s final output."""
 
     def __init__(self, message: str, last: object) -> None:
         super().__init__(message)
@@ -99,6 +100,17 @@ class NodeError(RailgraphError):
         self.outputs: Mapping[str, Any] = {}
         self.usage = Usage()
         super().__init__(f"node `{show_path(path)}` failed in run `{run_id}`: {reason}")
+
+
+class Halt(BaseException):
+    """Carries an error of railgraph's own past the `except` clauses of a `forward`."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+BETWEEN_CALLS: ContextVar[list[Halt] | None] = ContextVar("railgraph_between_calls", default=None)
+"""Set while a graph runs the plain Python of a `forward`. It takes what must stop the run."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,18 +11,21 @@ from langgraph.graph import END, START
 from typing_extensions import TypedDict
 
 from railgraph.core import hints
-from railgraph.core.contracts import Contract, MismatchError
+from railgraph.core.contracts import Contract, MismatchError, checked
 from railgraph.core.drivers import TaskDriver
 from railgraph.core.errors import OutputError
 from railgraph.core.hints import Hint, show
 from railgraph.engine import calls, wrappers
 from railgraph.engine.calls import Values, Work
+from railgraph.engine.flow.calling import Caller, function_caller, step_caller
+from railgraph.engine.flow.graph import FlowGraph
 from railgraph.engine.graph import Builder, Compiled
-from railgraph.engine.intake import OMITTED, Intake
+from railgraph.engine.intake import FLOW, OMITTED, Intake
 from railgraph.engine.nodes import StepNode
 from railgraph.engine.runs import Frame, Site
 from railgraph.ir import steps as ir
 from railgraph.ir.compat import is_vague
+from railgraph.ir.flow import blocks
 from railgraph.models.resolve import Models
 
 
@@ -30,16 +33,21 @@ def build(program: ir.Program, intake: Intake, models: Models, *, saves: bool = 
     """With `saves`, nested programs use the checkpointer of the graph around them."""
     inputs = {intake.keys[one.name]: one.hint for one in program.inputs}
     omitted = {OMITTED: list[str]} if intake.has_optional else {}
-    outputs = {step.name: step.output for step in program.steps}
-    types = {**inputs, **omitted, **outputs}
+    place = {FLOW: Any} if program.flow else {}
+    types = {**inputs, **omitted, **place, **program.outputs}
     # As a subgraph it writes back its outputs alone. If it returned its inputs too, a parent's
     # reducer would add them again, and two parallel subgraphs would clash over them.
     graph = Builder(
         _schema("State", types),
         input_schema=_schema("Input", {**inputs, **omitted}),
-        output_schema=_schema("Output", outputs),
+        output_schema=_schema("Output", program.outputs),
     )
     graph.subgraphs = {}
+    if program.flow:
+        callers = _callers(program.flow, graph, models, saves=saves)
+        first = _schema("Reads", {**inputs, **omitted, **place})
+        FlowGraph(program, intake.keys, callers).add_to(graph, first, _schema("Place", place))
+        return graph
     for step in program.steps:
         maker = _WorkMaker(step, models, saves=saves)
         given = {read.name: read.hint for read in step.reads}
@@ -57,6 +65,25 @@ def build(program: ir.Program, intake: Intake, models: Models, *, saves: bool = 
         if step.name not in needed:
             graph.add_edge(step.name, END)
     return graph
+
+
+def _callers(
+    flow: blocks.Flow, graph: Builder, models: Models, *, saves: bool
+) -> dict[blocks.Site, Caller]:
+    loops = [block.end.loop for block in flow.blocks if isinstance(block.end, blocks.Next)]
+    at_once = [b for loop in loops if isinstance(loop.plan, blocks.Parallel) for b in loop.blocks]
+    fanned = {call.site for call in blocks.calls_in(at_once)}
+    callers = {}
+    for site in dict.fromkeys(call.site for call in blocks.calls_in(flow.blocks)):
+        if site.names is None:
+            callers[site] = function_caller(site.step)
+            continue
+        maker = _WorkMaker(site.step, models, saves=saves and site not in fanned)
+        given = {read.name: read.hint for read in site.step.reads}
+        callers[site] = step_caller(site, maker.work(site.step.body, given))
+        if maker.subgraph is not None and site not in fanned:
+            graph.subgraphs[site.label] = maker.subgraph
+    return callers
 
 
 def _schema(name: str, types: Mapping[str, Hint]) -> Any:
@@ -141,20 +168,22 @@ class _WorkMaker:
         builder = build(nested.program, intake, self._models, saves=saves)
         graph = builder.compile(None if saves else False, name=nested.program.name)
         self.subgraph = graph
-        last = nested.program.steps[-1]
-        output = Contract(last.output, last.names)
+        program = nested.program
+        *_, (last, hint) = program.outputs.items()
+        output = Contract(hint, program.steps[-1].names if program.steps else self._step.names)
 
         async def work(site: Site, values: Values) -> Any:
             state = intake.state(values)
             inside = replace(site.grouped(), write=site.write or get_stream_writer())
             frame = Frame(inside, dict(state), is_saved=saves and site.run.is_saved)
             if isinstance(site.driver, TaskDriver):
-                final = await graph.ainvoke(state, frame.config())
+                final = await graph.ainvoke(state, frame.config(program))
             else:
-                final = graph.invoke(state, frame.config())
-            if last.name in frame.values:
-                return frame.values[last.name]
-            with calls.blamed(site):  # it had ended before the run was resumed
-                return output.coerce(final[last.name])
+                final = graph.invoke(state, frame.config(program))
+            with calls.blamed(site):
+                if last not in frame.values:  # it had ended before the run was resumed
+                    return output.coerce(final[last])
+                value = frame.values[last]
+                return checked(value, output, "it") if program.flow else value
 
         return work

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import types
 from collections.abc import Callable, Coroutine, Iterator, Mapping
 from typing import Any
 
@@ -12,9 +11,8 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._constants import CONF, CONFIG_KEY_RUNTIME
 from langgraph.errors import GraphBubbleUp
 
-from railgraph.core.contracts import Contract, MismatchError
-from railgraph.core.errors import OutputError
-from railgraph.core.hints import Namespace, show
+from railgraph.core.contracts import Contract, checked
+from railgraph.core.hints import Namespace
 from railgraph.core.values import as_text, isolated
 from railgraph.engine.runs import Site, StoppedError
 from railgraph.ir.steps import Function, Script, Think
@@ -24,8 +22,6 @@ from railgraph.models.resolve import Model
 Values = Mapping[str, Any]
 Work = Callable[[Site, Values], Coroutine[Any, Any, Any]]
 """Gives a body's output from the values in reach. Whatever goes wrong is a `NodeError`."""
-
-_READ_ONCE = (types.GeneratorType, types.AsyncGeneratorType, map, filter, zip, enumerate)
 
 
 @contextlib.contextmanager
@@ -58,7 +54,7 @@ def script_work(script: Script, resources: frozenset[str], names: Namespace) -> 
                 else:
                     kwargs[param.name] = value
             call = functools.partial(script.call, *args, **kwargs)
-            return checked(await _call(site, call, script.is_async), output, "it")
+            return checked(await call_user(site, call, script.is_async), output, "it")
 
     return work
 
@@ -74,20 +70,10 @@ def think_work(think: Think, model: Model, names: Namespace) -> Work:
 
 
 async def call_function(site: Site, function: Function, argument: Any) -> Any:
-    return await _call(site, functools.partial(function.call, argument), function.is_async)
+    return await call_user(site, functools.partial(function.call, argument), function.is_async)
 
 
-def checked(value: Any, contract: Contract, who: str) -> Any:
-    if isinstance(value, _READ_ONCE):
-        kind = type(value).__name__
-        raise OutputError(f"{who} returned a `{kind}`, which can be read only once; return a list")
-    try:
-        return contract.check(value)
-    except MismatchError as error:
-        raise OutputError(f"what {who} returned is no `{show(contract.hint)}`: {error}") from None
-
-
-async def _call(site: Site, call: Callable[[], Any], is_async: bool) -> Any:
+async def call_user(site: Site, call: Callable[[], Any], is_async: bool) -> Any:
     await site.driver.acquire(site.slots)
     try:
         site.check_running()

@@ -91,19 +91,20 @@ def check(
     functions: Functions | None = None,
     **limits: object,
 ) -> Checked:
-    if not isinstance(pipeline, Pipeline) or isinstance(pipeline, type):
+    if isinstance(pipeline, type) and issubclass(pipeline, Pipeline):
+        raise ConfigError(f"compile takes an instance, not a class: write {pipeline.__name__}(...)")
+    if not isinstance(pipeline, Pipeline):
         raise ConfigError(
             f"compile takes a pipeline, not {brief(pipeline)}. Make one with "
             'Construct("name", nodes=[...]) or construct_from_module(__name__).'
         )
     if functions is not None and not isinstance(functions, Mapping):
         raise ConfigError(f"functions= maps names to functions; it cannot be {brief(functions)}")
-    home = Path(pipeline._source.file).absolute().parent
+    written = pipeline._as_lowerable()
+    home = Path(written._source.file).absolute().parent
     settings = Settings.load(home, Path.cwd()).updated(**limits)
     found = Models(models, settings)
-    program, problems = pipeline._lower(
-        Resources(_prompts(prompts), functions or {}, found.problem)
-    )
+    program, problems = written._lower(Resources(_prompts(prompts), functions or {}, found.problem))
     own = models if isinstance(models, Mapping) else {} if models is None else {"default": models}
 
     def recheck(models: Mapping[str, ModelLike]) -> Checked:

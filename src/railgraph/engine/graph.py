@@ -25,7 +25,7 @@ from railgraph.core.errors import NodeError
 from railgraph.core.events import Event
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
-from railgraph.engine.intake import OMITTED, Intake
+from railgraph.engine.intake import FLOW, OMITTED, Intake
 from railgraph.engine.runs import Frame, Group, Run, Site
 from railgraph.ir.resources import Pipeline
 from railgraph.ir.steps import Program
@@ -65,7 +65,7 @@ class Start:
 
     def outputs(self) -> dict[str, Any]:
         done = self.frame.values
-        return {step.name: done[step.name] for step in self.plan.program.steps if step.name in done}
+        return {name: done[name] for name in self.plan.program.outputs if name in done}
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
@@ -88,7 +88,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
 
     def compile(self, checkpointer: Checkpointer = None, **kwargs: Any) -> Compiled:
         graph = super().compile(checkpointer, **kwargs)
-        graph.stream_channels = [key for key in graph.stream_channels_list if key != OMITTED]
+        graph.stream_channels = [k for k in graph.stream_channels_list if k not in (OMITTED, FLOW)]
         for name, subgraph in self.subgraphs.items():
             graph.nodes[name].subgraphs = [subgraph]
         if self.plan is not None:
@@ -163,6 +163,6 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         meter = Meter(settings.token_budget)
         run = Run(run_id, driver(width), Limit(width), meter, resources, listener, is_saved)
         frame = Frame(Site(run, Group()), values, is_saved=is_saved)
-        ours = frame.config(config.get(CONF, {}).get(CONFIG_KEY_NODE_FINISHED))
+        ours = frame.config(plan.program, config.get(CONF, {}).get(CONFIG_KEY_NODE_FINISHED))
         merged: Any = {**config, **ours, CONF: {**config.get(CONF, {}), **ours[CONF]}}
         return Start(plan, state, merged, frame)

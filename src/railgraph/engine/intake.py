@@ -17,6 +17,8 @@ from railgraph.ir.steps import LABEL, RESERVED, Input, Program
 
 OMITTED = "__omitted__"
 """The state key that lists the optional inputs left out, whose channels may hold old values."""
+FLOW = "__flow__"
+"""The state key that says where a flow stands."""
 
 
 class Intake:
@@ -24,7 +26,7 @@ class Intake:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        taken = {step.name for step in program.steps} | RESERVED
+        taken = {*program.outputs, *RESERVED}
         self.keys = {
             given.name: f"__input_{given.name}" if given.name in taken else given.name
             for given in program.inputs

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
@@ -12,6 +14,7 @@ from langgraph.errors import GraphInterrupt
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import finish
 from railgraph.core.errors import NodeError
+from railgraph.core.hints import Namespace
 from railgraph.engine.calls import Work, blamed
 from railgraph.engine.intake import OMITTED
 from railgraph.engine.results import Pending
@@ -21,7 +24,41 @@ from railgraph.ir.steps import NO_DEFAULT, Read, Step
 State = dict[str, Any]
 
 
-class StepNode(Runnable[State, State]):
+class GraphNode(Runnable[State, State]):
+    """Runs on a thread or on a loop, and lets its siblings end before it fails."""
+
+    @abstractmethod
+    async def update(self, frame: Frame, state: State) -> State: ...
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> State:
+        return finish(self.ainvoke(input, config))
+
+    async def ainvoke(
+        self, input: State, config: RunnableConfig | None = None, **kwargs: Any
+    ) -> State:
+        assert config is not None and self.name is not None
+        frame: Frame = config["configurable"][FRAME]
+        frame.busy.add(self.name)
+        try:
+            if frame.error is None:
+                update = await self.update(frame, input)
+                if frame.is_saved:
+                    frame.unsaved.add(self.name)
+                return update
+        except NodeError as error:
+            frame.fail(error)
+        except StoppedError:
+            if frame.error is None:
+                raise
+        finally:
+            frame.busy.discard(self.name)
+        await frame.settle()
+        # LangGraph raises the error of any one task, so each of them raises the first.
+        assert frame.error is not None
+        raise frame.error
+
+
+class StepNode(GraphNode):
     """Reads the step's values from the state, does its work, and writes its one key."""
 
     def __init__(self, step: Step, work: Work, input_keys: Mapping[str, str]) -> None:
@@ -31,72 +68,58 @@ class StepNode(Runnable[State, State]):
         self.reads = [(r, input_keys[r.key] if r.origin == "input" else r.key) for r in step.reads]
         """Each read, with its key in the state."""
 
-    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> State:
-        return finish(self.ainvoke(input, config))
-
-    async def ainvoke(
-        self, input: State, config: RunnableConfig | None = None, **kwargs: Any
-    ) -> State:
-        assert config is not None
-        frame: Frame = config["configurable"][FRAME]
-        name = self._step.name
-        frame.busy.add(name)
-        try:
-            if frame.error is None:
-                output = await self._run(frame, input)
-                if frame.is_saved:
-                    frame.unsaved.add(name)
-                return {name: output}
-        except NodeError as error:
-            frame.fail(error)
-        except StoppedError:
-            if frame.error is None:
-                raise
-        finally:
-            frame.busy.discard(name)
-        await frame.settle()
-        # LangGraph raises the error of any one task, so each of them raises the first.
-        assert frame.error is not None
-        raise frame.error
-
-    async def _run(self, frame: Frame, state: State) -> Any:
+    async def update(self, frame: Frame, state: State) -> State:
         name = self._step.name
         site = frame.site.at(name)
-        site.check_running()
-        site.emit("node_started")
-        started = time.perf_counter()
-        try:
-            output = await self._work(site, self._values(frame, site, state))
-        except (NodeError, StoppedError) as error:
-            reason = error.reason if isinstance(error, NodeError) else "stopped"
-            site.emit("node_failed", text=reason, seconds=time.perf_counter() - started)
-            raise
-        except GraphInterrupt as pause:
-            for question in pause.args[0]:
-                pending = Pending(question.id, site.node, question.value)
-                site.run.pending.setdefault(question.id, pending)
-            raise
-        frame.values[name] = output
+        with reported(site) as finished:
+            values = values_of(self.reads, self._step.names, frame, site, state)
+            output = frame.values[name] = await self._work(site, values)
+            finished(output)
+        return {name: output}
+
+
+@contextlib.contextmanager
+def reported(site: Site) -> Iterator[Callable[[Any], None]]:
+    """Emit the events of a node's start and end. What it gives is to be called with the output."""
+    site.check_running()
+    site.emit("node_started")
+    started = time.perf_counter()
+
+    def finished(output: Any) -> None:
         if site.run.listener is not None:
             seconds, usage = time.perf_counter() - started, site.meter.usage_of(site.node)
             site.emit("node_finished", value=output, usage=usage, seconds=seconds)
-        return output
 
-    def _values(self, frame: Frame, site: Site, state: State) -> State:
-        values = {}
-        for read, key in self.reads:
-            if read.origin == "context":
-                if key in site.run.context:
-                    values[read.name] = site.run.context[key]
-            elif key in state and (read.origin == "node" or read.key not in state.get(OMITTED, ())):
-                value = state[key]
-                is_ours = frame.values.get(key, NO_DEFAULT) is value
-                values[read.name] = value if is_ours else self._restored(site, read, value)
-            elif read.default is not NO_DEFAULT:
-                values[read.name] = read.default
-        return values
+    try:
+        yield finished
+    except (NodeError, StoppedError) as error:
+        reason = error.reason if isinstance(error, NodeError) else "stopped"
+        site.emit("node_failed", text=reason, seconds=time.perf_counter() - started)
+        raise
+    except GraphInterrupt as pause:
+        note_pause(site, pause)
+        raise
 
-    def _restored(self, site: Site, read: Read, value: Any) -> Any:
-        """A checkpoint gives back a tuple as a list, and a class it cannot import as a dict."""
-        with blamed(site):
-            return Contract(read.hint, self._step.names).coerce(value)
+
+def note_pause(site: Site, pause: GraphInterrupt) -> None:
+    for question in pause.args[0]:
+        site.run.pending.setdefault(question.id, Pending(question.id, site.node, question.value))
+
+
+def values_of(
+    reads: Iterable[tuple[Read, str]], names: Namespace, frame: Frame, site: Site, state: State
+) -> State:
+    values = {}
+    for read, key in reads:
+        if read.origin == "context":
+            if key in site.run.context:
+                values[read.name] = site.run.context[key]
+        elif key in state and (read.origin == "node" or read.key not in state.get(OMITTED, ())):
+            values[read.name] = state[key]
+            if frame.values.get(key, NO_DEFAULT) is not state[key]:
+                # A checkpoint gives back a tuple as a list, and a class it cannot import as a dict.
+                with blamed(site):
+                    values[read.name] = Contract(read.hint, names).coerce(state[key])
+        elif read.default is not NO_DEFAULT:
+            values[read.name] = read.default
+    return values

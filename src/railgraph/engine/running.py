@@ -12,6 +12,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any, TypedDict, Unpack
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish, in_thread
@@ -20,6 +21,8 @@ from railgraph.core.events import Event
 from railgraph.core.names import suggest
 from railgraph.engine.graph import Compiled, Graph, Start
 from railgraph.engine.results import Result
+from railgraph.engine.runs import FRAME
+from railgraph.ir.flow.blocks import OUTPUT
 from railgraph.ir.order import has_parallel_steps
 
 
@@ -96,6 +99,10 @@ async def astream(
         await asyncio.gather(task, return_exceptions=True)
 
 
+def is_in_a_node() -> bool:
+    return FRAME in (var_child_runnable_config.get() or {}).get("configurable", {})
+
+
 class _Begun:
     """A run whose input has been accepted."""
 
@@ -153,7 +160,8 @@ class _Begun:
                 for _ in graph.chunks(start, **how):
                     pass
         pending, outputs = list(site.run.pending.values()), start.outputs()
-        is_done = len(outputs) == len(start.plan.program.steps)
+        program = start.plan.program
+        is_done = OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)
         usage, seconds = site.meter.usage(), time.perf_counter() - began
         status: Any = "completed" if is_done else "paused"
         result = Result(site.run.id, status, outputs, pending, usage, seconds)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future
@@ -18,6 +19,7 @@ from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact
 from railgraph.core.usage import Usage
 from railgraph.engine.results import Pending
+from railgraph.ir.steps import Program
 from railgraph.models.meter import Meter
 
 FRAME = "__pregel_railgraph_frame"
@@ -94,8 +96,8 @@ class Site:
     def is_abandoned(self) -> bool:
         return self.run.is_abandoned
 
-    def at(self, part: str) -> Site:
-        return Site(self.run, self.group, (*self.path, part), self.write)
+    def at(self, *parts: str) -> Site:
+        return Site(self.run, self.group, (*self.path, *parts), self.write)
 
     def grouped(self) -> Site:
         return replace(self, group=Group(self.group))
@@ -132,11 +134,15 @@ class Frame:
         """The inputs and outputs that this process made, as opposed to restored ones."""
         self.is_saved = is_saved
         self.error: NodeError | None = None
+        self.flow: object = None
+        """Where a flow stands, once one of its nodes has run in this process."""
         self.busy = _Roll()
         self.unsaved = _Roll()
         """The steps that have ended, but whose output LangGraph has not taken yet."""
 
-    def config(self, also_tell: Callable[[str], None] | None = None) -> RunnableConfig:
+    def config(
+        self, program: Program, also_tell: Callable[[str], None] | None = None
+    ) -> RunnableConfig:
         """What LangGraph is given. `also_tell` is the caller's own hook for nodes that end."""
 
         def taken(name: str) -> None:
@@ -147,7 +153,13 @@ class Frame:
         # This sizes LangGraph's pool of threads. The run's own limit is its slots, and a step that
         # waits for a model or a nested graph holds a thread but no slot.
         threads = 4 * self.site.slots.size + 1
-        return {CONF: {FRAME: self, CONFIG_KEY_NODE_FINISHED: taken}, "max_concurrency": threads}
+        config: RunnableConfig = {
+            CONF: {FRAME: self, CONFIG_KEY_NODE_FINISHED: taken},
+            "max_concurrency": threads,
+        }
+        if program.flow:  # a `for` takes a step for each call, and a `while` has its own limit
+            config["recursion_limit"] = sys.maxsize
+        return config
 
     def fail(self, error: NodeError) -> None:
         """Note a step's failure. Its siblings go on only if a checkpointer keeps their work."""

@@ -8,13 +8,13 @@ from typing import Any
 from langgraph.errors import GraphInterrupt
 from pydantic import BaseModel
 
-from railgraph.core.contracts import Contract, brief
+from railgraph.core.contracts import Contract, brief, checked
 from railgraph.core.errors import BudgetError, Failure, LoopLimitError, NodeError, OutputError
 from railgraph.core.hints import Namespace
 from railgraph.core.names import suggest
 from railgraph.core.secrets import redact
 from railgraph.core.values import isolated, reach
-from railgraph.engine.calls import Values, Work, blamed, call_function, checked
+from railgraph.engine.calls import Values, Work, blamed, call_function
 from railgraph.engine.runs import Site, StoppedError
 from railgraph.ir.steps import VARIANTS, Ensemble, FanOut, Function, Guard, Repeat
 
@@ -64,7 +64,7 @@ def repeat_work(repeat: Repeat, inner: Work) -> Work:
         assert repeat.until is not None
         for number in range(1, repeat.limit + 1):
             here = site.at(f"[pass {number}]")
-            output = await _without_pauses(here, inner(here, values))
+            output = await without_pauses(here, inner(here, values))
             with blamed(here):
                 if await call_function(here, repeat.until, isolated(output)):
                     return output
@@ -124,7 +124,7 @@ async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) 
         here = together.at(labels[index])
         try:
             here.check_running()
-            output = await _without_pauses(here, job(here, index))
+            output = await without_pauses(here, job(here, index))
         except StoppedError:
             return None  # the error that stopped it is raised, here or further out
         except NodeError as error:
@@ -142,13 +142,13 @@ async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) 
     return outcomes
 
 
-async def _without_pauses(site: Site, work: Coroutine[Any, Any, Any]) -> Any:
+async def without_pauses(site: Site, work: Coroutine[Any, Any, Any]) -> Any:
     try:
         return await work
     except GraphInterrupt:
         # LangGraph starts a resumed node afresh, and matches answers to questions by their order.
-        message = "interrupt() under Each, Oracle or Loop would repeat work when it is resumed"
-        cause = OutputError(f"{message}; pause in a node of its own")
+        message = "interrupt() under Each, Oracle, Loop or a parallel `for` would repeat work"
+        cause = OutputError(f"{message} when it is resumed; pause in a node of its own")
         raise site.failure(cause) from cause
 
 

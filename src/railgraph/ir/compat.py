@@ -46,8 +46,8 @@ class _Comparison:
             return True
         self._assumed.append((given, wanted))
         try:
-            choices = _alternatives(wanted)
-            return all(any(self._one(g, w) for w in choices) for g in _alternatives(given))
+            choices = alternatives(wanted)
+            return all(any(self._one(g, w) for w in choices) for g in alternatives(given))
         finally:
             self._assumed.pop()
 
@@ -102,7 +102,7 @@ class _Comparison:
         ) and all(self.fits(own[key], hint) for key, hint in theirs.items() if key in own)
 
 
-def _alternatives(hint: Hint) -> list[Hint]:
+def alternatives(hint: Hint) -> list[Hint]:
     """The members of a union, with each literal, boolean and enum value on its own."""
     literal: Any = Literal
     found = []

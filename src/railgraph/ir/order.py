@@ -42,7 +42,8 @@ def upstream(needs: Needs, name: str) -> set[str]:
 
 def has_parallel_steps(program: Program) -> bool:
     """Whether two steps can be under way at once, here or in a nested program."""
-    sorter = graphlib.TopologicalSorter({step.name: step.after for step in program.steps})
+    needs = {} if program.flow else {step.name: step.after for step in program.steps}
+    sorter = graphlib.TopologicalSorter(needs)
     sorter.prepare()
     while ready := sorter.get_ready():
         if len(ready) > 1:

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from railgraph.core.hints import show
+from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Flow, Loop, Next, calls_in
+from railgraph.ir.flow.routes import START, routes, stop_at
 from railgraph.ir.steps import (
     Body,
     Ensemble,
@@ -37,12 +39,27 @@ def _lines(program: Program) -> Iterator[str]:
     for kind, given in (("input", program.inputs), ("context", program.context)):
         for one in given:
             yield f"  {kind} {one.name}: {show(one.hint)}{'' if one.required else ' (optional)'}"
-    for step in program.steps:
-        taken = dict.fromkeys([*(read.key for read in step.reads), *step.after])
-        yield f"  {step.name}({', '.join(taken)}) -> {show(step.output)}"
-        yield from (f"    {line}" for line in _doings(step))
-        if isinstance(core := core_of(step.body), Nested):
-            yield from (f"    {line}" for line in itertools.islice(_lines(core.program), 1, None))
+    outline = program.flow.outline if program.flow else [(0, step) for step in program.steps]
+    for depth, entry in outline:
+        yield from (f"{'  ' * (depth + 1)}{line}" for line in _entry(entry))
+
+
+def _entry(entry: str | Loop | Step) -> Iterator[str]:
+    if not isinstance(entry, Step):
+        yield entry if isinstance(entry, str) else _loop(entry)
+        return
+    taken = dict.fromkeys([*(read.key for read in entry.reads), *entry.after])
+    yield f"{entry.name}({', '.join(taken)}) -> {show(entry.output)}"
+    yield from (f"  {line}" for line in _doings(entry))
+    if isinstance(core := core_of(entry.body), Nested):
+        yield from (f"  {line}" for line in itertools.islice(_lines(core.program), 1, None))
+
+
+def _loop(loop: Loop) -> str:
+    if not calls_in(loop.blocks):
+        return loop.text
+    how = f"in sequence: {loop.plan}" if isinstance(loop.plan, str) else "in parallel"
+    return f"{loop.text}, {how}"
 
 
 def _doings(step: Step) -> list[str]:
@@ -82,6 +99,9 @@ def _name(function: Function | None) -> str:
 
 
 def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[str]:
+    if program.flow:
+        yield from _flow_chart(program, program.flow, numbers, indent)
+        return
     inputs = {one.name: f"n{next(numbers)}" for one in program.inputs}
     steps = {step.name: f"n{next(numbers)}" for step in program.steps}
     for one in program.inputs:
@@ -98,6 +118,26 @@ def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[st
         taken = [inputs[read.key] for read in step.reads if read.origin == "input"]
         for start in dict.fromkeys([*taken, *(steps[name] for name in step.after)]):
             yield f"{indent}{start} --> {steps[step.name]}"
+
+
+def _flow_chart(program: Program, flow: Flow, numbers: Iterator[int], indent: str) -> Iterator[str]:
+    ways = routes(flow)
+    marks = {name: f"n{next(numbers)}" for name in ways}
+    texts = {ENTRY: [ENTRY], OUTPUT: [f"{OUTPUT}: {show(flow.outputs[OUTPUT])}"]}
+    for block in flow.blocks:
+        if (name := stop_at(block)) and name not in texts:
+            loop = block.end.loop if isinstance(block.end, Next) else None
+            texts[name] = [_loop(loop)] if loop else []
+            for site in dict.fromkeys(c.site for c in calls_in(loop.blocks if loop else [block])):
+                texts[name] += [f"{site.label}: {show(site.step.output)}", *_doings(site.step)]
+    given = ", ".join(f"{one.name}: {show(one.hint)}" for one in program.inputs)
+    yield f'{indent}{marks[START]}(["{_escaped(given or "start")}"])'
+    for name in [*ways][1:]:
+        yield f'{indent}{marks[name]}["{"<br>".join(map(_escaped, texts[name]))}"]'
+    for name, onward in ways.items():
+        for to, label in onward.items():
+            arrow = f'-. "{_escaped(label)}" .->' if label else "-->"
+            yield f"{indent}{marks[name]} {arrow} {marks[to]}"
 
 
 def _escaped(text: str) -> str:

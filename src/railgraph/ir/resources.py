@@ -26,6 +26,10 @@ class Resources:
 class Pipeline(Protocol):
     """Any way of writing a graph."""
 
+    def _as_lowerable(self) -> Lowerable: ...
+
+
+class Lowerable(Protocol):
     @property
     def _source(self) -> Source: ...
 

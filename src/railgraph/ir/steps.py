@@ -9,11 +9,14 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.source import Source
 from railgraph.core.templates import Template
+
+if TYPE_CHECKING:
+    from railgraph.ir.flow.blocks import Flow
 
 NO_DEFAULT: Any = inspect.Parameter.empty
 LABEL = "node_id"
@@ -22,7 +25,7 @@ LABEL = "node_id"
 RESERVED = frozenset({"configurable", "checkpoint_id", "checkpoint_ns", "checkpoint_map"})
 """The names that LangGraph allows no node or state key to have."""
 
-Origin = Literal["node", "input", "context"]
+Origin = Literal["node", "input", "context", "argument"]
 Effect = Literal["none", "read", "write", "unknown"]
 """What a step may do outside the run, apart from spending tokens. Python code is `"unknown"`."""
 
@@ -74,6 +77,7 @@ class Script:
     is_async: bool
     params: tuple[Param, ...]
     output: Hint
+    is_checked: bool = True
 
 
 @dataclass(frozen=True, slots=True)
@@ -173,6 +177,8 @@ class Read:
     key: str
     hint: Hint
     default: Any = NO_DEFAULT
+    at: Source | None = None
+    """Where an argument of a call is written. Its `key` says what it is."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -212,13 +218,29 @@ class Input:
 
 @dataclass(frozen=True, slots=True)
 class Program:
-    """Steps in the order in which they were listed."""
+    """Steps in the order in which they were listed. A `flow` says when each of them runs."""
 
     name: str
     inputs: tuple[Input, ...]
     context: tuple[Input, ...]
     steps: tuple[Step, ...]
     source: Source
+    flow: Flow | None = None
+
+    @property
+    def outputs(self) -> Mapping[str, Hint]:
+        """The type of each output. The last is that of the program itself."""
+        return self.flow.outputs if self.flow else {step.name: step.output for step in self.steps}
+
+
+def flaw_in_name(name: object) -> str | None:
+    if not isinstance(name, str) or not name.strip() or name == "<lambda>":
+        return "a node has no name"
+    if name in RESERVED:
+        return f"LangGraph reserves the name `{name}`"
+    if name.startswith(("__", "[")) or any(c in ".|:" or not c.isprintable() for c in name):
+        return f"{name!r} cannot name a node: a name has no `.`, `|` or `:`, and no leading `__`"
+    return None
 
 
 def as_identifier(name: str) -> str:

@@ -43,6 +43,7 @@ class _Given:
     phrase: str
     code: Code = "type-mismatch"
     fan_out: FanOut | None = None
+    at: Source | None = None
 
 
 _Reach = Mapping[str, _Given]
@@ -69,6 +70,10 @@ def verify(program: Program, *, prompts: bool = True) -> list[Diagnostic]:
             if read.origin == "node":
                 fan_out = fan_out_in(steps[read.key].body)
                 reach[read.name] = _Given(read.hint, f"`{read.key}` gives", fan_out=fan_out)
+            elif read.origin == "argument":
+                fan_out = fan_out_in(steps[read.key].body) if read.key in steps else None
+                phrase = f"its argument `{read.key}` is"
+                reach[read.name] = _Given(read.hint, phrase, fan_out=fan_out, at=read.at)
             else:
                 kind = "input" if read.origin == "input" else "resource"
                 reach[read.name] = _Given(read.hint, f"the {kind} `{read.key}` is")
@@ -124,11 +129,12 @@ class _Checker:
             )
         elif misfits == [hints.NoneType]:
             hint = f"annotate it as `{show(param.hint)} | None`, and deal with `None`."
+            hint = "test it for `None` before the call." if given.at else hint
         message = (
             f"{self._node} takes `{param.name}: {show(param.hint)}`, "
             f"but {given.phrase} `{show(given.hint)}`"
         )
-        self._report(param.source, code, message, hint)
+        self._report(given.at or param.source, code, message, hint)
 
     def _think(self, think: Think, reach: _Reach, *, merges: bool = False) -> None:
         names = self._step.names

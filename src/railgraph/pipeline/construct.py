@@ -4,19 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Self
 
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.source import Source
 from railgraph.ir.resources import Resources
-from railgraph.ir.steps import RESERVED, Program, as_identifier
+from railgraph.ir.steps import Program, as_identifier, flaw_in_name
 from railgraph.ir.verify import verify
-from railgraph.pipeline.drafting import draft_nested, draft_node
+from railgraph.pipeline.assembly import draft_of
 from railgraph.pipeline.drafts import Draft
-from railgraph.pipeline.nodes import FunctionNode, Node
-from railgraph.pipeline.parts import Home, Part
-from railgraph.pipeline.scope import Scope
+from railgraph.pipeline.nodes import FunctionNode
+from railgraph.pipeline.parts import Composite, Home, Part
 from railgraph.pipeline.wiring import Wiring
 
 
@@ -45,11 +44,19 @@ class Construct(Part[Any]):
     def _as_part(self, listed: object) -> Part[Any]:
         if isinstance(listed, Part):
             return listed
+        if isinstance(listed, Composite):
+            return listed._as_lowerable()
         if callable(listed) and not isinstance(listed, type):
             return FunctionNode(listed, self._home, self._source)
         raise ConfigError(
             f"`{self.name}` lists {listed!r}, which is no function, Node or Construct"
         )
+
+    def _as_lowerable(self) -> Self:
+        return self
+
+    def _inside(self, resources: Resources | None) -> tuple[Program, list[Diagnostic]]:
+        return self._lower_nodes(resources) if resources else self._assembled
 
     def _lower(self, resources: Resources | None) -> tuple[Program, list[Diagnostic]]:
         if not self.modifiers:
@@ -62,17 +69,8 @@ class Construct(Part[Any]):
         problems: list[Diagnostic] = []
         drafts: list[Draft] = []
         for part in self._well_named(problems):
-            names = {**self._home.names, **part._home.names}
-            scope = Scope(part.name, part._home, names, resources, problems)
-            draft = Draft(part, scope, self._previous(part, drafts))
-            if isinstance(part, Construct):
-                inner, found = part._lower_nodes(resources) if resources else part._assembled
-                problems += found
-                draft_nested(draft, inner)
-            else:
-                assert isinstance(part, Node)
-                draft_node(draft, part)
-            drafts.append(draft)
+            previous = self._previous(part, drafts)
+            drafts.append(draft_of(part, self._home, previous, resources, problems))
         wiring = self._wiring(drafts)
         program = Program(self.name, wiring.inputs, wiring.context, wiring.steps, self._source)
         # A prompt that is not known yet may declare inputs, which the later ones may mention.
@@ -93,7 +91,7 @@ class Construct(Part[Any]):
         parts: dict[str, Part[Any]] = {}
         for part in self.nodes:
             at = part._source.keyword("name")
-            if flaw := _flaw_in(part.name):
+            if flaw := flaw_in_name(part.name):
                 hint = "name it with letters, digits, `_` and `-`; `@node` takes `name=` too."
                 problems.append(Diagnostic.at(at, "bad-name", flaw, hint))
             elif (other := parts.get(as_identifier(part.name))) is not None:
@@ -107,13 +105,3 @@ class Construct(Part[Any]):
             else:
                 parts[as_identifier(part.name)] = part
         return list(parts.values())
-
-
-def _flaw_in(name: object) -> str | None:
-    if not isinstance(name, str) or not name.strip() or name == "<lambda>":
-        return "a node has no name"
-    if name in RESERVED:
-        return f"LangGraph reserves the name `{name}`"
-    if name.startswith(("__", "[")) or any(c in ".|:" or not c.isprintable() for c in name):
-        return f"{name!r} cannot name a node: a name has no `.`, `|` or `:`, and no leading `__`"
-    return None

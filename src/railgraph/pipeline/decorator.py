@@ -16,7 +16,7 @@ from railgraph.core.source import Source
 from railgraph.ir.steps import Mode
 from railgraph.pipeline.modifiers import Each, Key, Modifier, Named, Oracle, Over
 from railgraph.pipeline.nodes import FunctionNode
-from railgraph.pipeline.parts import Home
+from railgraph.pipeline.parts import Home, Part
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -107,7 +107,7 @@ def node(fn: Any = None, /, **options: Any) -> Any:
 
 
 def _make(fn: Any, given: dict[str, Any], frame: FrameType) -> FunctionNode[..., Any, Any]:
-    if not callable(fn) or isinstance(fn, FunctionNode):
+    if not callable(fn) or isinstance(fn, Part):
         raise ConfigError(f"@node goes on a function, not on {fn!r}. Its options are keywords.")
     own = {k: value for k, value in given.items() if k not in _ORACLE and k not in _EACH}
     made: FunctionNode[..., Any, Any]

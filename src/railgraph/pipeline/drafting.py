@@ -42,7 +42,7 @@ def draft_nested(draft: Draft, program: Program) -> None:
         # The nested pipeline applies its own default, so this one only marks it as optional.
         param = Param(given.name, given.hint, given.source, NO_DEFAULT if given.required else ...)
         draft.wants.append(Want(param, given.name, how, names=given.names))
-    draft.output = program.steps[-1].output if program.steps else Any
+    draft.output = [Any, *program.outputs.values()][-1]
     effects = {step.effect for step in program.steps}
     order: tuple[Effect, ...] = ("write", "unknown", "read")
     draft.effect = next((effect for effect in order if effect in effects), "none")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import inspect
 import sys
+import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from types import CodeType
@@ -14,7 +16,7 @@ from typing_extensions import TypeForm, TypeVar
 from railgraph.core.errors import ConfigError
 from railgraph.core.source import Source
 from railgraph.ir.steps import NO_DEFAULT, Mode
-from railgraph.pipeline.parts import Home, Part
+from railgraph.pipeline.parts import Composite, Home, Part
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -83,6 +85,10 @@ class Node(Part[T_co]):
         self.fn = fn
         self.inputs = inputs
 
+    @property
+    def _is_function(self) -> bool:
+        return self.mode == "scripted" and callable(self.fn) and not self.modifiers
+
 
 class FunctionNode(Node[T_co], Generic[P, R_co, T_co]):
     """A node whose parameters name its inputs. If it is scripted, it can still be called."""
@@ -99,10 +105,27 @@ class FunctionNode(Node[T_co], Generic[P, R_co, T_co]):
         self._defined_by: CodeType | None = None
         self._replaces: FunctionNode[..., Any, Any] | None = None
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R_co:
-        if self.mode != "scripted":
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:  # type: ignore[override]
+        call: Callable[..., Any] = self.acall if self._gives_coroutine else super().__call__
+        if self.mode == "scripted" and not self._is_attribute:
+            call = self.fn
+        elif not self._is_attribute and not _is_in_forward():
             raise ConfigError(
                 f"`{self.name}` is answered by a model, so it runs only as part of a pipeline"
             )
-        result: R_co = self.fn(*args, **kwargs)
+        result: R_co = call(*args, **kwargs)
         return result
+
+    @property
+    def _is_function(self) -> bool:
+        return super()._is_function or (self.mode == "scripted" and not self._is_attribute)
+
+    @property
+    def _gives_coroutine(self) -> bool:
+        return inspect.iscoroutinefunction(self.fn)
+
+
+def _is_in_forward() -> bool:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    forwards = (frame for frame in frames if frame.f_code.co_name == "forward")
+    return any(isinstance(held, Composite) for one in forwards for held in one.f_locals.values())

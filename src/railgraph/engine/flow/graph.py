@@ -1,0 +1,224 @@
+"""The graph of a flow: a node for each place where it stops, and an edge for each way on."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
+from langgraph.errors import GraphBubbleUp, GraphInterrupt
+from langgraph.graph import END, START, StateGraph
+from langgraph.types import Send
+
+from railgraph.core.errors import Halt, NodeError, OutputError
+from railgraph.core.values import isolated
+from railgraph.engine.calls import blamed
+from railgraph.engine.flow.calling import Caller, deliver
+from railgraph.engine.flow.loops import Journal, Looper
+from railgraph.engine.flow.machine import Code, Machine
+from railgraph.engine.flow.pickling import UnstorableError
+from railgraph.engine.flow.snapshots import Snapshots
+from railgraph.engine.intake import FLOW
+from railgraph.engine.nodes import GraphNode, State, note_pause, reported, values_of
+from railgraph.engine.runs import Frame, Site
+from railgraph.ir.flow import blocks, routes
+from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next
+from railgraph.ir.steps import Program, Read
+
+_AGAIN = "__again__"
+
+
+@dataclass(slots=True)
+class _Going:
+    """A flow that this process has under way."""
+
+    machine: Machine
+    held: BaseException | None = None
+    """A failure that waits until the work before it is in a checkpoint."""
+
+
+class FlowGraph:
+    def __init__(
+        self, program: Program, keys: Mapping[str, str], callers: Mapping[blocks.Site, Caller]
+    ) -> None:
+        assert program.flow is not None
+        self.program, self.flow, self.callers = program, program.flow, callers
+        self.code = Code(self.flow)
+        self.ways = routes.routes(self.flow)
+        given = [(one, "input") for one in program.inputs] + [
+            (c, "context") for c in program.context
+        ]
+        self.reads = [
+            (Read(one.name, origin, one.name, one.hint), keys.get(one.name, one.name))  # type: ignore[arg-type]
+            for one, origin in given
+            if one.name in self.flow.parameters
+        ]
+        self.defaults = {one.name: one.default for one, _ in given if not one.required}
+
+    @functools.cached_property
+    def snapshots(self) -> Snapshots:
+        return Snapshots(self.program, self.code)
+
+    def add_to(self, graph: StateGraph[Any, Any, Any, Any], first: Any, later: Any) -> None:
+        """`first` and `later` are the schemas of what the nodes read."""
+        [start] = self.ways[routes.START]
+        loops = {name for block, name in self.code.stops.items() if isinstance(block.end, Next)}
+        graph.add_edge(START, start)
+        for name, onward in [*self.ways.items()][1:]:
+            node = _FlowNode(self, name, is_first=name == start)
+            graph.add_node(name, node, input_schema=first if name == start else later)
+            if len(onward) > 1 or name in loops:
+                labels = {to: label or to for to, label in onward.items()}
+                ends: Any = {label: to for to, label in labels.items()}
+                graph.add_conditional_edges(name, _Router(name, labels), ends)
+            else:
+                graph.add_edge(name, next(iter(onward), END))
+
+
+class _Router(Runnable[State, Any]):
+    def __init__(self, node: str, labels: Mapping[str, str]) -> None:
+        self.name = "route"
+        self._node, self._labels = node, labels
+
+    def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        if (onward := input[FLOW]["next"]) is not None:
+            return self._labels[onward]
+        return Send(self._node, {FLOW: input[FLOW], _AGAIN: True})
+
+    async def ainvoke(self, input: State, config: RunnableConfig | None = None, **kw: Any) -> Any:
+        return self.invoke(input)
+
+
+class _FlowNode(GraphNode):
+    """Makes one call, or runs one parallel loop, and then the Python up to the next.
+
+    If that Python fails, a checkpointer would lose the call with it. So the node ends with the
+    state from just after the call, and the failure is raised by the node that runs next.
+    """
+
+    def __init__(self, graph: FlowGraph, name: str, *, is_first: bool) -> None:
+        self.name = self._name = name
+        self._graph, self._is_first = graph, is_first
+
+    async def update(self, frame: Frame, state: State) -> State:
+        # The flow's own graph has no limit on steps, but a graph that a node invokes keeps its own.
+        config: Any = var_child_runnable_config.get()
+        var_child_runnable_config.set({**config, "recursion_limit": DEFAULT_RECURSION_LIMIT})
+        frame.site.check_running()
+        here = frame.site.at(ENTRY)
+        stored = {} if self._is_first and _AGAIN not in state else state[FLOW]
+        if frame.flow is None:
+            frame.flow = _Going(self._machine(frame, here, state, stored))
+        going = frame.flow
+        assert isinstance(going, _Going)
+        if going.held is not None:
+            raise going.held
+        machine, kept = going.machine, None
+        await machine.advance(here.driver)
+        try:
+            if machine.stop == self._name:
+                kept = await self._work(frame, here, machine, stored)
+                await machine.advance(here.driver)
+            if machine.error is not None:
+                raise _failure(machine, here)
+            if self._name == OUTPUT:
+                return {**machine.outputs, FLOW: None}
+            with blamed(here):
+                onward = {"next": machine.stop, "saved": self._save(frame, machine)}
+        except (NodeError, GraphBubbleUp) as error:
+            if kept is None:
+                if isinstance(error, GraphInterrupt):
+                    note_pause(here, error)
+                raise
+            if isinstance(error, GraphBubbleUp):  # it is asked again, in a step of its own
+                frame.flow = None
+            going.held, onward = error, {"next": None, **kept}
+        finally:
+            frame.values.update(machine.outputs)
+        outputs, machine.outputs = machine.outputs, {}
+        return {**outputs, FLOW: onward}
+
+    def _machine(self, frame: Frame, here: Site, state: State, stored: State) -> Machine:
+        graph = self._graph
+        if stored:
+            with blamed(here):
+                return graph.snapshots.load(stored["saved"], here.run.context)
+        names = next((one.names for one in graph.program.inputs), {})
+        given = values_of(graph.reads, names, frame, here, state)
+        inputs = {read.name for read, _ in graph.reads if read.origin == "input"}
+        given |= isolated({name: value for name, value in given.items() if name in inputs})
+        machine = Machine(graph.code, graph.flow.blocks[0])
+        for name, value in (graph.defaults | given).items():
+            machine.set(name, value)
+        return machine
+
+    def _save(self, frame: Frame, machine: Machine) -> State | None:
+        if not frame.is_saved:
+            return None
+        return self._graph.snapshots.save(machine, frame.site.run.context)
+
+    async def _work(
+        self, frame: Frame, here: Site, machine: Machine, stored: State
+    ) -> State | None:
+        """Do what the machine has stopped for, and give what to keep if the run then fails."""
+        end = machine.block.end
+        if isinstance(end, Finish):
+            machine.outputs[OUTPUT] = machine.get(end.value)
+            return None
+        if isinstance(end, Next):
+            return await self._loop(frame, here, machine, end.loop, stored)
+        assert isinstance(end, Call)
+        if await deliver(machine, end, self._call(frame, machine, end)):
+            with contextlib.suppress(OutputError):  # the code that follows may yet drop the culprit
+                return {"saved": saved} if (saved := self._save(frame, machine)) else None
+        return None
+
+    async def _call(self, frame: Frame, machine: Machine, call: Call) -> Any:
+        site = frame.site.at(*call.site.path)
+        assert machine.arguments is not None
+        with reported(site) as finished:
+            output = await self._graph.callers[call.site](site, machine.arguments)
+            kept = machine.outputs[".".join(call.site.path)] = isolated(output)
+            finished(kept)
+        return output
+
+    async def _loop(
+        self, frame: Frame, here: Site, machine: Machine, loop: blocks.Loop, stored: State
+    ) -> State | None:
+        journal: Journal | None = None
+        if frame.is_saved:
+            pickling = self._graph.snapshots.pickling(here.run.context)
+            with blamed(here):
+                journal = pickling.loads(stored["journal"]) if "journal" in stored else {}
+        before = self._save(frame, machine) if "saved" not in stored else stored["saved"]
+        paths = dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks))
+        with contextlib.suppress(NodeError), contextlib.ExitStack() as stack:
+            ends = {path: stack.enter_context(reported(frame.site.at(*path))) for path in paths}
+            await Looper(frame.site, self._graph.callers, journal).run(machine)
+            if machine.error is not None and isinstance(
+                error := _failure(machine, here), NodeError
+            ):
+                raise error
+            for path, finished in ends.items():
+                finished(machine.outputs.get(".".join(path)))
+        if not journal:
+            return None
+        with contextlib.suppress(OutputError):
+            if machine.error is None and machine.block is loop.done:
+                return {"saved": self._save(frame, machine)}
+        with contextlib.suppress(UnstorableError):
+            return {"saved": before, "journal": pickling.dumps(journal)}
+        return None
+
+
+def _failure(machine: Machine, here: Site) -> BaseException:
+    error = machine.error.error if isinstance(machine.error, Halt) else machine.error
+    assert error is not None
+    if isinstance(error, GraphBubbleUp) or not isinstance(error, Exception):
+        return error
+    return machine.failures.get(id(error)) or here.failure(error)

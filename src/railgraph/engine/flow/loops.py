@@ -1,0 +1,227 @@
+"""Runs a loop's iterations at once, and applies what they did in order."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import copy
+import datetime
+import decimal
+import fractions
+import threading
+import types
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from railgraph.core.errors import Halt, NodeError, OutputError
+from railgraph.core.values import isolated
+from railgraph.engine.flow.calling import Caller, deliver
+from railgraph.engine.flow.machine import Machine
+from railgraph.engine.runs import Site
+from railgraph.engine.wrappers import without_pauses
+from railgraph.ir.flow import blocks
+from railgraph.ir.flow.blocks import Block, Call, Loop, Next, Parallel
+from railgraph.ir.flow.scopes import Variable
+
+Journal = dict[tuple[object, ...], Any]
+"""The outputs of a loop's calls, by their place in it, so that a resumed run does not repeat them."""
+
+_UNTOUCHED = object()
+_SAMPLES: list[Any] = [[], (), "", "é", b"", range(1), set(), {}, {}.values(), {}.items()]
+_SAMPLES += [collections.deque(), collections.OrderedDict()]
+_PLAIN = {type(iter(one)) for one in _SAMPLES} | {type(reversed([])), reversed}
+_UNCHANGING = (int, float, complex, str, bytes, tuple, frozenset, type(None))
+_NUMBERS = (decimal.Decimal, fractions.Fraction, datetime.timedelta)
+
+
+@dataclass(slots=True)
+class Looper:
+    """Runs one parallel loop, and those within it, as one step of the graph."""
+
+    site: Site
+    callers: Mapping[blocks.Site, Caller]
+    journal: Journal | None
+
+    async def run(self, machine: Machine, marks: tuple[str, ...] = ()) -> None:
+        """Take a machine that has stopped at a loop to where it leaves the loop."""
+        assert isinstance(machine.block.end, Next)
+        loop = machine.block.end.loop
+        plan, iterator = loop.plan, machine.get(loop.iterator)
+        assert isinstance(plan, Parallel)
+        items = _ahead(iterator) if _is_safe(machine, plan) else []
+        for path in dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks)):
+            self._at(path, marks).emit("fan_out", value=len(items))
+        before = _copies(machine, plan.shared - plan.gathered) if len(items) > 1 else {}
+        machine.go(loop.again)
+        await _Iterations(self, machine, loop, items, marks).run()
+        for variable, held in before.items():
+            if not _is_equal(held, machine.get(variable)):
+                message = (
+                    f"a node changed `{variable.partition('@')[0]}` while `{loop.text}` ran in "
+                    "parallel; give the node a copy, or write "
+                    "`class Name(ForwardConstruct, parallel=False)`"
+                )
+                machine.error = Halt(OutputError(message))
+        # What could not be read ahead, such as the items of a generator, is taken one at a time.
+        inside, index = {*loop.blocks, loop.again}, len(items)
+        while machine.error is None and machine.block in inside:
+            await self.through(machine, inside, (*marks, f"[{index}]"), until=loop.blocks[-1])
+            if machine.block is loop.blocks[-1]:
+                machine.go(loop.again)
+            index += 1
+
+    async def through(
+        self,
+        machine: Machine,
+        within: set[Block] | frozenset[Block],
+        marks: tuple[str, ...],
+        until: Block | None = None,
+        iterations: tuple[_Iterations, int] | None = None,
+    ) -> None:
+        """Run these blocks, with the calls in them."""
+        within, count = within - {until}, 0
+        while True:
+            await machine.advance(self.site.driver, within)
+            if not machine.stop or (iterations and iterations[0].is_late(iterations[1])):
+                return
+            count += 1
+            if isinstance(call := machine.block.end, Call):
+                await deliver(machine, call, self._call(machine, call, marks, count))
+            else:
+                inner = Looper(self.site, self.callers, self._part((marks, count)))
+                await inner.run(machine, marks)
+
+    def _part(self, key: tuple[object, ...]) -> Journal | None:
+        return None if self.journal is None else self.journal.setdefault(key, {})
+
+    async def _call(self, machine: Machine, call: Call, marks: tuple[str, ...], count: int) -> Any:
+        site, key = self._at(call.site.path, marks), (marks, count, call.site.label)
+        assert machine.arguments is not None
+        if self.journal is not None and key in self.journal:
+            output = isolated(self.journal[key])
+        else:
+            site.check_running()
+            try:
+                output = await without_pauses(
+                    site, self.callers[call.site](site, machine.arguments)
+                )
+            except NodeError as error:
+                site.emit("item_failed", text=error.reason)
+                raise
+        kept = machine.outputs[".".join(call.site.path)] = isolated(output)
+        if self.journal is not None:
+            self.journal[key] = kept
+        site.emit("item_finished", value=kept)
+        return output
+
+    def _at(self, path: tuple[str, ...], marks: tuple[str, ...]) -> Site:
+        return self.site.at(*path, *marks)
+
+
+class _Iterations:
+    """Each runs its head on a machine of its own. The loop's machine then takes them in order."""
+
+    def __init__(
+        self, looper: Looper, machine: Machine, loop: Loop, items: list[Any], marks: tuple[str, ...]
+    ) -> None:
+        assert isinstance(loop.plan, Parallel)
+        self._looper, self._machine, self._loop, self._plan = looper, machine, loop, loop.plan
+        self._items, self._marks = items, marks
+        self._start = Machine(machine.code, loop.body, machine)
+        self._inside = frozenset(loop.blocks)
+        self._ready: dict[int, tuple[Machine, dict[Variable, types.CellType]]] = {}
+        self._taken, self._last = 0, len(items)
+        self._taking = threading.Lock()
+
+    async def run(self) -> None:
+        await self._looper.site.driver.gather(len(self._items), self._one)
+
+    def is_late(self, index: int) -> bool:
+        """Whether an earlier iteration has ended the loop."""
+        return index > self._last
+
+    async def _one(self, index: int) -> None:
+        if self.is_late(index):
+            return
+        fork = Machine(self._start.code, self._loop.body, self._start)
+        own = {variable: types.CellType(_UNTOUCHED) for variable in self._plan.private}
+        fork.cells.update(own)
+        fork.cells.update({variable: types.CellType([]) for variable in self._plan.gathered})
+        fork.set(self._loop.item, self._items[index])
+        marks = (*self._marks, f"[{index}]")
+        await self._looper.through(fork, self._plan.head, marks, iterations=(self, index))
+        if fork.error is not None or fork.block not in self._inside:
+            self._last = min(self._last, index)
+        self._ready[index] = fork, own
+        while self._is_next_ready() and self._taking.acquire(blocking=False):
+            try:
+                while self._is_next_ready():
+                    await self._take(*self._ready.pop(self._taken))
+                    self._taken += 1
+            finally:
+                self._taking.release()
+
+    def _is_next_ready(self) -> bool:
+        is_going = self._machine.error is None and self._machine.block is self._loop.again
+        return is_going and self._taken in self._ready
+
+    async def _take(self, fork: Machine, own: Mapping[Variable, types.CellType]) -> None:
+        machine = self._machine
+        next(machine.get(self._loop.iterator))
+        for variable in self._plan.gathered:
+            machine.get(variable).extend(fork.get(variable))
+        for variable, cell in own.items():
+            value = fork.get(variable, cell)
+            if fork.cells[variable] is not cell:  # its scope began in the iteration
+                machine.cells[variable] = fork.cells[variable]
+            elif value is cell:
+                del machine.cells[variable].cell_contents
+            elif value is not _UNTOUCHED:
+                machine.set(variable, value)
+        machine.outputs |= fork.outputs
+        machine.block, machine.error = fork.block, fork.error
+        await machine.advance(self._looper.site.driver, self._inside)
+        if machine.error is not None or machine.block is not self._loop.again:
+            self._last = min(self._last, self._taken)
+
+
+def _ahead(iterator: Any) -> list[Any]:
+    """The items that an iterator will give, as far as they can be known without taking them."""
+    items: list[Any] = []
+    with contextlib.suppress(ValueError):  # of a strict `zip`, which the loop itself then meets
+        items.extend(_twin(iterator) or ())
+    return items
+
+
+def _twin(iterator: Any) -> Iterator[Any] | None:
+    if type(iterator) in _PLAIN:
+        return copy.copy(iterator)  # type: ignore[no-any-return]
+    if type(iterator) not in (enumerate, zip):
+        return None
+    kind, given = iterator.__reduce__()[:2]
+    sources = [one for one in given if isinstance(one, Iterator)]
+    twins = [_twin(one) for one in sources]
+    if None in twins or len(set(map(id, sources))) < len(sources):
+        return None
+    return kind(*twins, *given[len(sources) :])  # type: ignore[no-any-return]
+
+
+def _is_safe(machine: Machine, plan: Parallel) -> bool:
+    """Whether the values bear out what the plan took on trust."""
+    changing = (Iterator, collections.defaultdict)  # to read one of these is to change it
+    return not any(isinstance(machine.get(one), changing) for one in plan.shared) and all(
+        isinstance(machine.get(one), _UNCHANGING + _NUMBERS) for one in plan.summed
+    )
+
+
+def _copies(machine: Machine, variables: frozenset[Variable]) -> dict[Variable, Any]:
+    copies = {variable: isolated(machine.get(variable)) for variable in sorted(variables)}
+    return {name: held for name, held in copies.items() if _is_equal(held, machine.get(name))}
+
+
+def _is_equal(one: object, other: object) -> bool:
+    try:
+        return one is other or bool(one == other)
+    except (TypeError, ValueError):  # an array
+        return False

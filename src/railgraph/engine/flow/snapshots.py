@@ -1,0 +1,189 @@
+"""What a checkpoint keeps of a flow: where it stands, and the variables that it will still read."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import hashlib
+import types
+import uuid
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from railgraph.core import hints
+from railgraph.core.errors import ConfigError, OutputError
+from railgraph.core.libraries import package_of
+from railgraph.engine.flow.machine import Code, Machine
+from railgraph.engine.flow.pickling import Pickling, UnstorableError, name_of
+from railgraph.ir.flow.blocks import Block, Call, Finish, code_of, successors
+from railgraph.ir.flow.effects import CHANGES
+from railgraph.ir.flow.liveness import live_at_end, liveness
+from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable
+from railgraph.ir.flow.syntax import Closure, text_of
+from railgraph.ir.steps import Program
+
+FORMAT = 1
+_ATOMS = (str, bytes, int, float, type(None))
+
+Place = tuple[Scope, ast.Attribute]
+
+
+class Snapshots:
+    def __init__(self, program: Program, code: Code) -> None:
+        self._program, self._code, self._flow = program, code, code.flow
+        self._places = {block: place for place, block in enumerate(self._flow.blocks)}
+        self._live = liveness(self._flow.blocks)
+        self._token = uuid.uuid4().hex
+        self._mentions: dict[str, tuple[Scope, ast.expr]] = {}
+        self._assigned: dict[str, Place] = {}
+        self._changed: dict[str, Place] = {}
+        for block in self._flow.blocks:
+            for part in (part for node in code_of(block) for part in ast.walk(node)):
+                self._note(block.scope, part)
+
+    def pickling(self, resources: Mapping[str, object]) -> Pickling:
+        now = {name: scope.static(one) for name, (scope, one) in self._mentions.items()}
+        now |= {f"context {name}": held for name, held in resources.items()}
+        known = {
+            name: held
+            for name, held in now.items()
+            if held is not UNKNOWN and not isinstance(held, _ATOMS) and name not in self._assigned
+        }
+        scopes = {package_of(b.scope.globals.get("__name__", "")) for b in self._flow.blocks[:1]}
+        return Pickling({**self._constants, **known}, scopes)
+
+    def save(self, machine: Machine, resources: Mapping[str, object]) -> dict[str, Any]:
+        """Raises an `OutputError` that names what cannot be stored."""
+        pickling = self.pickling(resources)
+        cells = {variable: machine.cells[variable] for variable in sorted(self._needed(machine))}
+        assigned = {name: scope.static(one) for name, (scope, one) in self._assigned.items()}
+        assigned = {name: held for name, held in assigned.items() if held is not UNKNOWN}
+        changed = {name: scope.static(one) for name, (scope, one) in self._changed.items()}
+        changed = {k: v.copy() for k, v in changed.items() if type(v) in (list, dict, set)}
+        try:
+            data = pickling.dumps((cells, machine.arguments, assigned, changed))
+        except UnstorableError as error:
+            named: dict[str, object] = {self._meaning(name): held for name, held in cells.items()}
+            named |= {f"`{name.partition(' ')[2]}`": v for name, v in (assigned | changed).items()}
+            culprits = [name for name, held in named.items() if not pickling.can_store(held)]
+            raise OutputError(self._complaint(machine, culprits, error)) from None
+        return {
+            "format": FORMAT,
+            "shape": self._shape,
+            "writer": self._token,
+            "block": self._places[machine.block],
+            "stop": machine.stop,
+            "data": data,
+        }
+
+    def load(self, saved: Mapping[str, Any], resources: Mapping[str, object]) -> Machine:
+        lead = f"the checkpoint of `{self._program.name}` cannot be used"
+        if saved["format"] != FORMAT or saved["shape"] != self._shape:
+            raise ConfigError(f"{lead}: its calls, branches or loops have changed since")
+        try:
+            cells, arguments, assigned, changed = self.pickling(resources).loads(saved["data"])
+        except Exception as error:
+            raise ConfigError(f"{lead}: {error}") from error
+        machine = Machine(self._code, self._flow.blocks[saved["block"]])
+        machine.cells.update(cells)
+        machine.stop, machine.arguments = saved["stop"], arguments
+        if missing := sorted(self._needed(machine) - cells.keys()):
+            raise ConfigError(f"{lead}: {self._meaning(missing[0])} was not kept")
+        for name in assigned.keys() & self._assigned.keys():
+            scope, place = self._assigned[name]
+            setattr(scope.static(place.value), place.attr, assigned[name])
+        # The instance that made the checkpoint still has what was put into its containers.
+        for name in changed.keys() & self._changed.keys() if saved["writer"] != self._token else ():
+            scope, place = self._changed[name]
+            if type(held := scope.static(place)) is type(changed[name]):
+                held.clear()
+                (held.extend if isinstance(held, list) else held.update)(changed[name])
+        return machine
+
+    def _needed(self, machine: Machine) -> set[Variable]:
+        block = machine.block
+        if machine.stop and isinstance(block.end, Finish):
+            return {block.end.value}
+        is_at_call = machine.stop and isinstance(block.end, Call)
+        return live_at_end(block, self._live) if is_at_call else self._live[block]
+
+    def _meaning(self, variable: Variable) -> str:
+        return self._flow.meanings.get(variable) or f"`{variable.partition('@')[0]}`"
+
+    def _complaint(self, machine: Machine, culprits: list[str], error: Exception) -> str:
+        what = " and ".join(culprits) or "an argument"
+        end = machine.block.end
+        where = f" at the call on line {end.call.lineno}" if isinstance(end, Call) else ""
+        return (
+            f"{what} cannot be stored in the checkpoint{where}: {error}. Make it after the call, "
+            "keep it on `self`, or take it as Annotated[T, FromContext]; make a generator a list"
+        )
+
+    def _note(self, scope: Scope, part: ast.AST) -> None:
+        def key(node: ast.expr) -> str:
+            owner = self._owners.setdefault(id(scope.cells.get("self")), len(self._owners))
+            return f"{scope.code.co_qualname}/{owner} {text_of(node, 400)}"
+
+        match part:
+            case ast.Attribute(ctx=ast.Store()) if scope.static(part.value) is not UNKNOWN:
+                self._assigned[key(part)] = (scope, part)
+            case ast.Subscript(value=ast.Attribute() as held, ctx=ast.Store() | ast.Del()):
+                self._changed[key(held)] = (scope, held)
+            case ast.Call(func=ast.Attribute(value=ast.Attribute() as held, attr=method)):
+                if method in CHANGES:
+                    self._changed[key(held)] = (scope, held)
+            case ast.Name() | ast.Attribute() if not isinstance(part, Fixed):
+                if scope.static(part) is not UNKNOWN:
+                    self._mentions[key(part)] = (scope, part)
+
+    @functools.cached_property
+    def _owners(self) -> dict[int, int]:
+        return {}
+
+    @functools.cached_property
+    def _shape(self) -> str:
+        """Stays the same when an expression is mended, so that a run can then be resumed."""
+        outline = [
+            (
+                type(b.end).__name__,
+                self._code.stops.get(b),
+                [self._places[s] for s in successors(b)],
+            )
+            for b in self._flow.blocks
+        ]
+        return hashlib.sha256(repr((outline, [*self._flow.meanings])).encode()).hexdigest()[:16]
+
+    @functools.cached_property
+    def _constants(self) -> dict[str, object]:
+        """The declared classes, and what the flow's own closures are made of."""
+        declared = [*self._flow.outputs.values(), *(one.hint for one in self._program.inputs)]
+        declared += [held for step in self._program.steps for held in step.names.values()]
+        found: dict[str, object] = {name_of(cls): cls for cls in _classes(declared)}
+        for block, place in self._places.items():
+            if _makes_closures(block) and (piece := self._code.piece(block)):
+                parts = [piece.scope.globals, *piece.free, *_codes(piece.code)]
+                found |= {f"{place}.{n}": p for n, p in enumerate(parts) if not isinstance(p, str)}
+        return found
+
+
+def _makes_closures(block: Block) -> bool:
+    statements = [*code_of(block), *filter(None, [getattr(block.end, "statement", None)])]
+    return any(isinstance(part, Closure) for node in statements for part in ast.walk(node))
+
+
+def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    for held in code.co_consts:
+        if isinstance(held, types.CodeType):
+            yield from (held, *_codes(held))
+
+
+def _classes(declared: list[Any]) -> set[type]:
+    found: set[type] = set()
+    while declared:
+        for hint in hints.walk(declared.pop()):
+            if isinstance(hint, type) and hint not in found:
+                found.add(hint)
+                declared += hints.fields(hint).values() if issubclass(hint, BaseModel) else ()
+    return found

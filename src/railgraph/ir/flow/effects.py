@@ -1,0 +1,192 @@
+"""What a piece of Python may do apart from giving a value.
+
+Operators, properties and the validators of records are taken to do nothing else. Printing and
+logging do not count.
+"""
+
+from __future__ import annotations
+
+import ast
+import collections
+import datetime
+import decimal
+import enum
+import inspect
+import json
+import logging
+import pathlib
+import re
+import types
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+from railgraph.core import hints
+from railgraph.core.source import Definition, Source
+from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, is_any
+from railgraph.ir.flow.syntax import Closure, declared, locals_of, parameters, root_of
+
+CONTAINERS = (list, dict, set, collections.Counter, collections.deque, collections.OrderedDict)
+CHANGES = {"append", "extend", "insert", "add", "update", "setdefault", "appendleft", "discard"}
+CHANGES |= {"pop", "popleft", "popitem", "remove", "clear", "sort", "reverse"}
+"""Methods that change the container that they are called on."""
+
+_LAZY = (enumerate, zip, reversed, map, filter)
+_PURE = (
+    *(abs, all, any, bin, bool, bytes, chr, divmod, float, format, frozenset, getattr, hasattr),
+    *(hash, hex, int, isinstance, len, max, min, ord, pow, print, range, repr, round, slice),
+    *(sorted, str, sum, super, tuple, type, json.dumps, json.loads, typing.cast, decimal.Decimal),
+    *(datetime.date, datetime.timedelta, pathlib.Path, *CONTAINERS, *_LAZY),
+)
+_PURE_MODULES = {"math", "re", "statistics", "string", "textwrap", "unicodedata", "urllib.parse"}
+_READS = {name for name in dir(str) if name[0] != "_"} | {"keys", "values", "items", "copy", "get"}
+_READS |= {"model_dump", "model_dump_json", "model_copy", "isoformat", "group", "groups"}
+_READS |= {"union", "intersection", "difference", "issubset", "bit_length", "decode"}
+_DATA = (str, bytes, tuple, frozenset, *CONTAINERS)
+
+Effect = tuple[ast.AST, str | None]
+"""Code with an effect, and the name whose container it changes, if that is all that it does."""
+
+
+def effects(node: ast.AST, scope: Scope, entered: frozenset[object] = frozenset()) -> list[Effect]:
+    found: list[Effect] = []
+    for part in ast.walk(node):
+        match part:
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=name), attr=method)) if (
+                method in CHANGES and scope.variable(name)
+            ):
+                found.append((part, name))
+            case ast.Call() if not _is_pure_call(part, scope, entered):
+                found.append((part, None))
+            case ast.Subscript(value=ast.Name(id=name), ctx=ast.Store() | ast.Del()):
+                found.append((part, name if scope.variable(name) else None))
+            case ast.Subscript(ctx=ast.Store() | ast.Del()) | ast.Attribute(ctx=ast.Store()):
+                found.append((part, None))
+            case ast.Subscript() if isinstance(scope.static(part.value), collections.defaultdict):
+                found.append((part, None))
+            case ast.Name() if isinstance(scope.static(part), Iterator):
+                found.append((part, None))
+            case ast.AugAssign(target=ast.Name(id=name)):
+                found.append((part, name if scope.variable(name) else None))
+            case ast.Await() | ast.Attribute(ctx=ast.Del()) | ast.With() | ast.ClassDef():
+                found.append((part, None))
+    return found
+
+
+def late_closures(node: ast.AST, scope: Scope) -> list[ast.AST]:
+    """The functions and generators in the code that may be run after it."""
+    used_up: list[ast.AST] = []
+    for call in ast.walk(node):
+        if isinstance(call, ast.Call):
+            called = scope.static(call.func)
+            is_eager = is_any(called, all, any, max, min, sorted, sum, list, set, tuple, frozenset)
+            if is_eager or called is dict or getattr(call.func, "attr", "") in ("join", "extend"):
+                used_up += [one for one in call.args[:1] if isinstance(one, ast.GeneratorExp)]
+            if is_eager:
+                used_up += [keyword.value for keyword in call.keywords if keyword.arg == "key"]
+    made = (part for part in ast.walk(node) if isinstance(part, Closure | ast.GeneratorExp))
+    return [part for part in made if part not in used_up]
+
+
+def changed_by(function: Any) -> tuple[set[str], set[str]]:
+    """What a function is seen to change: which parameters, and which other names."""
+    definition = _definition(inspect.unwrap(getattr(function, "__func__", function)))
+    if definition is None:
+        return set(), set()
+    changed: list[ast.expr] = []
+    for part in ast.walk(definition):
+        match part:
+            case ast.Call(func=ast.Attribute(value=holder, attr=method)) if method in CHANGES:
+                changed.append(holder)
+            case ast.Call(func=ast.Name(id="next" | "setattr"), args=[holder, *_]):
+                changed.append(holder)
+            case ast.Attribute(ctx=ast.Store() | ast.Del()):
+                changed.append(part)
+            case ast.Subscript(ctx=ast.Store() | ast.Del()):
+                changed.append(part.value)
+    given = set(parameters(definition)[inspect.ismethod(function) :])
+    own = set(locals_of(definition)[inspect.ismethod(function) :])
+    roots = {getattr(root_of(one), "id", "") for one in changed}
+    others = declared([*definition.body], ast.Global) | declared([*definition.body], ast.Nonlocal)
+    for one in changed:
+        if getattr(root_of(one), "id", "") not in own:
+            others.add(getattr(one, "attr", "") or getattr(root_of(one), "id", ""))
+    return roots & given, others
+
+
+def is_fresh(value: ast.expr, scope: Scope) -> bool:
+    """Whether nothing else can refer to the value, or else nothing can change it."""
+    if isinstance(value, ast.Call):
+        return is_any(scope.static(value.func), sorted, *CONTAINERS)
+    made = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
+    return isinstance(value, made | ast.Constant | ast.JoinedStr | ast.BinOp)
+
+
+def _is_pure_call(call: ast.Call, scope: Scope, entered: frozenset[object]) -> bool:
+    if isinstance(call.func, Fixed):
+        return call.func.held is not opaque
+    handed = [scope.static(one) for one in (*call.args, *(k.value for k in call.keywords))]
+    if not all(_is_pure(one, entered) for one in handed if inspect.isroutine(one)):
+        return False
+    called = scope.static(call.func)
+    if called is UNKNOWN and isinstance(call.func, ast.Attribute):
+        return call.func.attr in _READS and (call.func.attr != "get" or bool(call.args))
+    return _is_pure(called, entered)
+
+
+def _is_pure(called: Any, entered: frozenset[object]) -> bool:
+    if isinstance(called, type) and (
+        hints.is_record(called) or issubclass(called, BaseException | enum.Enum)
+    ):
+        return True
+    holder = getattr(called, "__self__", None) if inspect.isroutine(called) else None
+    if isinstance(holder, logging.Logger | re.Pattern) or is_any(called, *_PURE):
+        return True
+    if not inspect.isroutine(called):
+        return False
+    if isinstance(called, types.MethodDescriptorType) or isinstance(holder, _DATA):
+        return called.__name__ in _READS
+    if getattr(called, "__module__", None) in {*_PURE_MODULES, "logging"}:
+        return True
+    function = getattr(called, "__func__", called)
+    definition = _definition(function)
+    if definition is None or function in entered or len(entered) > 4:
+        return function in entered
+    fixed = dict.fromkeys(parameters(definition)[:1], holder) if holder is not None else {}
+    scope = Scope.around(function).inner({name: name for name in locals_of(definition)}, fixed)
+    return not any(
+        isinstance(part, ast.Global | ast.Nonlocal) for part in ast.walk(definition)
+    ) and all(
+        name is not None and _is_own(name, definition, scope)
+        for statement in definition.body
+        for _, name in effects(statement, scope, entered | {function})
+    )
+
+
+def _is_own(name: str, definition: Definition, scope: Scope) -> bool:
+    """Whether the function gives the name only values that it has just made."""
+    stores = {
+        part
+        for part in ast.walk(definition)
+        if isinstance(part, ast.Name) and part.id == name and isinstance(part.ctx, ast.Store)
+    }
+    for part in ast.walk(definition):
+        match part:
+            case ast.AugAssign(target=target):
+                stores -= {target}
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                stores -= {target} if is_fresh(value, scope) else set()
+    return not stores and name not in parameters(definition)
+
+
+def _definition(function: object) -> Definition | None:
+    if not isinstance(function, types.FunctionType):
+        return None
+    code = function.__code__
+    found = Source(code.co_filename, code.co_firstlineno).statement()
+    return found if isinstance(found, Definition) and found.name == code.co_name else None
+
+
+def opaque(*given: object) -> Any:
+    """Stands, in blocks that never run, for code about which nothing is known."""
+    raise AssertionError("a block that is only analysed was run")

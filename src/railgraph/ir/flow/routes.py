@@ -1,0 +1,118 @@
+"""The graph of a flow: the places where it stops, and which of them can follow which."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+from railgraph.ir.flow.blocks import (
+    ENTRY,
+    OUTPUT,
+    Block,
+    Branch,
+    Call,
+    Finish,
+    Flow,
+    Jump,
+    Next,
+    Parallel,
+    calls_in,
+    code_of,
+    edges,
+)
+
+Conditions = tuple[str, ...]
+START = ""
+
+
+def stop_at(block: Block) -> str | None:
+    """The graph node that takes over at the end of this block, if one does."""
+    match block.end:
+        case Call(site=site):
+            return site.label
+        case Next(loop=loop, is_first=True) if isinstance(loop.plan, Parallel):
+            return "+".join(dict.fromkeys(call.site.label for call in calls_in(loop.blocks)))
+        case Finish():
+            return OUTPUT
+    return None
+
+
+def routes(flow: Flow) -> dict[str, dict[str, str]]:
+    """For `START` and each graph node, the nodes that can be next and the condition for each."""
+    starts: dict[str, list[tuple[Block, Conditions]]] = {ENTRY: [(flow.blocks[0], ())]}
+    inside: set[Block] = set()
+    for block in flow.blocks:
+        if block not in inside and (name := stop_at(block)):
+            starts.setdefault(name, []).extend(_after(block))
+            inside.update(block.end.loop.blocks if isinstance(block.end, Next) else ())
+    # One that can only raise still needs a way on, for a failure that is held back.
+    found = {name: _labelled(_stops(begun)) or {OUTPUT: ""} for name, begun in starts.items()}
+    found[OUTPUT] = {}
+    first = found.pop(ENTRY) if _is_idle(flow.blocks[0]) else {ENTRY: ""}
+    return {START: first, **found}
+
+
+def _is_idle(block: Block) -> bool:
+    """Whether the code before the first call is not worth a graph node of its own."""
+    while isinstance(block.end, Jump) and not block.code:
+        block = block.end.to
+    parts = (part for node in code_of(block) for part in ast.walk(node))
+    plain = not any(isinstance(part, ast.Call | ast.Await | ast.stmt) for part in parts)
+    return plain and isinstance(block.end, Call)
+
+
+def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
+    within = [stop]
+    if isinstance(stop.end, Next):
+        within += stop.end.loop.blocks
+        yield stop.end.loop.done, ()
+    elif isinstance(stop.end, Call):
+        yield stop.end.then, ()
+    for block in within:
+        if block.handler and block.handler.block not in within:
+            yield block.handler.block, ()
+
+
+def _stops(starts: Iterable[tuple[Block, Conditions]]) -> dict[str, Conditions]:
+    """The next stops, each with the conditions that hold on every way to it."""
+    known: dict[Block, Conditions] = {}
+    found: dict[str, Conditions] = {}
+    pending = list(starts)[::-1]
+    while pending:
+        block, conditions = pending.pop()
+        conditions = _common(known.get(block, conditions), conditions)
+        if known.get(block) == conditions:
+            continue
+        known[block] = conditions
+        if block.handler:
+            pending.append((block.handler.block, conditions))
+        if name := stop_at(block):
+            found[name] = _common(found.get(name, conditions), conditions)
+            continue
+        labels = ("", "")
+        if isinstance(block.end, Branch):
+            labels = block.end.labels
+        elif isinstance(block.end, Next) and calls_in(block.end.loop.blocks):
+            labels = (block.end.loop.text, "no item left")
+        for (to, _), label in reversed(list(zip(edges(block), labels, strict=False))):
+            pending.append((to, (*conditions, label) if label else conditions))
+    return found
+
+
+def _common(one: Conditions, other: Conditions) -> Conditions:
+    return tuple(dict.fromkeys(condition for condition in one if condition in other))
+
+
+def _labelled(stops: dict[str, Conditions]) -> dict[str, str]:
+    if len(stops) == 1:
+        return dict.fromkeys(stops, "")
+    everywhere = set.intersection(*map(set, stops.values())) if stops else set()
+    labels = {
+        name: ", ".join(one for one in conditions if one not in everywhere) or "otherwise"
+        for name, conditions in stops.items()
+    }
+    taken = list(labels.values())
+    return {
+        name: label if taken.count(label) == 1 else f"{label} (to {name})"
+        for name, label in labels.items()
+    }

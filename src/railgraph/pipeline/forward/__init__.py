@@ -1,0 +1,1 @@
+"""`ForwardConstruct`, and the lowering of its method to a flow."""
