@@ -107,8 +107,9 @@ class _FlowNode(GraphNode):
 
     async def update(self, frame: Frame, state: State) -> State:
         # The flow's own graph has no limit on steps, but a graph that a node invokes keeps its own.
-        config: Any = var_child_runnable_config.get()
-        var_child_runnable_config.set({**config, "recursion_limit": DEFAULT_RECURSION_LIMIT})
+        config: Any = {**(var_child_runnable_config.get() or {})}
+        config["recursion_limit"] = DEFAULT_RECURSION_LIMIT
+        var_child_runnable_config.set(config)
         frame.site.check_running()
         here = frame.site.at(ENTRY)
         stored = {} if self._is_first and _AGAIN not in state else state[FLOW]

@@ -25,7 +25,7 @@ from railgraph.ir.flow.blocks import Block, Call, Loop, Next, Parallel
 from railgraph.ir.flow.scopes import Variable
 
 Journal = dict[tuple[object, ...], Any]
-"""The outputs of a loop's calls, by their place in it, so that a resumed run does not repeat them."""
+"""The outputs of a loop's calls, by their place in it, so that a resumed run repeats none."""
 
 _UNTOUCHED = object()
 _SAMPLES: list[Any] = [[], (), "", "é", b"", range(1), set(), {}, {}.values(), {}.items()]

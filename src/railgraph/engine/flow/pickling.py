@@ -129,7 +129,7 @@ class _Writer(pickle.Pickler):
     def _exception(self, error: BaseException) -> Any:
         # Most handlers never look at an exception, so what cannot be stored of one is left out.
         can_store = self._pickling.can_store
-        given = _builtin_base(type(error)).__reduce__(error)[1]  # type: ignore[misc]
+        given = _builtin_base(type(error)).__reduce__(error)[1]
         given = tuple(one if can_store(one) else str(one) for one in given)
         fields = {name: held for name, held in vars(error).items() if can_store(held)}
         return _exception, (type(error), given), fields

@@ -84,6 +84,10 @@ class Loop:
     plan: Parallel | str = ""
     """How its iterations run at once, or else why they cannot."""
 
+    @property
+    def why_in_sequence(self) -> str:
+        return self.plan if isinstance(self.plan, str) else ""
+
 
 @dataclass(frozen=True, slots=True)
 class Parallel:

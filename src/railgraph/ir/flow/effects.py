@@ -148,7 +148,7 @@ def _is_pure(called: Any, entered: frozenset[object]) -> bool:
         return called.__name__ in _READS
     if getattr(called, "__module__", None) in {*_PURE_MODULES, "logging"}:
         return True
-    function = getattr(called, "__func__", called)
+    function: Any = getattr(called, "__func__", called)
     definition = _definition(function)
     if definition is None or function in entered or len(entered) > 4:
         return function in entered

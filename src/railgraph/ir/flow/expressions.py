@@ -147,7 +147,7 @@ class Typer:
                         self.split(one, onward)[::step] if onward is not None else (None, None)
                     )
                     ended.append(out)
-                return (onward, joined(ended))[::step]
+                return (onward, joined(ended)) if step == 1 else (joined(ended), onward)
             case ast.NamedExpr() if not isinstance(test.value, ast.Name | ast.Attribute):
                 sides = self.split(test.value, state)
                 hint = replace(self, report=lambda *_: None).type_of(test.value, dict(state))

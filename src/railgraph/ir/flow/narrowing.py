@@ -62,7 +62,8 @@ def by_truth(hint: Hint) -> Split:
 
 
 def by_values(hint: Hint, values: list[Any]) -> Split:
-    yes, no = [], []
+    yes: list[Hint] = []
+    no: list[Hint] = []
     for member in alternatives(hint):
         if (value := _value(member)) is not UNKNOWN:
             (yes if value in values else no).append(member)

@@ -56,8 +56,8 @@ def bindings(nodes: Iterable[ast.AST]) -> Iterator[str]:
                 yield name
             case ast.keyword():
                 pass
-            case _ if isinstance(name := getattr(node, "name", None), str):
-                yield name  # of a function, a class, a caught exception or a capture
+            case _ if isinstance(own := getattr(node, "name", None), str):
+                yield own  # of a function, a class, a caught exception or a capture
 
 
 def declared(nodes: Iterable[ast.AST], kind: type[ast.Global | ast.Nonlocal]) -> set[str]:

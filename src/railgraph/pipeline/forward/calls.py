@@ -6,7 +6,7 @@ import ast
 import inspect
 import types
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +38,7 @@ class Helper:
 
     @classmethod
     def of(cls, called: Any) -> Helper:
-        function = called.__func__ if isinstance(called, types.MethodType) else called
+        function: Any = called.__func__ if isinstance(called, types.MethodType) else called
         signature = inspect.signature(function, follow_wrapped=False)
         wrapped = [
             one if one.default is one.empty else one.replace(default=_constant(one.default))
@@ -139,7 +139,8 @@ class Lowering(Statements):
         defaults |= {
             a: one for a, one in zip(given.kwonlyargs, given.kw_defaults, strict=True) if one
         }
-        groups = (given.posonlyargs, given.args, [given.vararg], given.kwonlyargs, [given.kwarg])
+        groups: list[Sequence[ast.arg | None]] = [given.posonlyargs, given.args, [given.vararg]]
+        groups += [given.kwonlyargs, [given.kwarg]]
         kinds = (kind.POSITIONAL_ONLY, kind.POSITIONAL_OR_KEYWORD, kind.VAR_POSITIONAL)
         listed = [
             kind(one.arg, how, default=kept[defaults[one]] if one in defaults else kind.empty)

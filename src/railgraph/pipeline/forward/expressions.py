@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from railgraph.core.diagnostics import Diagnostic
 from railgraph.ir.flow.blocks import Block, Branch, Loop
 from railgraph.ir.flow.scopes import is_any
 from railgraph.ir.flow.syntax import Comprehension, targets_of, text_of
@@ -21,7 +22,7 @@ _IN_A_LIST = "put it in square brackets, as a list comprehension, or write a `fo
 class Expressions(Emitter, ABC):
     """Each method emits what must run first, and gives an expression that is left to Python."""
 
-    parallel_only: list[tuple[Loop, Exception]]
+    parallel_only: list[tuple[Loop, Diagnostic]]
     """Loops that mean what they do in Python only if they turn out to be parallel."""
 
     @abstractmethod
@@ -68,7 +69,8 @@ class Expressions(Emitter, ABC):
                     "call each node by its own name, as in `self.a(x) if test else self.b(x)`, "
                     "directly or in a helper with no decorator.",
                 )
-        return self.rebuilt(node)
+        rebuilt: ast.expr = self.rebuilt(node)
+        return rebuilt
 
     def rebuilt(self, node: Any) -> Any:
         """A copy of a node that evaluates its operands in turn, with their calls taken out."""
@@ -236,7 +238,8 @@ class Expressions(Emitter, ABC):
         others = self.operands([*rest, whole])
         if not is_exact:  # it may raise after any item, so the later ones may not be run
             message = f"`{text_of(call.func)}` would stop at an item that it cannot take"
-            self.parallel_only.append((self._outermost, self.refused(items, message, _IN_A_LIST)))
+            refusal = self.refused(items, message, _IN_A_LIST)
+            self.parallel_only.append((self._outermost, refusal.diagnostic))
         count = len(call.args) - 1
         made = ast.Call(call.func, [others[-1], *others[:count]], others[count:-1])
         return ast.copy_location(made, call)

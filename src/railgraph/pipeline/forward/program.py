@@ -75,9 +75,7 @@ def lower(owner: Composite, resources: Resources | None) -> tuple[Program, list[
     if not lowering.is_refused:  # what was refused may set variables
         problems += inference.problems
     _plan_loops(blocks)
-    for loop, refusal in lowering.parallel_only:
-        if isinstance(loop.plan, str) and loop.plan and isinstance(refusal, RefusedError):
-            problems.append(refusal.diagnostic)
+    problems += [why for loop, why in lowering.parallel_only if loop.why_in_sequence]
     steps = _steps(lowering, blocks, inference, problems)
     for site, callee, *_ in lowering.sites.values():
         context |= {
@@ -140,7 +138,7 @@ def _steps(
     lowering: Lowering, blocks: Sequence[Block], inference: Inference, problems: list[Diagnostic]
 ) -> dict[Site, Step]:
     used = {call.site for call in calls_in(blocks)}
-    steps, counts, parts = {}, Counter[str](), {}
+    steps, counts, parts = {}, Counter[str](), dict[str, object]()
     for site, callee, call, file in lowering.sites.values():
         if site not in used:
             continue

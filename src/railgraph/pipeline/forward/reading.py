@@ -34,8 +34,8 @@ def definition_of(function: types.FunctionType) -> Definition:
         raise RefusedError(
             at,
             "no-source",
-            f"the source of `{code.co_qualname}` cannot be read, and it is compiled from its source",
-            "write it with `def` in a file or a notebook cell, not at the prompt or through `exec`.",
+            f"the source of `{code.co_qualname}` cannot be read, and the compiler needs it",
+            "write it with `def` in a file or a notebook cell, not at the prompt or in `exec`.",
         )
     # pytest rewrites the assertions of a test module as it imports it.
     is_rewritten = any(isinstance(node, ast.Assert) for node in ast.walk(found))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.source import Definition
@@ -26,8 +27,10 @@ _WHOLE = {
     ast.TryStar: ("`except*`", "use `except ExceptionGroup`."),
     ast.ClassDef: ("a class", "define it outside the method."),
 }
-_COMPOUND = (ast.If, ast.For, ast.While, ast.Try, ast.Match, ast.Assert)
-_COMPOUND += (ast.With, ast.AsyncWith, ast.AsyncFor, ast.TryStar)  # type: ignore[assignment]
+_COMPOUND = (
+    *(ast.If, ast.For, ast.While, ast.Try, ast.Match, ast.Assert),
+    *(ast.With, ast.AsyncWith, ast.AsyncFor, ast.TryStar),
+)
 
 
 class Statements(Expressions):
@@ -40,12 +43,11 @@ class Statements(Expressions):
     def body(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
             try:
-                if self.context.is_native or not isinstance(statement, _COMPOUND):
-                    self._statement(statement)
-                elif self.involves(statement):
-                    self._statement(statement)
-                else:
+                may_be_whole = isinstance(statement, _COMPOUND) and not self.context.is_native
+                if may_be_whole and not self.involves(statement):
                     self._native(statement)
+                else:
+                    self._statement(statement)
             except RefusedError as refusal:
                 self.problems.append(refusal.diagnostic)
                 self.is_refused = True
@@ -178,22 +180,17 @@ class Statements(Expressions):
 
     def _never_empty(self, over: ast.expr) -> bool:
         if isinstance(over, ast.Call) and self.scope.static(over.func) is range:
-            bounds = [getattr(one, "value", None) for one in over.args]
-            bounds = [
-                one if type(one) is int else self.scope.static(written)
-                for one, written in zip(bounds, over.args, strict=True)
-            ]
-            return (
-                0 < len(bounds) < 3
-                and all(type(one) is int for one in bounds)
-                and bool(range(*bounds))
-            )  # type: ignore[arg-type]
+            bounds = [self._known(one) for one in over.args]
+            are_whole = all(type(one) is int for one in bounds)
+            return are_whole and len(bounds) in (1, 2) and bool(range(*bounds))
         if isinstance(over, ast.Call) and self.scope.static(over.func) is enumerate and over.args:
             return self._never_empty(over.args[0])
         if isinstance(over, ast.List | ast.Tuple | ast.Set):
             return any(not isinstance(one, ast.Starred) for one in over.elts)
-        held = over.value if isinstance(over, ast.Constant) else self.scope.static(over)
-        return isinstance(held, str | tuple) and bool(held)
+        return isinstance(held := self._known(over), str | tuple) and bool(held)
+
+    def _known(self, node: ast.expr) -> Any:
+        return node.value if isinstance(node, ast.Constant) else self.scope.static(node)
 
     def _while(self, node: ast.While) -> None:
         test, done, after = self.label(), self.label(), self.label()
