@@ -21,7 +21,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Target = Annotated[str, typer.Argument(metavar="TARGET", help="file.py[:name] or module[:name].")]
+Named = Annotated[
+    str, typer.Argument(metavar="TARGET", help="file.py[:name], module[:name] or a spec file.")
+]
+Using = Annotated[
+    str | None,
+    typer.Option(metavar="MODULE", help="The module with a spec file's functions and types."),
+]
 Models = Annotated[
     list[str] | None,
     typer.Option(
@@ -73,40 +79,44 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to pu
 
 
 @app.command()
-def check(target: Target, model: Models = None) -> None:
+def check(target: Named, model: Models = None, using: Using = None) -> None:
     """List every problem in a pipeline, without running it."""
     models = _tiers(model)
 
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.checking import check_target
+        from railgraph.cli.targets import Target
 
-        return check_target(terminal, target, models)
+        return check_target(terminal, Target(target, using), models)
 
     _do(work)
 
 
 @app.command()
 def show(
-    target: Target,
+    target: Named,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid chart.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write to this file.")] = None,
+    using: Using = None,
 ) -> None:
     """Print a pipeline's inputs, steps and types."""
     suffix = out.suffix.lower() if out else ""
-    if suffix in (".py", ".html", ".svg", ".png", ".pdf"):
+    if suffix in (".py", ".yaml", ".yml", ".json", ".html", ".svg", ".png", ".pdf"):
         raise typer.BadParameter(f"it writes text or Mermaid, not {suffix}", param_hint="--out")
 
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.checking import show_target
+        from railgraph.cli.targets import Target
 
-        return show_target(terminal, target, out, mermaid=mermaid or suffix == ".mmd")
+        is_chart = mermaid or suffix == ".mmd"
+        return show_target(terminal, Target(target, using), out, mermaid=is_chart)
 
     _do(work)
 
 
 @app.command()
 def run(
-    target: Target,
+    target: Named,
     input: Annotated[
         str | None, typer.Option(metavar="JSON|@FILE", help="The inputs, as a JSON object.")
     ] = None,
@@ -129,6 +139,7 @@ def run(
     jobs: Annotated[
         int, typer.Option(min=1, metavar="N", help="The most rows of a batch at a time.")
     ] = 8,
+    using: Using = None,
 ) -> None:
     """Run a pipeline once, or for each row of a file."""
     if input is not None and batch is not None:
@@ -142,8 +153,9 @@ def run(
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.batch import run_batch
         from railgraph.cli.single import Request, run_once
+        from railgraph.cli.targets import Target
 
-        request = Request(target, models, run_id, max_concurrency, token_budget)
+        request = Request(Target(target, using), models, run_id, max_concurrency, token_budget)
         if batch is not None:
             return run_batch(terminal, request, batch, jobs)
         return run_once(terminal, request, input, as_json=as_json)

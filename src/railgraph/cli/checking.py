@@ -6,23 +6,21 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from railgraph.cli.status import Status
-from railgraph.cli.targets import load
+from railgraph.cli.targets import Target, load
 from railgraph.cli.terminal import Terminal, counted, harmless
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.ir.printer import to_mermaid, to_text
 
 
-def check_target(terminal: Terminal, target: str, models: Mapping[str, str]) -> Status:
+def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) -> Status:
     try:
         checked = load(target, models).checked
     except CompileError as error:  # from the module's own call of `compile`
-        found, subject = error.diagnostics, target
+        found, subject = error.diagnostics, target.text
     else:
         program = checked.program
-        found, subject = (
-            checked.diagnostics,
-            f"{program.name} ({counted(len(program.steps), 'node')})",
-        )
+        size = counted(len(program.steps), "call" if program.flow else "node")
+        found, subject = checked.diagnostics, f"{program.name} ({size})"
     for diagnostic in found:
         terminal.say(f"{diagnostic}\n")
     errors = sum(diagnostic.severity == "error" for diagnostic in found)
@@ -32,7 +30,7 @@ def check_target(terminal: Terminal, target: str, models: Mapping[str, str]) -> 
     return Status.FAILED if errors else Status.COMPLETED
 
 
-def show_target(terminal: Terminal, target: str, out: Path | None, *, mermaid: bool) -> Status:
+def show_target(terminal: Terminal, target: Target, out: Path | None, *, mermaid: bool) -> Status:
     checked = load(target, {}).checked
     found = [one for one in checked.diagnostics if one.code != "missing-model"]
     # The picture is right without the prompts' text, but not with a broken wire.

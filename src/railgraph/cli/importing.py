@@ -12,7 +12,7 @@ from types import ModuleType
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import suggest
 
-_FORMS = "A target is file.py, file.py:name, module or module:name."
+_FORMS = "A target is file.py[:name], module[:name], or a .yaml, .yml or .json spec file."
 
 
 def split_target(target: str) -> tuple[str, str | None]:

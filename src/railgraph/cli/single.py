@@ -13,7 +13,7 @@ from railgraph.cli.outcomes import Outcome, plain, spent
 from railgraph.cli.progress import RunProgress, live_bars
 from railgraph.cli.reading import read_input
 from railgraph.cli.status import Status
-from railgraph.cli.targets import load
+from railgraph.cli.targets import Target, load
 from railgraph.cli.terminal import Terminal, as_json
 from railgraph.core import hints
 from railgraph.core.errors import InputError
@@ -27,7 +27,7 @@ from railgraph.ir.steps import Program
 class Request:
     """The options that a single run and a batch share."""
 
-    target: str
+    target: Target
     models: Mapping[str, str]
     run_id: str | None
     max_concurrency: int | None

@@ -15,14 +15,15 @@ from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import name_of
 from railgraph.pipeline.modifiers import Each
 from railgraph.pipeline.nodes import FunctionNode, Node
-from railgraph.pipeline.parts import Home, Part
+from railgraph.pipeline.parts import Composite, Home, Part
 
 
 def construct_from_module(module: ModuleType | str, name: str | None = None) -> Construct:
     """A pipeline of the nodes that the module defines or imports, in the order written.
 
     `module` may be a module's name, such as `__name__`. A `Construct` in the module is included
-    if a node names it, and then its own nodes are not.
+    if a node names it, and then its own nodes are not. So is an instance of a `ForwardConstruct`,
+    under the name of its variable.
     """
     found = sys.modules.get(module) if isinstance(module, str) else module
     if not isinstance(found, ModuleType):
@@ -41,7 +42,8 @@ def assemble(module: ModuleType, name: str | None, source: Source) -> Construct:
 
 
 def _parts_of(module: ModuleType) -> list[Part[Any]]:
-    bound = (value for value in vars(module).values() if isinstance(value, Part))
+    held = (_as_part(name, value) for name, value in vars(module).items())
+    bound = (value for value in held if isinstance(value, Part))
     parts = list(dict.fromkeys(part for value in bound for part in _with_replaced(value)))
     constructs = [part for part in parts if isinstance(part, Construct)]
     if constructs:
@@ -50,6 +52,14 @@ def _parts_of(module: ModuleType) -> list[Part[Any]]:
     hidden = {base for part in parts for base in part._bases}
     hidden.update(inner for construct in constructs for inner in _nested_in(construct))
     return [p for p in parts if p not in hidden and (isinstance(p, Node) or p in constructs)]
+
+
+def _as_part(name: str, value: object) -> object:
+    if not isinstance(value, Composite):
+        return value
+    part = value._as_lowerable()
+    part.name = name
+    return part
 
 
 def _with_replaced(part: Part[Any]) -> list[Part[Any]]:

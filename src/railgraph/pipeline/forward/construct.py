@@ -22,6 +22,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 R_co = TypeVar("R_co", covariant=True)
 
+_INHERITED: Any = object()
+
 
 class _Forwards(Protocol[P, R_co]):
     def forward(self, *args: P.args, **kwargs: P.kwargs) -> R_co: ...
@@ -33,31 +35,39 @@ class ForwardConstruct(Composite):
     `forward`'s parameters are the inputs, and its value is `result["output"]`. The graph does what
     the method does when it is called as plain Python.
 
-    The class takes keywords. `max_iterations` limits each `while` loop that calls a node (100;
-    `None` for no limit), and `parallel=False` keeps every `for` loop in sequence.
+    The class takes keywords. `name` is the pipeline's, in place of the class's. `max_iterations`
+    limits each `while` loop that calls a node (100; `None` for no limit), and `parallel=False`
+    keeps every `for` loop in sequence.
     """
 
     def __init_subclass__(
-        cls, *, max_iterations: int | None = 0, parallel: bool | None = None, **others: Any
+        cls,
+        *,
+        name: str | None = None,
+        max_iterations: int | None = _INHERITED,
+        parallel: bool | None = None,
+        **others: Any,
     ) -> None:
         super().__init_subclass__(**others)
-        if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 0):
-            raise ConfigError(f"max_iterations= is a whole number or None, not {max_iterations!r}")
+        base = getattr(cls, "_options", None)
+        if max_iterations is _INHERITED:
+            max_iterations = base.max_iterations if base else 100
+        if max_iterations is not None and (type(max_iterations) is not int or max_iterations < 1):
+            raise ConfigError(f"max_iterations= is 1 or more, or None; not {max_iterations!r}")
         frame = sys._getframe(1)
         while frame.f_back and frame.f_code.co_name in ("__init_subclass__", "__new__"):
             frame = frame.f_back
-        base = getattr(cls, "_options", None)
         cls._options = ClassOptions(
-            cls.__name__,
+            name or cls.__name__,
             Source.of_frame(frame),
             Home.of_frame(frame),
-            (base.max_iterations if base else 100) if max_iterations == 0 else max_iterations,
+            max_iterations,
             (base.parallel if base else True) if parallel is None else parallel,
         )
-        for name in dir(cls):  # a plain base class may have nodes too
-            held = inspect.getattr_static(cls, name, None)
-            if isinstance(held, Part) and not (held._is_attribute and held.name == name):
-                setattr(cls, name, _adopted(held, name))
+        for key in dir(cls):  # a plain base class may have nodes too
+            held = inspect.getattr_static(cls, key, None)
+            if isinstance(held, Part) and not (held._is_attribute and held.name == key):
+                setattr(cls, key, _adopted(held, key))
 
     def __setattr__(self, name: str, value: object) -> None:
         super().__setattr__(name, _adopted(value, name) if isinstance(value, Part) else value)
@@ -91,7 +101,8 @@ class Forwarded(Construct):
         options = owner._options
         Part.__init__(self, options.name, options.source, options.home)
         self.owner = owner
-        self.nodes = ()
+        held = (inspect.getattr_static(owner, name, None) for name in dir(owner))
+        self.nodes = tuple(part for part in held if isinstance(part, Part))
 
     def _lower_nodes(self, resources: Resources | None) -> tuple[Program, list[Diagnostic]]:
         return lower(self.owner, resources)
@@ -101,5 +112,5 @@ class Forwarded(Construct):
 
 def _adopted(part: Part[Any], name: str) -> Part[Any]:
     made = copy.copy(part)
-    made.name, made._is_attribute = name, True
+    made.name, made._is_attribute, made._bases = name, True, (*part._bases, part)
     return made
