@@ -13,6 +13,7 @@ from railgraph import (
     ConfigError,
     Construct,
     Each,
+    ForwardConstruct,
     FromInput,
     If,
     Loop,
@@ -131,3 +132,30 @@ def test_what_a_spec_cannot_say_is_refused(part, cause, tmp_path):
     with pytest.raises(ConfigError, match=f"cannot be written as a spec: .*{cause}"):
         dump_spec(pipeline, tmp_path / "p.yaml")
     assert not (tmp_path / "p.yaml").exists()
+
+
+class Loud(ForwardConstruct):
+    loud = Node(fn=shout)
+
+    def forward(self, text: str) -> str:
+        return self.loud(text)
+
+
+@pytest.mark.parametrize(
+    "pipeline",
+    [
+        Loud(),
+        Loud() | Loop(is_long),
+        Construct("p", nodes=[grow, Loud()]),
+        Construct("p", nodes=[Construct("q", nodes=[words, Loud() | Each("words")])]),
+    ],
+    ids=["alone", "modified", "nested", "deep"],
+)
+def test_a_forward_construct_is_refused(pipeline):
+    with pytest.raises(ConfigError, match="`Loud` cannot be written as a spec: it is a Forward"):
+        dump_spec(pipeline)
+
+
+def test_a_path_that_cannot_be_written_names_the_cause(tmp_path):
+    with pytest.raises(ConfigError, match="cannot be written: No such file"):
+        dump_spec(Construct("p", nodes=[grow]), tmp_path / "absent/p.yaml")

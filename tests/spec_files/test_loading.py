@@ -4,7 +4,18 @@ from datetime import date
 import pytest
 import yaml
 from langgraph.checkpoint.memory import InMemorySaver
-from spec_files.kit import FUNCTIONS, Claim, first, grow, is_long, load, printed, shout, words
+from spec_files.kit import (
+    FUNCTIONS,
+    Claim,
+    first,
+    grow,
+    is_long,
+    load,
+    printed,
+    refusal,
+    shout,
+    words,
+)
 
 from railgraph import (
     ConfigError,
@@ -127,6 +138,12 @@ def test_text_is_never_read_as_a_path_nor_a_path_as_text(tmp_path):
         load_spec(text=str(file))
     with pytest.raises(ConfigError, match=r"write load_spec\(text=\.\.\.\)"):
         load_spec(file.read_text())
+
+
+def test_the_arguments_of_a_tool_call_may_be_a_json_string():
+    arguments = json.dumps({"name": "p", "nodes": [{"name": "a", "fn": "shout"}]})
+    assert run(compile(load_spec(arguments, functions=FUNCTIONS)), "x")["a"] == "X"
+    assert [d.code for d in refusal(arguments[:-3])] == ["bad-syntax"]
 
 
 def test_a_file_that_cannot_be_read_names_the_cause(tmp_path):

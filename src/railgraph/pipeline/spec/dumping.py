@@ -23,9 +23,10 @@ from railgraph.ir.printer import to_text
 from railgraph.ir.steps import NO_DEFAULT, Input, Program, Step, Think, as_identifier, core_of
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import _is_type, name_of
+from railgraph.pipeline.forward.construct import Forwarded
 from railgraph.pipeline.modifiers import Each, If, Loop, Modifier
 from railgraph.pipeline.nodes import FunctionNode, Node
-from railgraph.pipeline.parts import Part
+from railgraph.pipeline.parts import Composite, Part
 from railgraph.pipeline.scope import SealedHome
 from railgraph.pipeline.spec.conditions import Condition
 from railgraph.pipeline.spec.keys import MODIFIERS
@@ -34,14 +35,23 @@ from railgraph.pipeline.spec.pipelines import SpecConstruct
 from railgraph.pipeline.spec.typedefs import BUILT_IN
 
 _DEFAULTS = {"on_error": "raise", "on_limit": "raise"}
+_FORWARD = (
+    "it is a ForwardConstruct, whose `forward` method is Python code; list the nodes in a "
+    "Construct, with modifiers in place of its `if`s and loops"
+)
 
 
-def dump_spec(pipeline: Construct, path: str | os.PathLike[str] | None = None) -> dict[str, Any]:
+def dump_spec(
+    pipeline: Part[Any] | Composite, path: str | os.PathLike[str] | None = None
+) -> dict[str, Any]:
     """The pipeline as a spec, which is also written to `path` as YAML or JSON if one is given.
 
     Functions and classes are written by name, and `load_spec` must be given them again. What a
-    spec cannot express, such as a lambda or a model object, is a `ConfigError`.
+    spec cannot express, such as a lambda, a model object or a `ForwardConstruct`, is a
+    `ConfigError`.
     """
+    if isinstance(pipeline, Composite):
+        pipeline = pipeline._as_lowerable()
     if not isinstance(pipeline, Construct):
         raise ConfigError(f"dump_spec takes a Construct, not {brief(pipeline)}")
     if path is not None and Path(path).suffix.lower() not in SUFFIXES:
@@ -52,7 +62,10 @@ def dump_spec(pipeline: Construct, path: str | os.PathLike[str] | None = None) -
             text = json.dumps(spec, indent=2, ensure_ascii=False) + "\n"
         else:
             text = yaml.dump(spec, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-        Path(path).write_text(text, encoding="utf-8")
+        try:
+            Path(path).write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise ConfigError(f"{path} cannot be written: {error.strerror}") from None
     return spec
 
 
@@ -84,7 +97,7 @@ class _Writer:
                 **({"types": self._defined} if self._defined else {}),
                 **body,
             }
-        if pipeline.modifiers:
+        if pipeline.modifiers and not isinstance(pipeline, Forwarded):
             body = {"nodes": [self._part(pipeline, None, pipeline._lower(None)[0])]}
         else:
             body = self._body(pipeline)
@@ -108,6 +121,8 @@ class _Writer:
         raise ConfigError(f"`{self._node}` cannot be written as a spec: {reason}") from None
 
     def _body(self, construct: Construct) -> dict[str, Any]:
+        if isinstance(construct, Forwarded):
+            self._refuse(_FORWARD)
         if isinstance(construct, SpecConstruct):
             return self._loaded(construct)
         program = construct._assembled[0]

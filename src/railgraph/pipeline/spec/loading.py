@@ -35,9 +35,10 @@ def load_spec(
 ) -> Construct:
     """The pipeline that a spec describes, or a `CompileError` with every problem in it.
 
-    The spec is a `.yaml`, `.yml` or `.json` file, a dict such as the arguments of a tool call, or
-    YAML or JSON given as `text`, which is never taken for a path. It can name only the `types`
-    and `functions` given here, and the functions, prompts and models given to `compile`.
+    The spec is a `.yaml`, `.yml` or `.json` file, or the arguments of a tool call as a dict or as
+    a JSON string. YAML or JSON given as `text` is never taken for a path. The spec can name only
+    the `types` and `functions` given here, and the functions, prompts and models given to
+    `compile`.
     """
     given_types = _by_name(types, "types")
     given_functions = _by_name(functions, "functions")
@@ -73,9 +74,10 @@ def _by_name(given: object, keyword: str) -> dict[str, Any]:
 
 
 def _read(source: object, text: object, problems: Problems) -> Place:
+    if text is None and _is_json(source) and not str(source).lower().endswith(SUFFIXES):
+        source, text = None, source
     if source is None and isinstance(text, str):
-        is_json = text.lstrip("\ufeff \t\r\n").startswith("{")
-        return reading.read_text(text, _NO_FILE, problems, is_json=is_json)
+        return reading.read_text(text, _NO_FILE, problems, is_json=_is_json(text))
     if text is None and isinstance(source, Mapping):
         return reading.read_data(source, _NO_FILE, problems)
     if text is None and isinstance(source, str | os.PathLike):
@@ -83,11 +85,15 @@ def _read(source: object, text: object, problems: Problems) -> Place:
     raise ConfigError("load_spec takes one of these: a path, a dict, or a string as `text=`")
 
 
+def _is_json(text: object) -> bool:
+    return isinstance(text, str) and text.lstrip("\ufeff \t\r\n").startswith("{")
+
+
 def _read_file(path: Path, problems: Problems) -> Place:
     if path.suffix.lower() not in SUFFIXES or "\n" in str(path):
         raise ConfigError(
             f"{brief(str(path), 70)} is not the path of a .yaml, .yml or .json file. "
-            "For YAML or JSON in a string, write load_spec(text=...)."
+            "For YAML in a string, write load_spec(text=...)."
         )
     if not os.path.isfile(path):
         raise ConfigError(f"there is no file {path}")
