@@ -5,6 +5,8 @@ import pytest
 
 import railgraph
 
+pytest.register_assert_rewrite("forward_twins")
+
 NOWHERE = "http://127.0.0.1:9"
 
 

@@ -195,8 +195,8 @@ class _FlowNode(GraphNode):
         if frame.is_saved:
             pickling = self._graph.snapshots.pickling(here.run.context)
             with blamed(here):
-                journal = pickling.loads(stored["journal"]) if "journal" in stored else {}
-        before = self._save(frame, machine) if "saved" not in stored else stored["saved"]
+                journal = pickling.loads(stored["journal"])[0] if "journal" in stored else {}
+        before, replayed = stored.get("saved") or self._save(frame, machine), len(journal or ())
         paths = dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks))
         with contextlib.suppress(NodeError), contextlib.ExitStack() as stack:
             ends = {path: stack.enter_context(reported(frame.site.at(*path))) for path in paths}
@@ -207,7 +207,7 @@ class _FlowNode(GraphNode):
                 raise error
             for path, finished in ends.items():
                 finished(machine.outputs.get(".".join(path)))
-        if not journal:
+        if journal is None or len(journal) == replayed:
             return None
         with contextlib.suppress(OutputError):
             if machine.error is None and machine.block is loop.done:

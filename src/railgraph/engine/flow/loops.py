@@ -11,7 +11,7 @@ import fractions
 import threading
 import types
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from railgraph.core.errors import Halt, NodeError, OutputError
@@ -42,6 +42,8 @@ class Looper:
     site: Site
     callers: Mapping[blocks.Site, Caller]
     journal: Journal | None
+    place: tuple[object, ...] = ()
+    """Of an inner loop, within the outer one."""
 
     async def run(self, machine: Machine, marks: tuple[str, ...] = ()) -> None:
         """Take a machine that has stopped at a loop to where it leaves the loop."""
@@ -89,14 +91,10 @@ class Looper:
             if isinstance(call := machine.block.end, Call):
                 await deliver(machine, call, self._call(machine, call, marks, count))
             else:
-                inner = Looper(self.site, self.callers, self._part((marks, count)))
-                await inner.run(machine, marks)
-
-    def _part(self, key: tuple[object, ...]) -> Journal | None:
-        return None if self.journal is None else self.journal.setdefault(key, {})
+                await replace(self, place=(*self.place, count)).run(machine, marks)
 
     async def _call(self, machine: Machine, call: Call, marks: tuple[str, ...], count: int) -> Any:
-        site, key = self._at(call.site.path, marks), (marks, count, call.site.label)
+        site, key = self._at(call.site.path, marks), (*self.place, count, *marks, call.site.label)
         assert machine.arguments is not None
         if self.journal is not None and key in self.journal:
             output = isolated(self.journal[key])

@@ -57,16 +57,19 @@ class Pickling:
     known: Mapping[str, object]
     packages: Set[str]
 
-    def dumps(self, value: object) -> bytes:
-        stream = io.BytesIO()
+    def dumps(self, value: object, cells: Mapping[str, types.CellType] = {}) -> bytes:
+        """Those of the `cells` that the value holds, as a closure does, keep their names."""
+        writer = _Writer(stream := io.BytesIO(), self)
         try:
-            _Writer(stream, self).dump(value)
+            writer.dump(value)
+            writer.dump({name: cell for name, cell in cells.items() if id(cell) in writer.cells})
         except (pickle.PickleError, TypeError, AttributeError, ValueError, RecursionError) as error:
             raise UnstorableError(str(error)) from None
         return stream.getvalue()
 
-    def loads(self, data: bytes) -> Any:
-        return _Reader(data, self).load()
+    def loads(self, data: bytes) -> tuple[Any, dict[str, types.CellType]]:
+        reader = _Reader(data, self)
+        return reader.load(), reader.load()
 
     def can_store(self, value: object) -> bool:
         try:
@@ -92,6 +95,7 @@ class _Writer(pickle.Pickler):
     def __init__(self, stream: io.BytesIO, pickling: Pickling) -> None:
         super().__init__(stream, protocol=5)
         self._pickling = pickling
+        self.cells: set[int] = set()
         self._names = {id(held): name for name, held in pickling.known.items()}
 
     def persistent_id(self, obj: Any) -> str | None:
@@ -104,6 +108,7 @@ class _Writer(pickle.Pickler):
 
     def reducer_override(self, obj: Any) -> Any:
         if isinstance(obj, types.CellType):
+            self.cells.add(id(obj))
             return _cell, (), _contents(obj), None, None, _fill
         if isinstance(obj, types.FunctionType) and id(obj.__code__) in self._names:
             parts = (obj.__code__, obj.__globals__, obj.__closure__)

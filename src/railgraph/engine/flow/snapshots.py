@@ -63,7 +63,7 @@ class Snapshots:
         changed = {name: scope.static(one) for name, (scope, one) in self._changed.items()}
         changed = {k: v.copy() for k, v in changed.items() if type(v) in (list, dict, set)}
         try:
-            data = pickling.dumps((cells, machine.arguments, assigned, changed))
+            data = pickling.dumps((cells, machine.arguments, assigned, changed), machine.cells)
         except UnstorableError as error:
             named: dict[str, object] = {self._meaning(name): held for name, held in cells.items()}
             named |= {f"`{name.partition(' ')[2]}`": v for name, v in (assigned | changed).items()}
@@ -83,7 +83,7 @@ class Snapshots:
         if saved["format"] != FORMAT or saved["shape"] != self._shape:
             raise ConfigError(f"{lead}: its calls, branches or loops have changed since")
         try:
-            cells, arguments, assigned, changed = self.pickling(resources).loads(saved["data"])
+            (_, arguments, assigned, changed), cells = self.pickling(resources).loads(saved["data"])
         except Exception as error:
             raise ConfigError(f"{lead}: {error}") from error
         machine = Machine(self._code, self._flow.blocks[saved["block"]])
