@@ -8,13 +8,14 @@ in `scripted.py`. The diagnostics, the checks and the run are real either way.
 """
 
 import sys
+from collections.abc import Mapping
+from typing import Any
 
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
-from langgraph.graph.state import CompiledStateGraph
 
-from railgraph import CompileError, compile, load_spec, run, spec_schema
+from railgraph import CompileError, InputError, compile, load_spec, run, spec_schema
 
 TASK = """Write a pipeline with the one input `reviews: list[str]`. It rates each review from 1 to 5
 stars, and averages the ratings. Its last node, `note`, writes one sentence for the shop's owner: a
@@ -33,9 +34,9 @@ def average(numbers: list[int]) -> float:
     return sum(numbers) / len(numbers)
 
 
-def write_pipeline(
+def write_and_run(
     author: BaseChatModel, worker: BaseChatModel, tries: int = 4
-) -> CompiledStateGraph:
+) -> Mapping[str, Any]:
     """`author` writes the pipeline, and `worker` answers its prompts."""
     writer = author.bind_tools([TOOL], tool_choice="write_pipeline")
     messages: list[BaseMessage] = [HumanMessage(TASK)]
@@ -43,13 +44,15 @@ def write_pipeline(
         reply = writer.invoke(messages)
         messages.append(reply)
         # Arguments that are no valid JSON come as text, and get a diagnostic like any other.
+        drafts: list[tuple[str | None, dict[str, Any] | None, str | None]]
         drafts = [(call["id"], call["args"], None) for call in reply.tool_calls]
         drafts += [(call["id"], None, call["args"] or "") for call in reply.invalid_tool_calls]
         for call_id, data, text in drafts:
             try:
                 pipeline = load_spec(data, text=text, functions=[average])
-                return compile(pipeline, models=worker, token_budget=20_000)
-            except CompileError as error:
+                graph = compile(pipeline, models=worker, token_budget=20_000)
+                return run(graph, {"reviews": REVIEWS})
+            except (CompileError, InputError) as error:  # either comes before any node has run
                 print(f"The draft goes back: {error}\n")
                 messages.append(ToolMessage(str(error), tool_call_id=call_id, status="error"))
         if not drafts:
@@ -58,8 +61,7 @@ def write_pipeline(
 
 
 def main(author: BaseChatModel, worker: BaseChatModel) -> None:
-    result = run(write_pipeline(author, worker), {"reviews": REVIEWS})
-    for name, output in result.items():
+    for name, output in write_and_run(author, worker).items():
         print(f"{name}: {output}")
 
 

@@ -49,9 +49,11 @@ def test_a_real_client_carries_the_drafts_and_the_diagnostics(client, monkeypatc
     monkeypatch.setattr(loopback, f"_{client}", as_tool_call(getattr(loopback, f"_{client}")))
     monkeypatch.setattr(loopback, "_problem", lambda request: None)  # it knows no tool results
     malformed = ['{"name": reviews}'] if client == "openai" else []
-    with Loopback([*malformed, *scripted["DRAFTS"]]) as server:
+    misnamed = json.dumps(scripted["DRAFTS"][1]).replace("reviews", "texts")
+    with Loopback([*malformed, misnamed, *scripted["DRAFTS"]]) as server:
         example["main"](getattr(server, client)(), scripted["worker"]())
     sent = json.dumps(server.requests[-1].body["messages"])
+    assert "`texts: list[str]` is missing" in sent
     assert "at nodes[0].each.over" in sent
     assert ("no valid JSON" in sent) == bool(malformed)
     assert capsys.readouterr().out.endswith(ENDING)

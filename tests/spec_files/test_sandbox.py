@@ -3,12 +3,13 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from pydantic import BaseModel, SecretStr
 from spec_files.kit import Claim, load, refusal
 
-from railgraph import CompileError, NodeError, compile, load_spec, run
+from railgraph import CompileError, Construct, NodeError, compile, load_spec, run
 from railgraph.pipeline.spec import operations
 from railgraph.testing import ScriptedModel
 
@@ -64,6 +65,16 @@ def test_a_model_is_only_a_tier(model):
     assert (found.path, found.code) == ("nodes[0].model", "bad-option")
 
 
+def test_a_spec_stays_sealed_inside_a_python_pipeline():
+    oracle = {"merge_fn": "in_this_module"}
+    inner = load_spec(asking("named", oracle=oracle, loop={"until": "in_this_module"}))
+    with pytest.raises(CompileError) as caught:
+        prompts = {"named": "Say {{ input.upper.__self__ }}"}
+        compile(Construct("outer", nodes=[inner]), prompts=prompts, models=ScriptedModel([]))
+    codes = sorted(d.code for d in caught.value.diagnostics)
+    assert codes == ["bad-template", "missing-function", "missing-merge"]
+
+
 def test_a_prompt_stays_in_its_folder(tmp_path):
     folder = tmp_path / "prompts"
     folder.mkdir()
@@ -90,6 +101,41 @@ def test_a_path_reads_no_private_attribute(keys):
     assert [d.code for d in refusal(asking("Say it.", each=keys))] == ["bad-option"]
 
 
+def lazy(text):
+    return SimpleNamespace(words=text.split(), letters=(letter for letter in text))
+
+
+def lazies(text: str) -> list[SimpleNamespace]:
+    return [lazy(text)]
+
+
+@pytest.mark.parametrize(
+    ("fn", "each", "code"),
+    [
+        ("lazy", {"over": "x.letters.gi_frame.f_globals.TOUCHED"}, "bad-map-path"),
+        (
+            "lazies",
+            {"over": "x", "key": "letters.gi_frame.f_globals.in_this_module"},
+            "bad-map-key",
+        ),
+    ],
+)
+def test_a_path_does_not_lead_to_a_module(fn, each, code):
+    spec = {"name": "p", "nodes": [{"name": "x", "fn": fn}, *asking("Say it.", each=each)["nodes"]]}
+    assert [d.code for d in refusal(spec, functions=[lazy, lazies])] == [code]
+    with pytest.raises(CompileError, match="no known fields"):
+        functions = {"lazy": lazy, "lazies": lazies}
+        compile(load_spec(spec), functions=functions, models=ScriptedModel([]))
+
+
+def test_a_path_takes_one_step_into_a_value_without_a_type():
+    each = {"name": "a", "fn": "shout", "each": {"over": "x.words"}}
+    graph = compile(load({"name": "x", "fn": "lazy"}, each), functions={"lazy": lazy})
+    assert run(graph, "a b")["a"] == ["A", "B"]
+    graph = compile(load({**each, "each": {"over": "x.y.words"}}, inputs={"x": "dict"}))
+    assert run(graph, {"x": {"y": {"words": ["c"]}}})["a"] == ["C"]
+
+
 @pytest.mark.parametrize(
     ("template", "expected"),
     [
@@ -106,6 +152,12 @@ def test_a_path_reads_no_private_attribute(keys):
         ("{% for n in range(4) if n is odd %}{{ n }}{% else %}none{% endfor %}", "13"),
         ("{{ x.absent|default('none') }} {{ x is not None }} {{ x.key }}", "none true **********"),
         ("{{ text|replace(' ', '\\n')|indent(2) }} {{ 1.26|round(1) }}", "one\n  two 1.3"),
+        (
+            "{{ text.strip('o') }}|{{ text|trim('eno') }}|{{ text.split('o', 1) }}",
+            'ne tw| tw|["", "ne two"]',
+        ),
+        ("{{ '+'.join(text.split()).replace('o', '0', 1) }}", "0ne+two"),
+        ("{{ 1.26|round(1, 'floor') }} {{ [1, 2]|sum(start=1) }}", "1.2 4"),
         ("{% raw %}{{ x }}{% endraw %}", "{{ x }}"),
     ],
 )
@@ -192,6 +244,9 @@ COSTLY = [
     "{% set s = 'a' * 99999 %}{{ s|replace('', s) }}",
     "{% set s = 'a' * 99999 %}{{ range(9999)|join(s) }}",
     "{% set s = 'a' * 99999 %}{{ [s]|map('replace', 'a', s)|list }}",
+    "{% set s = 'a' * 99999 %}{{ s.join(s) }}",
+    "{% set s = 'a' * 99999 %}{{ s.replace('', s) }}",
+    "{% set s = 'a' * 99999 %}{{ s.strip(s) }}",
     "{{ text|indent(9999999999) }}",
     "{{ 1|round(-999999999) }}",
     "{{ [[1]]|tojson(9999999999) }}",
@@ -266,7 +321,8 @@ TOO_MUCH = {
     "type expansion": of_nodes(
         shouts(1), types={"T0": "int"} | {f"T{n + 1}": f"tuple[T{n}, T{n}]" for n in range(40)}
     ),
-    "type chain": of_nodes(shouts(1), types={f"T{n}": f"T{n + 1}" for n in range(2000)}),
+    "type chain": of_nodes(shouts(1), types={f"T{n}": f"T{n + 1}" for n in range(99)}),
+    "type names": of_nodes(shouts(1), types={f"T{n}": "int" for n in range(2000)}),
     "problems": of_nodes(shouts(1), **{f"key{n}": 1 for n in range(4000)}),
 }
 
@@ -274,6 +330,13 @@ TOO_MUCH = {
 @pytest.mark.parametrize("what", TOO_MUCH)
 def test_a_spec_over_a_limit_is_refused(what):
     assert "over-limit" in [d.code for d in refusal(text=TOO_MUCH[what])]
+
+
+def test_a_large_spec_over_a_limit_is_not_wired():
+    lost = [{**one, "inputs": ["nowhere"]} for one in shouts(199)]
+    wide = {"name": "wide", "fn": "shout", "oracle": {"n": 33, "merge_fn": "first"}}
+    assert [d.code for d in refusal(text=of_nodes([*lost, wide]))] == ["over-limit"]
+    assert len(refusal(text=of_nodes([*lost[:3], wide], inputs=["text"]))) == 4
 
 
 def test_a_large_file_and_a_dict_that_holds_itself_are_refused(tmp_path):

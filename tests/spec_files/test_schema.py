@@ -75,7 +75,7 @@ def test_the_schema_and_the_loader_agree_and_nothing_crashes():
         problems = Problems()
         SPEC.read(read_data(spec, "<spec>", problems), problems)
         is_valid = validator.is_valid(spec)
-        assert is_valid == (not problems.found), spec
+        assert is_valid == all(d.code == "unknown-type" for d in problems.found), spec
         try:
             verdicts.add((is_valid, bool(load_spec(spec, functions=FUNCTIONS))))
         except CompileError:

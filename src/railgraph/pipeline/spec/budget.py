@@ -50,6 +50,8 @@ class Budget:
         self._nodes = self._inputs = self._tokens = 0
 
     def check(self, holder: Written, at: Place, around: _Around | None = None) -> None:
+        if isinstance(types := holder.get("types"), dict):
+            self._hold(at.at("types"), len(types), limits.TYPES, "entries under `types`")
         if isinstance(inputs := holder.get("inputs"), dict | list):
             self._inputs += len(inputs)
             self._hold(at.at("inputs"), self._inputs, limits.INPUTS, "entries under `inputs`")

@@ -6,6 +6,7 @@ check the rest.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -14,7 +15,7 @@ from typing import Any
 import jinja2
 
 from railgraph.core.diagnostics import Code
-from railgraph.core.names import listed, suggest
+from railgraph.core.names import listed, near_misses, suggest
 from railgraph.ir.steps import NO_DEFAULT, Input, as_identifier
 from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Oracle
 from railgraph.pipeline.nodes import Node
@@ -24,15 +25,20 @@ from railgraph.pipeline.spec.budget import Written, children_of, modifiers_of
 from railgraph.pipeline.spec.conditions import Condition, names_a_function
 from railgraph.pipeline.spec.connecting import Branch
 from railgraph.pipeline.spec.keys import MODIFIERS
+from railgraph.pipeline.spec.lookup import Outer
 from railgraph.pipeline.spec.pipelines import Layout, SpecConstruct
 from railgraph.pipeline.spec.places import Place, Problems
-from railgraph.pipeline.spec.sandbox import Expression
+from railgraph.pipeline.spec.sandbox import Expression, is_name
 from railgraph.pipeline.spec.shapes import REFUSED, is_whole
 from railgraph.pipeline.spec.typedefs import Types
 
 _OPEN = "?"
 """Names no prompt and no function, so the verifier assumes nothing about it."""
 _OWN_WORK = ("prompt", "fn", "model", "mode", "outputs")
+_ALWAYS = ("input", "item", "variants")
+_SINGLE_BRACES = re.compile(r"\{ ?(\w++)[\w.]*+ ?\}")
+_FIELD = re.compile(r"[\w-]++(\.\w++)+")
+_CUT_OFF = re.compile(r"[ \t]++#(\{\{|\S.*\{\{)")
 _SYNTAX = (
     "write one expression without braces, such as `a.score > 0.8 and len(b) > 0`. To test a "
     "list's items, write `all(items | map(attribute='ok'))`."
@@ -45,14 +51,16 @@ class Builder:
         self._home = home
         self._problems = problems
 
-    def pipeline(self, written: Written, at: Place, *, is_root: bool = False) -> SpecConstruct:
-        layout = Layout(self._declared(written.get("inputs"), at.at("inputs")))
+    def pipeline(self, written: Written, at: Place, outer: Outer | None = None) -> SpecConstruct:
+        """The outermost pipeline has no `outer`."""
+        layout = Layout(self._declared(written.get("inputs"), at.at("inputs")), outer or Outer())
         nodes = list(children_of({"nodes": written.get("nodes")}, at))
         names = {as_identifier(name) for name in _names(nodes)}
         names |= {as_identifier(given.name) for given in layout.inputs or ()}
+        names |= {as_identifier(name) for name in layout.outer.names}
         for node, place in nodes:
             self._add(layout, node, place, names, ())
-        flaws = self._problems.found if is_root else ()
+        flaws = self._problems.found if outer is None else ()
         return SpecConstruct(
             written, _name(written, at), self._types, layout, at, self._home, flaws
         )
@@ -63,6 +71,8 @@ class Builder:
     def _declared(self, written: Any, at: Place) -> list[Input] | None:
         if written is None or written is REFUSED:
             return None
+        if isinstance(written, str) and (written in self._types or not written.isidentifier()):
+            return [Input("input", self._types.of(written, at), True, at, {}, whole=True)]
         if not isinstance(written, dict):
             names = [written] if isinstance(written, str) else written
             return [Input(name, Any, True, at, {}) for name in names if name is not REFUSED]
@@ -82,7 +92,9 @@ class Builder:
         else:
             if "nodes" in node:
                 self._none_of(_OWN_WORK, node, at, "a nested pipeline", "put it on a node inside.")
-            part = self.pipeline(node, at) if "nodes" in node else self._node(node, at, names)
+                part = self.pipeline(node, at, _outside(layout, node, at))
+            else:
+                part = self._node(node, at, names)
             part.modifiers = tuple(self._modifiers(node, at, names))
         part.modifiers += tuple(guards)
         layout.parts.append(part)
@@ -103,8 +115,14 @@ class Builder:
             if key not in node:
                 hint = "a branch has `if`, `then` and perhaps `else`."
                 self._refuse(at, f"the branch `{name}` has no `{key}`", hint)
-        condition = self._expression(node.get("if", REFUSED), at.at("if"), name)
-        before = layout.before.get(name, layout.parts[-1].name if layout.parts else None)
+        text = node.get("if", REFUSED)
+        if text in self._home.functions and text not in names:
+            message = f"the condition of the branch `{name}` is the function `{text}`"
+            hint = "run the function as a node before the branch, and test that node's output."
+            self._refuse(at.at("if"), message, hint, "bad-condition")
+            text = REFUSED
+        condition = self._expression(text, at.at("if"), name)
+        before = layout.previous(name)
         arms = []
         for key in ("then", "else"):
             if isinstance(arm := node.get(key), dict):
@@ -123,28 +141,40 @@ class Builder:
         if node.get("fn") is REFUSED:
             options["fn"] = _OPEN
         if "prompt" in node:
-            options["prompt"] = self._prompt(node["prompt"], at.at("prompt"))
+            options["prompt"] = self._prompt(node["prompt"], at.at("prompt"), names)
         if "outputs" in node:
             options["outputs"] = self._types.of(node["outputs"], at.at("outputs"), name)
         if "inputs" in node:
             options["inputs"] = self._inputs(node["inputs"], at.at("inputs"), names)
+        if any(kind == "each" and not _has_path(each) for kind, each, _ in modifiers_of(node, at)):
+            # Without its item, whatever the node takes would be reported too.
+            options |= {key: _OPEN for key in ("fn", "prompt") if key in options}
         return self._placed(Node(name, **options), at)
 
     def _placed(self, part: Part[Any], at: Place) -> Part[Any]:
         part._source, part._home = at, self._home
         return part
 
-    def _prompt(self, text: Any, at: Place) -> str:
+    def _prompt(self, text: Any, at: Place, names: set[str]) -> str:
         if text is REFUSED:
             return _OPEN
         path = PurePosixPath(text.replace("\\", "/"))
-        is_name = text.split() == [text] and "{{" not in text
-        if is_name and (path.is_absolute() or ".." in path.parts):
+        if is_name(text) and (path.is_absolute() or ".." in path.parts):
             hint = "name a prompt in the folder, or write the template here."
             self._refuse(
                 at, "the prompt's name leads out of the prompt folder", hint, "missing-prompt"
             )
             return _OPEN
+        # These two would load, and the model would never see the value.
+        if at.item.spelling and _CUT_OFF.match(at.rest_of_line()):
+            message = "YAML takes the prompt from ` #` on for a comment"
+            self._refuse(at, message, "put the prompt in quotes.", "bad-template")
+        elif "{{" not in text and "{%" not in text:
+            known = (n for n in _SINGLE_BRACES.findall(text) if n in names or n in _ALWAYS)
+            if name := next(known, None):
+                message = f"the prompt has `{name}` in single braces, which insert nothing"
+                hint = "double the braces, or put literal ones in {% raw %}...{% endraw %}."
+                self._refuse(at, message, hint, "bad-template")
         return str(text)
 
     def _inputs(self, written: Any, at: Place, names: set[str]) -> object:
@@ -160,10 +190,15 @@ class Builder:
             hint = "write its type alone. A default belongs in the pipeline's `inputs`."
             self._refuse(at, f"`{at.path}` is a mapping", hint)
             return Any
+        if isinstance(written, str) and _FIELD.fullmatch(written):
+            hint = "take the whole node. A prompt can name the field, and a function can pick it."
+            self._refuse(at, f"`{at.path}` names a field, `{written}`", hint)
+            return Any
         if isinstance(written, str):
             word = as_identifier(written)
             is_type = written in self._types or written[:1].isupper() or not word.isidentifier()
-            if word in names or not is_type:
+            is_slip = written not in self._types and word.isidentifier()
+            if word in names or not is_type or (is_slip and any(near_misses(word, names))):
                 return written
         return self._types.of(written, at)
 
@@ -195,7 +230,8 @@ class Builder:
             )
         if kind == "oracle":
             if "merge_prompt" in options:
-                options["merge_prompt"] = self._prompt(value["merge_prompt"], at.at("merge_prompt"))
+                place = at.at("merge_prompt")
+                options["merge_prompt"] = self._prompt(value["merge_prompt"], place, names)
             return Oracle(**options)
         if (key := options.pop("key_fn", None)) is not None:
             if "key" in options:
@@ -222,6 +258,19 @@ class Builder:
             message = f"the condition of `{owner}` is not valid: {error.message}"
             self._refuse(at, message, _SYNTAX, "bad-condition")
             return None
+
+
+def _has_path(each: object) -> bool:
+    return isinstance(each, dict) and each["over"] is not REFUSED
+
+
+def _outside(layout: Layout, node: Written, at: Place) -> Outer:
+    """What a nested pipeline sees: the inputs and the nodes before it, at every level."""
+    names = [*layout.outer.names, *["item"] * (layout.outer.has_item and layout.inputs is None)]
+    names += [given.name for given in layout.inputs or ()]
+    names += [part.name for part in layout.parts]
+    has_item = any(kind == "each" for kind, _, _ in modifiers_of(node, at))
+    return Outer(tuple(names), has_item, layout.previous(_name(node, at)))
 
 
 def _whichever_ran(*arms: Any) -> Any:

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
+from jinja2 import nodes
+
+from railgraph.core import hints
 from railgraph.core.diagnostics import Diagnostic
-from railgraph.core.hints import Hint, Namespace
-from railgraph.core.names import near_misses, suggest
-from railgraph.core.templates import BUILT_IN_NAMES
-from railgraph.ir.prompts import check_prompt
+from railgraph.core.hints import Namespace
+from railgraph.core.names import near_misses
+from railgraph.ir import paths
+from railgraph.ir.prompts import Types, check_prompt
 from railgraph.ir.steps import Prompt
+from railgraph.pipeline.spec.advice import for_variable
 from railgraph.pipeline.spec.places import Place
 from railgraph.pipeline.spec.sandbox import Expression
 
@@ -40,23 +45,55 @@ class Condition:
             values = {name: values[key] for name, key in self.keys.items() if key in values}
         return self.expression.holds(values) != self.is_negated
 
-    def problems(self, types: Mapping[str, Hint], names: Namespace) -> list[Diagnostic]:
-        """The names and the fields that the expression uses and `types` do not have."""
+    def problems(self, types: Types, offered: Types, names: Namespace) -> list[Diagnostic]:
+        """What the expression uses and `types` do not have. A hint chooses from `offered`."""
+        unknown = [name for name in self.expression.variables if name not in types]
+        found = []
+        for name in unknown:
+            hint = for_variable(name, offered, names, in_loop=self.is_loop)
+            found.append(self._problem(f"uses `{name}`, which it cannot see", hint))
+        types = {**types, **dict.fromkeys(unknown, Any)}
         prompt = Prompt(self.expression, self.place, "")
-        found = [self._own(one) for one in check_prompt(prompt, self.owner, types, names, set())]
-        # A template's checker lets these pass, but the sandbox does not define them.
-        for name in BUILT_IN_NAMES.intersection(self.expression.variables) - types.keys():
-            message = f"the condition of `{self.owner}` uses `{name}`, which is no value"
-            found.append(Diagnostic.at(self.place, "bad-condition", message, suggest(name, types)))
-        return found
+        for one in check_prompt(prompt, self.owner, types, names, set()):
+            message = one.message.replace("the prompt of", "the condition of", 1)
+            found.append(replace(one, code="bad-condition", message=message))
+        return [*found, *self._never_equal(types, names)]
 
-    def _own(self, found: Diagnostic) -> Diagnostic:
-        message = found.message.replace("the prompt of", "the condition of", 1)
-        message = message.replace("none of its inputs", "no value that it can see")
-        hint = found.hint.replace("its inputs are", "it can see")
-        if hint.startswith("the node takes no inputs"):
-            hint = "declare it under the pipeline's `inputs`."
-        return replace(found, code="bad-condition", message=message, hint=hint)
+    def _never_equal(self, types: Types, names: Namespace) -> Iterator[Diagnostic]:
+        """A choice that is compared with something that it cannot be."""
+        for test in self.expression.tree.find_all(nodes.Compare):
+            choices, operand = _choices_of(test.expr, types, names), test.ops[0]
+            given: Any = operand.expr
+            if operand.op in ("in", "notin") and isinstance(given, nodes.List | nodes.Tuple):
+                values = given.items
+            else:
+                values = [given] if operand.op in ("eq", "ne") else []
+            for value in values if choices else ():
+                if isinstance(value, nodes.Const) and value.value not in (*choices, None):
+                    hint = f"the choices are {', '.join(map(repr, choices[:20]))}."
+                    yield self._problem(f"tests for {value.value!r}, which cannot occur", hint)
+
+    def _problem(self, words: str, hint: str) -> Diagnostic:
+        message = f"the condition of `{self.owner}` {words}"
+        return Diagnostic.at(self.place, "bad-condition", message, hint)
+
+
+def _choices_of(value: nodes.Node, types: Types, names: Namespace) -> list[object]:
+    """The values that a name or a field can have, if its type lists them."""
+    path: list[str] = []
+    while isinstance(value, nodes.Getattr):
+        path.insert(0, value.attr)
+        value = value.node
+    if not isinstance(value, nodes.Name):
+        return []
+    try:
+        members = hints.members(paths.follow(types.get(value.name, Any), path, names))
+    except paths.PathError:
+        return []
+    members = [member for member in members if member is not hints.NoneType]
+    if not all(hints.get_origin(member) is Literal for member in members):
+        return []
+    return [choice for member in members for choice in get_args(member)]
 
 
 def names_a_function(text: str, values: set[str], functions: Mapping[str, object]) -> bool:

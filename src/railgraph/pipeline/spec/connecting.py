@@ -1,4 +1,4 @@
-"""What a spec adds to the wiring: declared inputs, what conditions read, and branches' outputs."""
+"""What a spec adds to a step: what its conditions read, and a branch's output."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any
 
 from railgraph.core import hints
 from railgraph.core.hints import Hint
+from railgraph.ir.prompts import Types
 from railgraph.ir.steps import (
     Body,
     Ensemble,
@@ -22,11 +23,13 @@ from railgraph.ir.steps import (
     core_of,
     layers,
 )
-from railgraph.pipeline.drafts import Draft, Want
-from railgraph.pipeline.modifiers import Each, If
+from railgraph.pipeline.drafts import Draft
+from railgraph.pipeline.modifiers import If
+from railgraph.pipeline.spec import limits
 from railgraph.pipeline.spec.conditions import Condition
+from railgraph.pipeline.spec.lookup import Lookup, Outer
 from railgraph.pipeline.spec.places import Place
-from railgraph.pipeline.wiring import Wiring
+from railgraph.pipeline.spec.traversal import loose_paths
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,36 +41,21 @@ class Branch:
     """How many of each arm's outer layers are the conditions of this branch and those around it."""
 
 
-class SpecWiring(Wiring):
+class SpecWiring(Lookup):
     def __init__(
         self,
         drafts: Sequence[Draft],
         declared: Sequence[Input] | None,
+        outer: Outer,
         branches: Mapping[str, Branch],
     ) -> None:
-        self._declared = declared
         self._branches = branches
-        for draft in drafts:
-            for want in draft.wants:
-                if not isinstance(want.param.source, Place):  # a parameter of a provided function
-                    at = draft.part._source.parameter(want.param.name)
-                    want.param = replace(want.param, source=at)
-            if declared is not None and draft.previous is None and not draft.has(Each):
-                _give_inputs(draft, declared)
-        super().__init__(drafts, declared or ())
-
-    def _find_first(self, drafts: Sequence[Draft]) -> Draft | None:
-        return super()._find_first(drafts) if self._declared is None else None
+        self._reported: set[tuple[str, str]] = set()
+        super().__init__(drafts, declared, outer)
 
     def _needs_of(self, draft: Draft) -> list[str]:
         read = [self._node_called(name, draft) for name in _names_in_guards(draft)]
         return list(dict.fromkeys([*super()._needs_of(draft), *filter(None, read)]))
-
-    def _node_called(self, name: str, draft: Draft) -> str | None:
-        if name == "input" and name not in self._nodes:
-            return draft.previous
-        found = self._nodes.get(name)
-        return found.name if found is not None and found is not draft else None
 
     def _wire(self, draft: Draft) -> None:
         if branch := self._branches.get(draft.name):
@@ -99,10 +87,12 @@ class SpecWiring(Wiring):
             stated = (p.hint for p in core_of(body).params if p.name == body.item)
             hint = next(stated, Any) if body.element is Any else body.element
             item = Read(body.item, "node", draft.name, hint)
+            roots = (read.hint for read in self._steps[draft.name].reads if read.name == body.over)
+            problems += loose_paths(body, next(roots, Any), draft.name, names)
             own = {**own, body.item: item, "item": item}
         elif isinstance(body, Repeat) and body.until and isinstance(body.until.call, Condition):
             types = dict.fromkeys(("output", as_identifier(draft.name)), body.output)
-            problems += body.until.call.problems(types, names)
+            self._check(body.until.call, types, types, draft)
         elif isinstance(body, Guard) and body.condition is not None:
             body = replace(body, condition=self._guarding(body.condition, draft, own, added))
         return replace(body, body=self._bound(body.body, draft, own, added))
@@ -113,50 +103,46 @@ class SpecWiring(Wiring):
         if not isinstance(condition := function.call, Condition):
             return function
         variables = condition.expression.variables
-        beyond = self._in_sight(draft)
         params = {r.name: r for r in self._steps[draft.name].reads if r.origin != "context"}
-        seen = {**params, **beyond, **own}
-        types = {name: read.hint for name, read in seen.items()}
+        used = {}
+        for name in variables:
+            read = own.get(name)
+            if read is None and (read := self._beyond(draft, name, condition.place)):
+                added[read.name] = read
+            if read := read or params.get(name):
+                used[name] = read
+        types = {name: read.hint for name, read in used.items()}
         # Until a prompt or a function is known, the parameters and inputs that it adds are not.
         if draft.is_open or (self._first is not None and self._first.is_open):
             types = dict.fromkeys(variables, Any) | types
-        draft.scope.problems.extend(condition.problems(types, draft.scope.names))
-        used = {name: seen[name] for name in variables if name in seen}
-        added |= {read.name: read for name, read in used.items() if read is beyond.get(name)}
+        offered = self._visible(draft) | {name: read.hint for name, read in own.items()}
+        self._check(condition, types, offered, draft)
         keys = {name: read.name for name, read in used.items()}
         return replace(function, call=replace(condition, keys=keys))
 
-    def _in_sight(self, draft: Draft) -> dict[str, Read]:
-        """Every input and node, under a name that no parameter has, so the body never gets it."""
-        found = {
-            as_identifier(name): Read(f"{name}?", "input", name, given.hint, given.default)
-            for name, given in self._inputs.items()
-        }
-        for name in (*self._nodes, "input"):
-            if node := self._node_called(name, draft):
-                found[name] = Read(f"{name}?", "node", node, self._output_of(node))
-        if draft.previous is None and len(self._declared or ()) == 1:
-            found.setdefault("input", next(iter(found.values())))
-        return found
+    def _beyond(self, draft: Draft, name: str, at: Place) -> Read | None:
+        """A node or an input, under a name that no parameter has, so the body never gets it."""
+        called = f"{name}?"
+        if node := self._node_called(name, draft):
+            return Read(called, "node", node, self._output_of(node))
+        for given in self._inputs.values():
+            if as_identifier(given.name) == name:
+                self._check_plain(draft, name, at)
+                return Read(called, "input", given.name, given.hint, given.default)
+        if name == "input":
+            return self._piped(draft, called)
+        return self._from_outside(draft, name, Param(called, Any, at))
+
+    def _check(self, condition: Condition, types: Types, offered: Types, draft: Draft) -> None:
+        if len(draft.scope.problems) >= limits.PROBLEMS:
+            return
+        for found in condition.problems(types, offered, draft.scope.names):
+            if (found.path, found.message) not in self._reported:  # every arm has the condition
+                self._reported.add((found.path, found.message))
+                draft.scope.problems.append(found)
 
 
 def _names_in_guards(draft: Draft) -> Iterator[str]:
     for modifier in draft.part.modifiers:
         if isinstance(modifier, If) and isinstance(modifier.condition, Condition):
             yield from modifier.condition.expression.variables
-
-
-def _give_inputs(draft: Draft, declared: Sequence[Input]) -> None:
-    """Have a node with none before it take the declared inputs, and not the run's whole input."""
-    names = [given.name for given in declared]
-    for want in [want for want in draft.wants if want.how == "piped"]:
-        if want.target in names or len(names) == 1:
-            want.how, want.target = "name", want.target if want.target in names else names[0]
-        elif not draft.thinks:
-            want.how = "name"
-        else:
-            draft.wants.remove(want)
-            taken = {other.target for other in draft.wants}
-            for name in (name for name in names if name not in taken):
-                param = Param(as_identifier(name), Any, want.param.source)
-                draft.wants.append(Want(param, name, "name"))

@@ -11,11 +11,13 @@ from railgraph.pipeline.spec.shapes import (
     Choice,
     Count,
     Either,
+    Fields,
     Listing,
     Record,
     Scalar,
     Schema,
     Shape,
+    Slot,
     Table,
     Text,
 )
@@ -50,7 +52,7 @@ _TIER = Text(
 _TYPE = Text("a type such as `list[str]`", longest=limits.LINE)
 _CONDITION = Text("a condition", longest=limits.LINE)
 
-_FIELD = Record(
+_FIELD = Slot(
     "Field",
     {
         "type": (_TYPE, "The type of the value."),
@@ -59,11 +61,17 @@ _FIELD = Record(
     },
     required=("type",),
 )
-_FIELDS = Table(Either(_TYPE, _FIELD), _IDENTIFIER)
-_INPUTS = Either(_TYPE, Listing(_NAME, least=0), Table(Either(_TYPE, _FIELD), _NAME))
+_CHOICES = Listing(Scalar())
+_FIELDS = Fields(Either(_TYPE, _CHOICES, _FIELD), _IDENTIFIER, "a mapping from fields to types")
+_NEW_TYPE = Either(_TYPE, _CHOICES, _FIELDS)
+_INPUTS = Either(
+    _TYPE,
+    Listing(_NAME, least=0),
+    Table(Either(_TYPE, _FIELD), _NAME, "a mapping from names to types"),
+)
 
 _EACH: Keys = {
-    "over": (_PATH, "A node or an input, with an optional path: `split.sections`."),
+    "over": (_PATH, "A node or an input, with an optional path such as `split.sections`."),
     "key": (_PATH, "A field of the items. With it the output is a dict, without it a list."),
     "key_fn": (_FUNCTION, "A function that gives an item's key, in place of `key`."),
     "on_error": (Choice(("raise", "collect")), "`collect` gives a Failure for a failed item."),
@@ -96,7 +104,12 @@ MODIFIERS: Keys = {
 """From the innermost to the outermost, whatever their order in a node."""
 
 _NODE_KEYS: Keys = {}
-_NODE = Record("Node", _NODE_KEYS, required=("name",))
+_NODE = Record(
+    "Node",
+    _NODE_KEYS,
+    required=("name",),
+    meaning="one node, which is a mapping with a `name`; several go under its `nodes`",
+)
 _NODES = Listing(_NODE, most=limits.NODES)
 _NODE_KEYS |= {
     "name": (_NAME, "What other nodes, and the result, call this node's output."),
@@ -106,9 +119,9 @@ _NODE_KEYS |= {
         "output; earlier nodes and the pipeline's inputs go by their names.",
     ),
     "outputs": (
-        Either(_TYPE, _FIELDS),
-        "The output's type, such as `str`, `list[Claim]` or `int | None`, or the fields of a "
-        "new one. A node with a prompt needs it.",
+        _NEW_TYPE,
+        "The output's type, such as `str`, `list[Claim]` or `int | None`; a list of choices; or a "
+        "mapping from fields to types, which is not JSON Schema. A node with a prompt needs it.",
     ),
     "model": (_TIER, "The tier of the model, such as `fast`."),
     "fn": (_FUNCTION, "A provided function to run, in place of a prompt."),
@@ -137,7 +150,7 @@ SPEC = Record(
         "nodes": (_NODES, "The steps. Each takes the output of the one before it by default."),
         "inputs": (_INPUTS, "What a run is given: a mapping from each name to its type."),
         "types": (
-            Table(Either(_TYPE, Listing(Scalar()), _FIELDS), _IDENTIFIER),
+            Table(_NEW_TYPE, _IDENTIFIER),
             "New types by name: a mapping from fields to types, a list of choices, or a type. "
             "Built in are str, int, float, bool, None, date, list[T], dict[str, T], "
             "Literal['a', 'b'] and A | B.",

@@ -8,6 +8,8 @@ DEPTH = 40
 """Lists and mappings inside each other, and the same for the parts of a template."""
 PROBLEMS = 100
 """No more are reported, and after this many the rest of a spec is not read."""
+SMALL = 8_000
+"""Characters of a spec that is still checked in full when a number in it is over its limit."""
 
 NODES = 200
 INPUTS = 1_000
@@ -26,6 +28,7 @@ FAN_OUTS = 3
 """Fan-outs inside each other."""
 
 TYPES = 100
+"""Entries under `types`, and the same for types with fields, wherever they are written."""
 TYPE_PARTS = 300
 """The names in a type, with the types that it holds written out."""
 TYPE_DEPTH = 16

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -24,6 +25,7 @@ from railgraph.pipeline.spec.typedefs import Types
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _NO_FILE = "<spec>"
+_MISSING = re.compile(r"names the function `\w")
 
 
 def load_spec(
@@ -48,19 +50,21 @@ def load_spec(
     if written is REFUSED:
         raise CompileError(problems.found)
     Budget(problems).check(written, at)
+    if any(one.code == "over-limit" for one in problems.found) and len(str(written)) > limits.SMALL:
+        raise CompileError(problems.found)
 
     beside = sys._getframe(1).f_globals.get("__file__") if at.file == _NO_FILE else at.file
     home = SealedHome({"__file__": beside}, {}, given_functions, sandbox.parse)
     defined = written["types"] if isinstance(written.get("types"), dict) else {}
     known = Types(given_types, defined, at.at("types"), problems)
-    pipeline = Builder(known, home, problems).pipeline(written, at, is_root=True)
+    pipeline = Builder(known, home, problems).pipeline(written, at)
 
     found = pipeline._assembled[1]
     if not any(problem.severity == "error" for problem in found):
         return pipeline
     if functions is not None:  # `compile` will not be reached, so say now which ones are missing
         later = pipeline._lower_nodes(Resources({}, {}, lambda model: None))[1]
-        found = [*found, *(one for one in later if "names the function" in one.message)]
+        found = [*found, *(one for one in later if _MISSING.search(one.message))]
     raise CompileError(in_order(found)[: limits.PROBLEMS], pipeline)
 
 

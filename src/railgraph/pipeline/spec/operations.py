@@ -123,18 +123,30 @@ def _join(environment: Any, items: Any, d: str = "", attribute: str | None = Non
 
 
 @jinja2.pass_environment
-def _sum(environment: Any, items: Any, attribute: str | None = None) -> Any:
-    return sum(_picked(environment, items, attribute))
+def _sum(environment: Any, items: Any, attribute: str | None = None, start: float = 0) -> Any:
+    if not isinstance(start, int | float):
+        raise SecurityError("`sum` takes numbers; join lists with `+`")
+    return sum(_picked(environment, items, attribute), start)
 
 
 def _text(value: object) -> str:
     return str(value) if isinstance(value, jinja2.Undefined) else as_text(value)
 
 
-def _replace(value: object, old: str, new: str) -> str:
+def _replace(value: object, old: str, new: str, count: int = -1) -> str:
     text = _text(value)
     spend(text.count(old) * len(new))
-    return text.replace(old, new)
+    return text.replace(old, new, count)
+
+
+def _strip(value: object, chars: str | None = None) -> str:
+    text = _text(value)
+    spend(len(text) * (len(chars or "") // 8))
+    return text.strip(chars)
+
+
+def _round(value: float, precision: int = 0, method: Any = "common") -> float:
+    return jinja2.filters.do_round(value, _small(precision), method)
 
 
 def _indent(value: object, width: int = 4, first: bool = False, blank: bool = False) -> str:
@@ -156,17 +168,18 @@ def _small(number: int) -> int:
     return number
 
 
-def _split(text: str, sep: str | None = None) -> list[str]:
-    return text.split(sep, limits.WORK // limits.STEP)
+def _split(text: str, sep: str | None = None, maxsplit: int = -1) -> list[str]:
+    most = limits.WORK // limits.STEP
+    return text.split(sep, maxsplit if 0 <= maxsplit < most else most)
 
 
 def _method(cls: type, name: str, operation: Operation | None = None) -> Operation:
-    def call(value: Any, *given: Any) -> Any:
+    def call(value: Any, *given: Any, **named: Any) -> Any:
         if isinstance(value, jinja2.Undefined):
             value._fail_with_undefined_error()
         if not isinstance(value, cls):
             raise SecurityError(f"a `{type(value).__name__}` has no method `{name}` in a spec")
-        return (operation or getattr(cls, name))(value, *given)
+        return (operation or getattr(cls, name))(value, *given, **named)
 
     return _paid(call)
 
@@ -185,10 +198,10 @@ FILTERS: dict[str, Operation] = {
     "indent": _paid(_indent),
     "join": _paid(_join),
     "replace": _paid(_replace),
-    "round": _paid(lambda value, precision=0: round(value, _small(precision))),
+    "round": _paid(_round),
     "sum": _paid(_sum),
     "tojson": _paid(lambda value, indent=None: to_json(value, indent and _small(indent))),
-    "trim": _paid(lambda value: _text(value).strip()),
+    "trim": _paid(_strip),
     "string": _paid(_text),
     "count": _length,
     "length": _length,
@@ -214,9 +227,11 @@ FUNCTIONS: dict[str, Operation] = {
 }
 METHODS: dict[str, Operation] = {
     **{name: _method(str, name) for name in ("lower", "upper", "startswith", "endswith")},
+    "join": _method(str, "join", lambda text, items: _join(_STOCK, items, text)),
+    "replace": _method(str, "replace", _replace),
     "split": _method(str, "split", _split),
     "splitlines": _method(str, "splitlines"),
-    "strip": _method(str, "strip", lambda text: text.strip()),
+    "strip": _method(str, "strip", _strip),
     "get": _method(Mapping, "get"),
     "items": _method(Mapping, "items", lambda held: list(held.items())),
     "keys": _method(Mapping, "keys", list),

@@ -4,31 +4,22 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import Input, Program
+from railgraph.ir.verify import verify
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafts import Draft
 from railgraph.pipeline.parts import Home, Part
+from railgraph.pipeline.spec.advice import reworded
 from railgraph.pipeline.spec.connecting import Branch, SpecWiring
+from railgraph.pipeline.spec.lookup import Outer
 from railgraph.pipeline.spec.places import Place
 from railgraph.pipeline.spec.typedefs import Types
 from railgraph.pipeline.wiring import Wiring
-
-# The verifier's advice is for Python, which the author of a spec cannot write.
-_REWORDED = (
-    (r"write Annotated\[.*, FromInput\]", "declare it under the pipeline's `inputs`"),
-    (r"a return annotation or |; `@node` takes `name=` too", ""),
-    (r" The other is at \S*:0\.", ""),
-    (r"annotate it as (`.*?`), or change what it is given", r"give it another input, or take \1"),
-    (r"annotate it as `.* \| None`, and deal with `None`", "use `then` and `else` to get a value"),
-    (r"Add a parameter, or (list it|drop)", lambda found: found[1].capitalize()),
-    (r"`(\w+)=`", r"`\1`"),
-    (r"`(\w+)=(?=[^=])", r"`\1: "),
-)
 
 
 @dataclass(slots=True)
@@ -36,10 +27,15 @@ class Layout:
     """The nodes of one pipeline, with its branches laid out in a row."""
 
     inputs: list[Input] | None
+    outer: Outer
     parts: list[Part[Any]] = field(default_factory=list)
     branches: dict[str, Branch] = field(default_factory=dict)
     before: dict[str, str | None] = field(default_factory=dict)
     """For each arm of a branch, the node before the branch."""
+
+    def previous(self, name: str) -> str | None:
+        """The node before one that is about to be added."""
+        return self.before.get(name, self.parts[-1].name if self.parts else None)
 
 
 class SpecConstruct(Construct):
@@ -69,26 +65,28 @@ class SpecConstruct(Construct):
         return next((d.name for d in drafts if d.name == self._layout.before[part.name]), None)
 
     def _wiring(self, drafts: list[Draft]) -> Wiring:
-        return SpecWiring(drafts, self._layout.inputs, self._layout.branches)
+        self._opens_unknown = any(draft.is_open for draft in drafts[:1])
+        return SpecWiring(drafts, self._layout.inputs, self._layout.outer, self._layout.branches)
 
     def _lower_nodes(self, resources: Resources | None) -> tuple[Program, list[Diagnostic]]:
         program, found = super()._lower_nodes(resources)
+        if resources is None and self._layout.inputs is not None and self._opens_unknown:
+            found += verify(program)  # the first node cannot add inputs
         # What the verifier says of a flawed value, or of what holds it, follows from the flaw.
         flawed = {
             flaw.path[: end.start()]
             for flaw in self._flaws
-            if flaw.code != "duplicate-key"
+            if flaw.code not in ("duplicate-key", "unknown-key")
             for end in re.finditer(r"[.\[]|$", flaw.path)
         }
         if self._flaws:
             flawed.add("")
         own = self._source.file
-        fresh = [one for one in found if one.file != own or one.path not in flawed]
-        return program, [*self._flaws, *(_reworded(d) if d.file == own else d for d in fresh)]
+        fresh = [one for one in dict.fromkeys(found) if one.file != own or one.path not in flawed]
+        if any(flaw.path.startswith("types.") for flaw in self._flaws):  # such a type is `Any`
+            fresh = [one for one in fresh if not _names_a_type(one)]
+        return program, [*self._flaws, *(reworded(d) if d.file == own else d for d in fresh)]
 
 
-def _reworded(found: Diagnostic) -> Diagnostic:
-    message, hint = found.message, found.hint
-    for pattern, words in _REWORDED:
-        message, hint = re.sub(pattern, words, message), re.sub(pattern, words, hint)
-    return replace(found, message=message, hint=hint)
+def _names_a_type(found: Diagnostic) -> bool:
+    return found.code == "missing-output-type" and found.path.endswith(".outputs")

@@ -51,6 +51,10 @@ class Place(Source):
     def statement(self) -> None:
         return None
 
+    def rest_of_line(self) -> str:
+        """What follows a value that ends on the line of its key."""
+        return self.lines[self.line - 1][self.item.span.end :] if self.line else ""
+
     def span(self) -> Span:
         text = self.lines[self.line - 1] if 0 < self.line <= len(self.lines) else ""
         return replace(self.item.span, path=self.path, text=text * (len(text) <= _WIDEST_QUOTE))

@@ -35,6 +35,9 @@ def read_text(text: str, file: str, problems: Problems, *, is_json: bool) -> Pla
         refuse_size(file, problems)
     lines = re.split(r"\r\n?|\n", text.removeprefix("\ufeff"))
     tree = _Tree(Place(file, 1, lines=lines), problems)
+    if lines[0].startswith("```"):
+        message = "the spec is inside a Markdown code fence"
+        tree.stop(Span(1), "bad-syntax", message, "remove the lines that start with ```.")
     (_read_json if is_json else _read_yaml)("\n".join(lines), tree)
     return tree.root()
 

@@ -66,6 +66,11 @@ _JINJA.filters = {
 }
 
 
+def is_name(prompt: str) -> bool:
+    """Whether a prompt is the name of a template, and not one itself."""
+    return prompt.split() == [prompt] and "{{" not in prompt
+
+
 def count_tokens(text: str) -> int:
     """The tokens between Jinja's braces, counted no further than one over a template's limit."""
     counted = (kind for _, kind, _ in _JINJA.lex(text) if kind not in _UNCOUNTED)
@@ -187,6 +192,7 @@ def _check(node: nodes.Node) -> None:
 
 def _known(node: nodes.Node, kind: str, name: str, known: Mapping[str, object]) -> None:
     if name not in known:
+        name = name[:80]
         offer = suggest(name, known)
         offer = offer if offer.endswith("?") else f"there are {', '.join(sorted(known))}"
         _refuse(node, f"a spec has no {kind} `{name}`; {offer}")

@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 from railgraph.core.contracts import brief
 from railgraph.core.diagnostics import Code
-from railgraph.core.names import near_misses, suggest
+from railgraph.core.names import listed, near_misses
 from railgraph.pipeline.spec.places import Item, Place, Problems
 
 Schema = dict[str, Any]
@@ -43,7 +43,10 @@ class Shape(ABC):
 
     def _refuse(self, at: Place, problems: Problems, code: Code = "bad-option") -> Any:
         message = f"{_subject(at)} is {_shown(at.item)}"
-        problems.add(at, code, message, f"it must be {self.noun}.")
+        hint = f"it must be {self.noun}."
+        if self.holds and isinstance(at.item.value, str) and at.item.value[:1] in ("[", "{"):
+            hint += " Write the JSON itself, and not a string that holds it."
+        problems.add(at, code, message, hint)
         return REFUSED
 
 
@@ -173,8 +176,12 @@ class Table(Shape):
 
     of: Shape
     keys: Text = field(default=Text())
+    meaning: str = "a mapping"
     holds = dict
-    noun = "a mapping"
+
+    @property
+    def noun(self) -> str:
+        return self.meaning
 
     def schema(self, definitions: Schema) -> Schema:
         names = {"propertyNames": self.keys.schema(definitions)} if self.keys.pattern else {}
@@ -198,11 +205,13 @@ class Record(Shape):
     name: str
     keys: Mapping[str, tuple[Shape, str]]
     required: tuple[str, ...] = ()
+    meaning: str = ""
     holds = dict
 
     @property
     def noun(self) -> str:
-        return f"a mapping with keys such as `{'` and `'.join(list(self.keys)[:2])}`"
+        some = "` and `".join(list(self.keys)[:2])
+        return self.meaning or f"a mapping with keys such as `{some}`"
 
     def schema(self, definitions: Schema) -> Schema:
         if self.name not in definitions:
@@ -235,15 +244,54 @@ class Record(Shape):
         return found
 
     def _unknown(self, key: str, at: Place, found: dict[str, Any], problems: Problems) -> None:
-        known = ", ".join(f"`{name}`" for name in self.keys)
-        hint = suggest(key[:80], self.keys)
-        hint = hint if hint.endswith("?") else f"the keys here are {known}."
+        meant = next(near_misses(key[:80], self.keys), None)
+        inner = (n for n, (s, _) in self.keys.items() if isinstance(s, Record) and key in s.keys)
+        if meant is not None:
+            hint = f"did you mean `{meant}`?"
+        elif holder := next(inner, None):
+            hint = f"it belongs inside `{holder}`."
+        else:
+            hint = f"the keys here are {listed(self.keys, len(self.keys))}."
         message = f"{_subject(at)} has the unknown key `{key[:80]}`"
         problems.add(at.at(key), "unknown-key", message, hint)
         # Reading a slip as the key that was meant spares the author its knock-on errors.
-        meant = next(near_misses(key[:80], self.keys), None)
         if meant is not None and meant not in at.item.value:
             found[meant] = self.keys[meant][0].read(at.at(key), problems)
+
+
+class Slot(Record):
+    """A field or an input, written with its `type`."""
+
+    def _read(self, at: Place, problems: Problems) -> Any:
+        if at.item.value.keys() & self.keys.keys() or not at.item.value:
+            return super()._read(at, problems)
+        hint = "define a type with these fields under `types`, and write its name here."
+        problems.add(at, "bad-option", f"{_subject(at)} has fields of its own", hint)
+        return REFUSED
+
+
+class Fields(Table):
+    """The fields of a new type, which a model is apt to write as JSON Schema."""
+
+    def _read(self, at: Place, problems: Problems) -> Any:
+        held = at.item.value
+        kind = held["type"].value if "type" in held else None
+        if kind in ("object", "array") or (kind and "enum" in held):
+            message = f"{_subject(at)} is written as JSON Schema"
+            hint = (
+                "write a type such as `list[str]`, or map each field to its type: "
+                "{title: str, pages: int}."
+            )
+        elif isinstance(kind, str) and "Literal" not in kind and _says_only_type(held):
+            message = f"{_subject(at)} would be a type with a field called `type`"
+            hint = (
+                f"for the type itself, write {brief(kind, 70)} in place of the mapping. For such "
+                "a field, write {type: {type: ...}}."
+            )
+        else:
+            return super()._read(at, problems)
+        problems.add(at, "unknown-type", message, hint)
+        return REFUSED
 
 
 class Either(Shape):
@@ -274,6 +322,13 @@ def is_whole(data: object) -> bool:
     if isinstance(data, dict | list):
         return all(map(is_whole, data.values() if isinstance(data, dict) else data))
     return data is not REFUSED
+
+
+def _says_only_type(held: Mapping[str, Item]) -> bool:
+    """Whether all that is beside `type` is a description in words."""
+    if held.keys() == {"type", "description"}:
+        return bool(re.match(r"\w+ \w", str(held["description"].value)))
+    return len(held) == 1
 
 
 def _subject(at: Place) -> str:

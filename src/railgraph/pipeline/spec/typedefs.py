@@ -17,9 +17,9 @@ from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.core.diagnostics import Code
 from railgraph.core.errors import Failure
 from railgraph.core.hints import Hint
-from railgraph.core.names import suggest
 from railgraph.ir.steps import NO_DEFAULT
 from railgraph.pipeline.spec import limits
+from railgraph.pipeline.spec.advice import offer
 from railgraph.pipeline.spec.places import Place, Problems
 from railgraph.pipeline.spec.shapes import REFUSED, is_whole
 
@@ -29,6 +29,7 @@ BUILT_IN: dict[str, Hint] = {
     "Any": Any,
 }
 _SYNONYMS = {"string": str, "integer": int, "number": float, "boolean": bool, "null": type(None)}
+_CAPITALISED = {"List": "list", "Dict": "dict", "Set": "set", "Tuple": "tuple"}
 _ARITY = {"list": 1, "set": 1, "dict": 2, "Optional": 1}
 _FORMS = "write one such as `str`, `list[Claim]`, `dict[str, int]`, `Literal['a']` or `int | None`."
 _CONFIG = ConfigDict(arbitrary_types_allowed=True, protected_namespaces=())
@@ -92,7 +93,7 @@ class Types:
             ring = " holds ".join([*self._entered[self._entered.index(name) :], name])
             return self._refuse(at, f"a type holds itself: {ring}", "use a list of flat items.")
         if name not in self.defined:
-            hint = suggest(name, self._offered, "define it under `types`, or use one of")
+            hint = offer(name, self._offered, "define it under `types`, or use one of")
             return self._refuse(at, f"there is no type `{name}`", hint)
         self._check(_Sized(Any, depth=len(self._entered)), at)
         self._entered.append(name)
@@ -106,6 +107,9 @@ class Types:
         if not is_whole(written):
             return _Sized(Any)
         if isinstance(written, list):
+            if len(written) == 1 and (written[0] in self or written[0] in self.defined):
+                message = f"`{at.path}` would be the one choice {written[0]!r}"
+                return self._refuse(at, message, f"for a list, write `list[{written[0]}]`.")
             return self._check(_literal(written), at)
         try:
             tree = ast.parse(written.strip(), mode="eval").body
@@ -139,6 +143,7 @@ class Types:
         return self._refuse(at, f"{brief(at.item.value, 70)} is no type", _FORMS)
 
     def _generic(self, head: str, given: list[ast.expr], at: Place, depth: int) -> _Sized | None:
+        head = _CAPITALISED.get(head, head)
         if head == "Literal":
             try:
                 values = [ast.literal_eval(one) for one in given]
@@ -146,14 +151,15 @@ class Types:
                 return None
             is_plain = all(type(value) in (str, int, bool, type(None)) for value in values)
             return _literal(values) if values and is_plain else None
-        if not given or (head != "tuple" and _ARITY.get(head) != len(given)):
+        if not given or (head not in ("tuple", "Union") and _ARITY.get(head) != len(given)):
             return None
         last = given[-1]
         is_open = head == "tuple" and len(given) == 2 and getattr(last, "value", None) is Ellipsis
         held = [self._parsed(one, at, depth) for one in (given[:1] if is_open else given)]
         inner = [one.hint for one in held]
-        if head == "Optional":
-            return _Sized.around(hints.union([*inner, hints.NoneType]), held)
+        if head in ("Optional", "Union"):
+            nothing = [hints.NoneType] if head == "Optional" else []
+            return _Sized.around(hints.union([*inner, *nothing]), held)
         return _Sized.around(hints.generic(BUILT_IN[head], *inner, *[...] * is_open), held)
 
     def _record(self, name: str, written: Mapping[str, Any], at: Place) -> _Sized:
@@ -161,9 +167,6 @@ class Types:
         if self._records > limits.TYPES:
             message = f"the spec defines more than the limit of {limits.TYPES} types with fields"
             self._problems.stop(at, "over-limit", message, "use fewer.")
-        if written.get("type") == "object" and "properties" in at.item.value:
-            hint = "map each field to its type: {title: str, pages: int}."
-            return self._refuse(at, f"`{name}` is written as JSON Schema", hint)
         fields: dict[str, Any] = {}
         held = []
         for key, field in written.items():
@@ -193,6 +196,9 @@ class Types:
         try:
             return sized, Contract(sized.hint).coerce(written["default"])
         except MismatchError as error:
+            if written["default"] is None:  # a model fills the keys that it leaves out with null
+                del written["default"]
+                return sized, NO_DEFAULT
             message = f"the default is no `{hints.show(sized.hint)}`: {error}"
             self._refuse(at, message, "change the default, or the type.", "type-mismatch")
             return sized, NO_DEFAULT
