@@ -28,8 +28,15 @@ RULES = {
             "self.best(<int>)",
             "self.piped(<int>)",
             "<walrus>",
+            "<chosen> #sync",
         ),
         *("sum([<item> for v in <list>])", "apply(self.inc, <int>)", "self.count", "next(it, 5)"),
+    ],
+    "chosen": [
+        *("(self.inc if <bool> else self.risky)(<int>)", "self.table[<int> % 3](<int>)"),
+        *("max(<list>, key=self.mix, default=0)", "min([1, <int>], key=lambda v: <item>)"),
+        *("sum([go(<int>) for go in (self.inc, self.inner)])", "self.table.get(<int>, abs)(<int>)"),
+        *("sorted([<int>, *<list>], key=lambda v: <item>)[0]", "len(set(map(self.inc, <list>)))"),
     ],
     "walrus": ["(c := <int>)"],
     "item": [
@@ -100,7 +107,8 @@ RULES = {
         "try:\n<block>\nexcept Oops as e:\n<block>\n    a = e.code\nexcept <kind>:\n<block>\n"
         "    raise\nfinally:\n<block>",
         "match <int>:\n    case 0 | 1:\n<deep>\n    case b if <bool>:\n<deep>\n    case _:\n<deep>",
-        "match self.box(<int>):\n    case Box(value=2):\n<deep>\n    case Box(tags=[a, *_]):\n<deep>",
+        "match self.box(<int>):\n    case Box(value=2):\n<deep>\n"
+        "    case Box(tags=[a, *_]):\n<deep>",
         "match self.maybe(<int>):\n    case None:\n<deep>\n    case int(c):\n<deep>",
     ],
     "jump": ["return <value>", "raise Oops(<int>)", "break #loop", "continue #loop", "pass"],
@@ -112,6 +120,8 @@ RULES = {
             "xs[:1] = <list>[:1]",
             "it = iter(<list>)",
         ),
+        "go = self.helper if <bool> else self.mix\n<var> = go(<int>) #sync",
+        "for go in self.table.values():\n    <var> = go(<int>) #sync",
         "with suppress(KeyError):\n    a = d[b]",
         "if <bool>:\n    u = <int>\nelse:\n    u = 0\n<var> = u",
         "if <bool>:\n    unsure = <int>\n<var> = unsure",
@@ -150,7 +160,7 @@ def bodies(draw):
         marks = [*banned, *([] if in_loop else ["#loop"])]
         rule = draw(st.sampled_from([r for r in rules if not any(m in r for m in marks)]))
         rule = rule.partition(" #")[0]
-        if re.search(r"[\[({].* for |^f'|^\[a \+", rule):  # Python allows no `:=` in some parts
+        if re.search(r"[\[({].* for |^f'|key=", rule):  # Python allows no `:=` in some parts
             banned = (*banned, ":=", "<walrus>", *(["'"] if rule.startswith("f'") else []))
             banned += ("{",) * rule.startswith("f'") + ("<bool>", "<list>") * rule.startswith("f'")
         smaller = size - (name in LEAVES and name != "statement")

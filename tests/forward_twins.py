@@ -102,6 +102,7 @@ class Flow(Base):
 
     def __init__(self):
         self.base, self.count, self.seen = 3, 0, [1]
+        self.table = {0: self.inc, 1: self.risky, 2: self.helper}
 
     def pure(self, x):
         return (x + self.base) % 5

@@ -9,7 +9,6 @@ from collections import Counter
 from forward_grammar import bodies
 from forward_twins import INPUTS, Twins
 from hypothesis import HealthCheck, Phase, assume, given, note, seed, settings
-from hypothesis import strategies as st
 
 from railgraph import CompileError
 

@@ -59,6 +59,11 @@ class Source:
         """The function that is defined on this line, or else the call that starts on it."""
         return _index("".join(linecache.getlines(self.file))).get(self.line)
 
+    def lambdas(self) -> list[ast.Lambda]:
+        """Those that start on this line."""
+        found = _lambdas("".join(linecache.getlines(self.file)))
+        return [one for one in found if one.lineno == self.line]
+
     def span(self) -> Span:
         statement = self.statement()
         if statement is None:
@@ -113,6 +118,11 @@ def _index(text: str) -> dict[int, Definition | ast.Call]:
         elif isinstance(node, ast.Call):
             index.setdefault(node.lineno, node)
     return index
+
+
+@functools.lru_cache(maxsize=16)
+def _lambdas(text: str) -> list[ast.Lambda]:
+    return [node for node in ast.walk(_parse(text)) if isinstance(node, ast.Lambda)]
 
 
 def _parts(statement: Definition | ast.Call) -> dict[str, ast.expr | ast.arg | ast.keyword]:

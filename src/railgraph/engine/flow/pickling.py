@@ -41,6 +41,7 @@ _VALUES = {
     "types": "SimpleNamespace",
     "uuid": "SafeUUID UUID",
 }
+_AT_HAND = ("builtins", "json", "pydantic_core", "railgraph")
 _Named = type | types.FunctionType | types.BuiltinFunctionType
 
 _local_classes: weakref.WeakValueDictionary[str, type] = weakref.WeakValueDictionary()
@@ -83,6 +84,12 @@ class Pickling:
             return True
         if hints.is_subclass(named, BaseException | enum.Enum) or hints.is_record(named):
             return True
+        return self._is_users(module)
+
+    def is_at_hand(self, cls: type) -> bool:
+        return package_of(cls.__module__) in _AT_HAND or self._is_users(cls.__module__)
+
+    def _is_users(self, module: str) -> bool:
         file = getattr(sys.modules.get(module), "__file__", None)
         return package_of(module) in self.packages or (file is not None and is_users(file))
 
@@ -96,10 +103,10 @@ class _Writer(pickle.Pickler):
         super().__init__(stream, protocol=5)
         self._pickling = pickling
         self.cells: set[int] = set()
-        self._names = {id(held): name for name, held in pickling.known.items()}
+        self._names = {_identity(held): name for name, held in pickling.known.items()}
 
     def persistent_id(self, obj: Any) -> str | None:
-        if (name := self._names.get(id(obj))) is not None:
+        if (name := self._names.get(_identity(obj))) is not None:
             return name
         if isinstance(obj, type) and self._pickling.allows(obj) and _find(name_of(obj)) is not obj:
             _local_classes[name_of(obj)] = obj
@@ -137,7 +144,14 @@ class _Writer(pickle.Pickler):
         given = _builtin_base(type(error)).__reduce__(error)[1]
         given = tuple(one if can_store(one) else str(one) for one in given)
         fields = {name: held for name, held in vars(error).items() if can_store(held)}
-        return _exception, (type(error), given), fields
+        # Another library's exception may be of a module that the next process has not imported.
+        fields |= {
+            name: held
+            for name in ("__cause__", "__context__")
+            if (held := getattr(error, name)) and self._pickling.is_at_hand(type(held))
+        }
+        fields["__suppress_context__"] = error.__suppress_context__
+        return _exception, (type(error), given), fields, None, None, _set_fields
 
 
 class _Reader(pickle.Unpickler):
@@ -155,6 +169,11 @@ class _Reader(pickle.Unpickler):
         if not isinstance(found, _Named) or not self._pickling.allows(found):
             raise pickle.UnpicklingError(f"`{module}.{name}` is not imported, or is not plain data")
         return found
+
+
+def _identity(held: object) -> object:
+    """A bound method is made anew each time that it is looked up."""
+    return (id(held.__self__), id(held.__func__)) if type(held) is types.MethodType else id(held)
 
 
 def _find(name: str) -> object:
@@ -201,8 +220,13 @@ def _exception(cls: type[BaseException], given: tuple[object, ...]) -> BaseExcep
     return made
 
 
+def _set_fields(error: BaseException, fields: Mapping[str, object]) -> None:
+    for name, value in fields.items():
+        BaseException.__setattr__(error, name, value)
+
+
 def _validation_error(*given: Any) -> ValidationError:
     return ValidationError.from_exception_data(*given)
 
 
-_MAKERS = (_cell, _fill, _closure, _set_defaults, _exception, _validation_error)
+_MAKERS = (_cell, _fill, _closure, _set_defaults, _exception, _set_fields, _validation_error)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ast
 import functools
 import hashlib
+import importlib.util
+import sys
 import types
 import uuid
 from collections.abc import Iterator, Mapping
@@ -39,6 +41,8 @@ class Snapshots:
         self._mentions: dict[str, tuple[Scope, ast.expr]] = {}
         self._assigned: dict[str, Place] = {}
         self._changed: dict[str, Place] = {}
+        self._imports: dict[str, set[str]] = {}
+        """The modules that the flow's own statements import, with the names taken from each."""
         for block in self._flow.blocks:
             for part in (part for node in code_of(block) for part in ast.walk(node)):
                 self._note(block.scope, part)
@@ -46,6 +50,9 @@ class Snapshots:
     def pickling(self, resources: Mapping[str, object]) -> Pickling:
         now = {name: scope.static(one) for name, (scope, one) in self._mentions.items()}
         now |= {f"context {name}": held for name, held in resources.items()}
+        for module in self._imported():
+            held = sys.modules[module]
+            now |= {f"import {module} {n}": vars(held).get(n, held) for n in self._imports[module]}
         known = {
             name: held
             for name, held in now.items()
@@ -75,6 +82,7 @@ class Snapshots:
             "writer": self._token,
             "block": self._places[machine.block],
             "stop": machine.stop,
+            "imported": self._imported(),
             "data": data,
         }
 
@@ -83,6 +91,8 @@ class Snapshots:
         if saved["format"] != FORMAT or saved["shape"] != self._shape:
             raise ConfigError(f"{lead}: its calls, branches or loops have changed since")
         try:
+            for module in self._imports.keys() & saved["imported"]:
+                importlib.import_module(module)
             (_, arguments, assigned, changed), cells = self.pickling(resources).loads(saved["data"])
         except Exception as error:
             raise ConfigError(f"{lead}: {error}") from error
@@ -101,6 +111,9 @@ class Snapshots:
                 held.clear()
                 (held.extend if isinstance(held, list) else held.update)(changed[name])
         return machine
+
+    def _imported(self) -> list[str]:
+        return [module for module in self._imports if module in sys.modules]
 
     def _needed(self, machine: Machine) -> set[Variable]:
         block = machine.block
@@ -134,9 +147,18 @@ class Snapshots:
             case ast.Call(func=ast.Attribute(value=ast.Attribute() as held, attr=method)):
                 if method in CHANGES:
                     self._changed[key(held)] = (scope, held)
-            case ast.Name() | ast.Attribute() if not isinstance(part, Fixed):
-                if scope.static(part) is not UNKNOWN:
-                    self._mentions[key(part)] = (scope, part)
+            case ast.Import():
+                for name in (alias.name for alias in part.names):
+                    self._imports.setdefault(name, set()).add("")
+                    self._imports.setdefault(package_of(name), set()).add("")
+            case ast.ImportFrom() if not part.level or scope.globals.get("__package__"):
+                written = "." * part.level + (part.module or "")
+                module = importlib.util.resolve_name(written, scope.globals.get("__package__"))
+                self._imports.setdefault(module, set()).update(one.name for one in part.names)
+            case Fixed():
+                self._mentions[f"${len(self._mentions)}"] = (scope, part)
+            case ast.Name() | ast.Attribute() if scope.static(part) is not UNKNOWN:
+                self._mentions[key(part)] = (scope, part)
 
     @functools.cached_property
     def _owners(self) -> dict[int, int]:

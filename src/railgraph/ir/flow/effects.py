@@ -24,7 +24,7 @@ from typing import Any
 from railgraph.core import hints
 from railgraph.core.source import Definition, Source
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, is_any
-from railgraph.ir.flow.syntax import Closure, declared, locals_of, parameters, root_of
+from railgraph.ir.flow.syntax import Closure, locals_of, parameters
 
 CONTAINERS = (list, dict, set, collections.Counter, collections.deque, collections.OrderedDict)
 CHANGES = {"append", "extend", "insert", "add", "update", "setdefault", "appendleft", "discard"}
@@ -86,32 +86,6 @@ def late_closures(node: ast.AST, scope: Scope) -> list[ast.AST]:
                 used_up += [keyword.value for keyword in call.keywords if keyword.arg == "key"]
     made = (part for part in ast.walk(node) if isinstance(part, Closure | ast.GeneratorExp))
     return [part for part in made if part not in used_up]
-
-
-def changed_by(function: Any) -> tuple[set[str], set[str]]:
-    """What a function is seen to change: which parameters, and which other names."""
-    definition = _definition(inspect.unwrap(getattr(function, "__func__", function)))
-    if definition is None:
-        return set(), set()
-    changed: list[ast.expr] = []
-    for part in ast.walk(definition):
-        match part:
-            case ast.Call(func=ast.Attribute(value=holder, attr=method)) if method in CHANGES:
-                changed.append(holder)
-            case ast.Call(func=ast.Name(id="next" | "setattr"), args=[holder, *_]):
-                changed.append(holder)
-            case ast.Attribute(ctx=ast.Store() | ast.Del()):
-                changed.append(part)
-            case ast.Subscript(ctx=ast.Store() | ast.Del()):
-                changed.append(part.value)
-    given = set(parameters(definition)[inspect.ismethod(function) :])
-    own = set(locals_of(definition)[inspect.ismethod(function) :])
-    roots = {getattr(root_of(one), "id", "") for one in changed}
-    others = declared([*definition.body], ast.Global) | declared([*definition.body], ast.Nonlocal)
-    for one in changed:
-        if getattr(root_of(one), "id", "") not in own:
-            others.add(getattr(one, "attr", "") or getattr(root_of(one), "id", ""))
-    return roots & given, others
 
 
 def is_fresh(value: ast.expr, scope: Scope) -> bool:

@@ -8,7 +8,7 @@ totals and containers, as long as no head can see those.
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from railgraph.ir.flow.blocks import (
     Block,
@@ -20,18 +20,23 @@ from railgraph.ir.flow.blocks import (
     edges,
     successors,
 )
-from railgraph.ir.flow.effects import CHANGES, changed_by, effects, is_fresh, late_closures
+from railgraph.ir.flow.effects import CHANGES, effects, is_fresh, late_closures
 from railgraph.ir.flow.liveness import liveness, read_by, set_by
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable
+from railgraph.ir.flow.scripts import Conduct, conduct_of
 from railgraph.ir.flow.syntax import bindings, loads, text_of
-from railgraph.ir.steps import Script, core_of
+from railgraph.ir.steps import Nested, Script, Step, core_of
 
 Owned = dict[Block, dict[Variable, bool]]
 """As each block starts: the variables whose value nothing else refers to, and which are lists."""
 
 
-def plan_for(loop: Loop, owned: Owned) -> Parallel | str:
+def plan_for(loop: Loop, owned: Owned, meanings: Mapping[Variable, str]) -> Parallel | str:
     """How to run the iterations at once, or the reason why not."""
+
+    def named(variable: Variable) -> str:
+        return meanings.get(variable) or f"`{variable.partition('@')[0]}`"
+
     inside = {*loop.blocks, loop.again}
     if any(to not in inside for block in loop.blocks for to, _ in edges(block)):
         return "it can end early, with `break` or `return`"
@@ -44,13 +49,15 @@ def plan_for(loop: Loop, owned: Owned) -> Parallel | str:
     shared = liveness([block for block in loop.blocks if block in head])[loop.body] - {loop.item}
     shared -= {loop.body.handling}
     if carried := sorted(shared & written):
-        return f"`{_named(carried[0])}` is carried from one iteration to the next"
+        return f"{named(carried[0])} is carried from one iteration to the next"
     gathered = {
         variable
         for variable in shared
         if owned[loop.body].get(variable)
         and all(_only_adds(node, variable, block.scope) for block, node in code)
     }
+    looked_at = (read_by(n, b.scope) for b, n in code if b in head and not _is_look_up(n))
+    shared &= gathered.union(*looked_at)
     summed = set()
     for block in loop.blocks:
         scope, mine = block.scope, dict(owned[block])
@@ -64,10 +71,10 @@ def plan_for(loop: Loop, owned: Owned) -> Parallel | str:
                 if variable is None:
                     return f"`{_shown(part)}` may affect a later iteration"
                 if variable in shared - gathered:
-                    return f"`{_named(variable)}` is changed by one iteration and read by the next"
+                    return f"{named(variable)} is changed by one iteration and read by the next"
                 if variable not in mine:
                     if variable in private or not isinstance(part, ast.AugAssign):
-                        return f"it changes `{_named(variable)}`, which other code may refer to"
+                        return f"it changes {named(variable)}, which other code may refer to"
                     summed.add(variable)
             _follow(node, scope, mine)
     return Parallel(*map(frozenset, (head, private, gathered, shared, summed)))  # type: ignore[arg-type]
@@ -141,6 +148,13 @@ def _harmless_uses(node: ast.AST, scope: Scope) -> Iterator[ast.AST]:
                 yield from (part.left, *part.comparators)
 
 
+def _is_look_up(node: ast.AST) -> bool:
+    match node:
+        case ast.Expr(ast.Call(Fixed(), [ast.Name(), ast.Constant(str())])):
+            return True
+    return False
+
+
 def _only_adds(node: ast.AST, variable: Variable, scope: Scope) -> bool:
     uses = {name for name in loads(node) if scope.variable(name.id) == variable}
     match node:
@@ -173,21 +187,27 @@ def _about_nodes(loop: Loop) -> str | None:
         for part in ast.walk(node)
         if isinstance(part, ast.Name | ast.Attribute) and scope.static(part) is not UNKNOWN
     }
-    for call in calls_in(loop.blocks):
-        step = call.site.step
-        if step.effect == "write":
-            return f"`{step.name}` acts, so its calls keep their order"
-        if isinstance(script := core_of(step.body), Script):
-            arguments, others = changed_by(script.call)
-            if arguments and call.site.names is None:
-                return f"`{step.name}` changes its argument `{min(arguments)}`"
-            if seen := others & outer:
-                return f"`{step.name}` changes `{min(seen)}`, which the loop reads"
+    conducts: list[tuple[str, Conduct]] = []
+    for site in (call.site for call in calls_in(loop.blocks)):
+        if site.step.effect == "write":
+            return f"`{site.step.name}` acts, so its calls keep their order"
+        conducts += _conducts(site.step)
+        if site.names is None and (changed := conducts[-1][1].changed_parameters):
+            return f"`{site.step.name}` changes its argument `{min(changed)}`"
+    depended_on = {name for _, conduct in conducts for name in conduct.depends_on}
+    for name, conduct in conducts:
+        if seen := conduct.changes & outer:
+            return f"`{name}` changes `{min(seen)}`, which the loop reads"
+        if seen := conduct.changes & depended_on:
+            return f"`{name}` changes `{min(seen)}`, on which a later output may depend"
     return None
 
 
-def _named(variable: Variable) -> str:
-    return variable.partition("@")[0]
+def _conducts(step: Step) -> Iterator[tuple[str, Conduct]]:
+    if isinstance(core := core_of(step.body), Script):
+        yield step.name, conduct_of(core.call)
+    for inner in core.program.steps if isinstance(core, Nested) else ():
+        yield from _conducts(inner)
 
 
 def _shown(part: ast.AST) -> str:

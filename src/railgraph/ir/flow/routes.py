@@ -58,7 +58,7 @@ def _is_idle(block: Block) -> bool:
         block = block.end.to
     parts = (part for node in code_of(block) for part in ast.walk(node))
     plain = not any(isinstance(part, ast.Call | ast.Await | ast.stmt) for part in parts)
-    return plain and isinstance(block.end, Call)
+    return plain and isinstance(block.end, Call) and block.handler is None
 
 
 def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:

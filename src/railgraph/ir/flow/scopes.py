@@ -34,8 +34,10 @@ class Scope:
     globals: dict[str, Any]
     cells: Mapping[str, types.CellType]
     variables: Mapping[str, Variable] = field(default_factory=dict)
-    functions: Mapping[str, tuple[Definition, Scope]] = field(default_factory=dict)
+    functions: dict[str, tuple[Definition, Scope]] = field(default_factory=dict)
     """The variables that only a `def` binds, with the scope around it."""
+    holders: dict[str, list[Any]] = field(default_factory=dict)
+    """The variables that may hold nodes, with samples of their values."""
 
     @classmethod
     def around(cls, function: types.FunctionType) -> Self:
@@ -50,12 +52,13 @@ class Scope:
     def inner(self, variables: Mapping[str, Variable], fixed: Mapping[str, Any] = {}) -> Scope:
         """A scope within this one. The `fixed` names have values that are known now."""
         cells = {**self.cells, **{name: types.CellType(value) for name, value in fixed.items()}}
-        held = {**self.variables, **variables}
+        held, hidden = {**self.variables, **variables}, {*variables, *fixed}
         return replace(
             self,
             cells={name: cell for name, cell in cells.items() if name in fixed or name not in held},
             variables={name: one for name, one in held.items() if name not in fixed},
-            functions={k: v for k, v in self.functions.items() if k not in {**variables, **fixed}},
+            functions={k: v for k, v in self.functions.items() if k not in hidden},
+            holders={k: v for k, v in self.holders.items() if k not in hidden},
         )
 
     def variable(self, name: str) -> Variable | None:

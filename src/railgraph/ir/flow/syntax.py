@@ -76,6 +76,11 @@ def locals_of(function: Closure) -> list[str]:
     return [n for n in dict.fromkeys([*parameters(function), *bindings(body)]) if n not in others]
 
 
+def as_definition(function: ast.Lambda, name: str) -> ast.FunctionDef:
+    body = ast.copy_location(ast.Return(function.body), function.body)
+    return ast.copy_location(ast.FunctionDef(name, function.args, [body], []), function)
+
+
 def targets_of(comprehension: Comprehension) -> list[str]:
     return list(bindings(clause.target for clause in comprehension.generators))
 

@@ -48,6 +48,8 @@ class Callee:
         self.names: list[str] | None = None
         self.guessed: list[str] = []
         """The variables of a prompt that arguments fill by their order alone."""
+        self.is_one_of = False
+        """Of several that a call may be of, so the types of the arguments may be another's."""
         self._part = copy.copy(part)
         self._part.name = name
         self._at, self._resources = at, resources

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import inspect
+import operator
 import types
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,10 +15,19 @@ from railgraph.core.names import suggest
 from railgraph.core.source import Definition
 from railgraph.ir.flow.blocks import Call, Record, Site
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable, is_any
-from railgraph.ir.flow.syntax import Spot, bindings, declared, own_nodes, parameters, text_of
+from railgraph.ir.flow.syntax import (
+    Spot,
+    as_definition,
+    bindings,
+    declared,
+    own_nodes,
+    parameters,
+    text_of,
+)
 from railgraph.ir.resources import Resources
+from railgraph.pipeline.forward import intrinsics
 from railgraph.pipeline.forward.callees import Callee
-from railgraph.pipeline.forward.emitter import Context, Exit, load, placed
+from railgraph.pipeline.forward.emitter import Context, Exit, applied, load, placed
 from railgraph.pipeline.forward.finding import own_function
 from railgraph.pipeline.forward.reading import body_of, definition_of, is_generator
 from railgraph.pipeline.forward.statements import Statements
@@ -59,15 +69,60 @@ class Lowering(Statements):
         self._calls = 0
 
     def call(self, call: ast.Call, *, is_awaited: bool) -> ast.expr | None:
-        func = call.func
-        called = self.scope.static(func)
+        called = self.scope.static(call.func)
+        is_open = called is UNKNOWN and self.involves(call.func)
+        made = self._chosen(call, is_awaited) if is_open else None
+        return made or self._call_of(called, call, call.func, is_awaited)
+
+    def _chosen(self, call: ast.Call, is_awaited: bool) -> ast.expr | None:
+        """A call of one of several nodes or helpers, as a branch for each."""
+        is_acall = isinstance(call.func, ast.Attribute) and call.func.attr == "acall"
+        func = getattr(call.func, "value") if is_acall else call.func  # noqa: B009
+        choices, has_others = self.choices.callable_as(func, self.scope)
+        if not choices:
+            return None
+        chosen = self.store(self.temporary(func), self.value(func), func)
+        result, done = self.temporary(call), self.label()
+        for choice in choices:
+            name, other = self._name_of(choice) or text_of(func), self.label()
+            test = placed(applied(intrinsics.is_same, chosen, Fixed.of(choice)), func)
+            heading = f"{text_of(func)} is {name}"
+            self.condition(test, self.label(), other, (heading, ""))
+            with self.under(call, f"if {heading}", heading):
+                called = getattr(choice, "acall", None) if is_acall else choice
+                made = self._call_of(called, call, load(name, func), is_awaited, len(choices) > 1)
+            if made is None:
+                message = f"`{text_of(func)}` may be `{name}`, whose calls cannot be followed"
+                raise self.refused(func, message, "call it by its own name.")
+            self.store(result, applied(intrinsics.unchecked, made) if choices[1:] else made, call)
+            self.go(done, other)
+        given = self.operands([*call.args, *call.keywords])
+        args, keywords = given[: len(call.args)], given[len(call.args) :]
+        func = ast.Attribute(chosen, "acall", ast.Load()) if is_acall else chosen
+        # With no others it can only fail, which is no effect that a loop has to keep in order.
+        func, args = (func, args) if has_others else (Fixed.of(operator.call), [func, *args])
+        rest = ast.Call(func, args, keywords)
+        self.store(result, ast.Await(rest) if is_awaited and has_others else rest, call)
+        self.arrive(done)
+        return load(result, call)
+
+    def _name_of(self, choice: Any) -> str:
+        if not isinstance(choice, Composite):
+            return str(choice.name if isinstance(choice, Part) else getattr(choice, "__name__", ""))
+        owner = self.context.owner
+        names = (name for name in dir(owner) if inspect.getattr_static(owner, name, None) is choice)
+        return next(names, choice._options.name)
+
+    def _call_of(
+        self, called: Any, call: ast.Call, func: ast.expr, is_awaited: bool, is_one_of: bool = False
+    ) -> ast.expr | None:
         holder = called.__self__ if isinstance(called, types.MethodType) else None
         is_async = None
         if isinstance(holder, Part | Composite) and called.__name__ == "acall":
             called, is_async, func = holder, True, getattr(func, "value", func)
         if isinstance(called, Part):
             self._check_await(call, is_awaited, is_async or called._gives_coroutine)
-            return self._node(call, called, func)
+            return self._node(call, called, func, is_one_of)
         inner = called if isinstance(called, Composite) else None
         if inner is not None:
             called = inner.forward
@@ -95,9 +150,9 @@ class Lowering(Statements):
             hint = "a node is awaited as `await self.name.acall(...)`."
             raise self.refused(call, f"`{text_of(call.func)}(...)` cannot be awaited", hint)
 
-    def _node(self, call: ast.Call, part: Part[Any], func: ast.expr) -> ast.expr:
+    def _node(self, call: ast.Call, part: Part[Any], func: ast.expr, is_one_of: bool) -> ast.expr:
         given = self.operands([*call.args, *call.keywords])
-        if (place := self.place(call)) not in self.sites:
+        if (place := (self.place(call), id(part))) not in self.sites:
             is_starred = any(isinstance(one, ast.Starred) for one in call.args)
             keywords = [keyword.arg or "" for keyword in call.keywords]
             count = None if is_starred or "" in keywords else len(call.args)
@@ -105,9 +160,10 @@ class Lowering(Statements):
             name = part.name or text_of(func).rpartition(".")[2]
             callee = Callee(part, name, count, keywords, at, self._resources)
             site = Site((*self.context.path, name), callee.step, callee.names)
+            callee.is_one_of = is_one_of
             self.sites[place] = (site, callee, call, self.scope.file)
         site, result, then = self.sites[place][0], self.temporary(call), self.label()
-        self.show(call, site)
+        self.show(call, site, str(id(part)))
         made = ast.Call(Fixed.of(_packed), given[: len(call.args)], given[len(call.args) :])
         self.close(Call(site, placed(made, call), result, then), then)
         return load(result, call)
@@ -158,7 +214,12 @@ class Lowering(Statements):
     def _inline(
         self, call: ast.Call, helper: Helper, inner: Composite | None, name: str
     ) -> ast.expr:
-        key = (helper.around.file, helper.definition.lineno, *map(id, helper.bound))
+        key = (
+            helper.around.file,
+            helper.definition.lineno,
+            helper.definition.col_offset,
+            *map(id, helper.bound),
+        )
         if any(key == one for one, _ in self.context.callers):
             message = f"`{helper.definition.name}` calls a node, and calls itself"
             raise self.refused(call, message, "write a `while` loop over a list of what is left.")
@@ -177,7 +238,7 @@ class Lowering(Statements):
         changes: dict[str, Any] = {"callers": callers}
         if inner is not None:
             changes |= {"owner": inner, "path": (*self.context.path, name)}
-        with self.under(call, f"in {name}"):
+        with self.under(call, f"in {name}", name):
             result = self.function(helper, fixed, values, f"@{self.number()}", **changes)
         self.meanings[result] = f"`{text_of(call)}`"
         if inner is not None and helper.definition.name == "forward":
@@ -227,10 +288,11 @@ class Lowering(Statements):
         unstable = declared(
             [part for part in inside if isinstance(part, ast.Nonlocal)], ast.Nonlocal
         )
-        for node in own_nodes(statements):
-            is_plain = isinstance(node, Definition) and not node.decorator_list
-            if is_plain and places[node.name] == 1 and node.name in set(names) - unstable:  # type: ignore[attr-defined]
-                scope.functions[node.name] = (node, scope)  # type: ignore[index,attr-defined]
+        steady = {name for name in names if places[name] == 1} - unstable
+        for local in _definitions(statements):
+            if local.name in steady:
+                scope.functions[local.name] = (local, scope)
+        self.choices.settle(statements, scope, set(names) - unstable)
         unstable |= {part.target.id for part in inside if isinstance(part, ast.NamedExpr)}
         result, done = self.temporary("the result"), self.label()
         changes |= {
@@ -277,6 +339,15 @@ class Lowering(Statements):
                     self.problems.append(
                         self.refused(func, message, hint, "unknown-attribute").diagnostic
                     )
+
+
+def _definitions(statements: Sequence[ast.stmt]) -> Iterator[Definition]:
+    for node in own_nodes(statements):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Lambda() as function):
+                yield as_definition(function, name)
+            case ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]):
+                yield node
 
 
 def _packed(*args: object, **kwargs: object) -> tuple[tuple[object, ...], dict[str, object]]:

@@ -13,6 +13,7 @@ from railgraph.core.diagnostics import Code
 from railgraph.ir.flow.blocks import Block, End, Handler, Jump, Loop, Site
 from railgraph.ir.flow.scopes import Fixed, Scope, Variable
 from railgraph.ir.flow.syntax import Spot, text_of
+from railgraph.pipeline.forward.choices import Choices
 from railgraph.pipeline.forward.finding import Finder
 from railgraph.pipeline.forward.reading import RefusedError
 from railgraph.pipeline.parts import Composite
@@ -56,6 +57,7 @@ class Emitter:
     def __init__(self, context: Context) -> None:
         self.context = context
         self.finder = Finder()
+        self.choices = Choices(self.finder)
         self.blocks: list[Block] = []
         self.meanings: dict[Variable, str] = {}
         self.outline: dict[object, tuple[int, str | Loop | Site]] = {}
@@ -122,8 +124,8 @@ class Emitter:
 
     def place(self, node: ast.AST) -> tuple[object, ...]:
         """The same for each copy of a `finally`, and another for each call of a helper."""
-        callers = tuple(spot for _, spot in self.context.callers)
-        return (callers, type(node), *(getattr(node, name) for name in node._attributes))
+        position = (getattr(node, name) for name in node._attributes)
+        return (self.context.callers, type(node), *position)
 
     def show(self, node: ast.AST, line: str | Loop | Site, part: str = "") -> None:
         if not self.context.is_native:

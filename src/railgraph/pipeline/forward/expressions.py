@@ -9,21 +9,24 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from railgraph.core.diagnostics import Diagnostic
 from railgraph.ir.flow.blocks import Block, Branch, Loop
 from railgraph.ir.flow.scopes import is_any
 from railgraph.ir.flow.syntax import Comprehension, targets_of, text_of
 from railgraph.pipeline.forward import intrinsics
 from railgraph.pipeline.forward.emitter import Emitter, applied, load, placed
 
-_IN_A_LIST = "put it in square brackets, as a list comprehension, or write a `for` loop."
+IN_A_LIST = "put it in square brackets, as a list comprehension, or write a `for` loop."
 
 
 class Expressions(Emitter, ABC):
     """Each method emits what must run first, and gives an expression that is left to Python."""
 
-    parallel_only: list[tuple[Loop, Diagnostic]]
-    """Loops that mean what they do in Python only if they turn out to be parallel."""
+    outermost: Loop
+    """Of the comprehension that was lowered last."""
+
+    @abstractmethod
+    def consumer(self, call: ast.Call) -> ast.expr | None:
+        """The value of a call such as `any(...)` around node calls, if it is one."""
 
     @abstractmethod
     def call(self, call: ast.Call, *, is_awaited: bool) -> ast.expr | None:
@@ -41,9 +44,13 @@ class Expressions(Emitter, ABC):
         if not self.involves(node):
             return node
         match node:
+            case ast.Name() | ast.Attribute() if (
+                node in self.choices.followed and not self._has_call(node)
+            ):
+                return node
             case ast.Await(value=ast.Call() as call) if made := self.call(call, is_awaited=True):
                 return made
-            case ast.Call() if made := self.call(node, is_awaited=False) or self._consumer(node):
+            case ast.Call() if made := self.call(node, is_awaited=False) or self.consumer(node):
                 return made
             case ast.Call():
                 return self._plain_call(node)
@@ -60,14 +67,14 @@ class Expressions(Emitter, ABC):
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 return self._comprehension(node)
             case ast.Lambda():
-                hint = "write it as a `def` and call that by name, or use a comprehension."
-                raise self.refused(node, "a lambda cannot call a node", hint)
+                hint = "give it a name of its own and call it by that, or use a comprehension."
+                raise self.refused(node, "a lambda that calls a node is passed on", hint)
             case ast.Name() | ast.Attribute() if not self._has_call(node):
                 raise self.refused(
                     node,
-                    f"`{text_of(node)}` is or can reach a node, and is used as a value",
-                    "call each node by its own name, as in `self.a(x) if test else self.b(x)`, "
-                    "directly or in a helper with no decorator.",
+                    f"`{text_of(node)}` can reach a node, and goes where it cannot be followed",
+                    "call it here, or in a helper with no decorator: by its own name, or through a "
+                    "local variable, a list or a dict.",
                 )
         rebuilt: ast.expr = self.rebuilt(node)
         return rebuilt
@@ -95,9 +102,10 @@ class Expressions(Emitter, ABC):
                 setattr(made, field, lowered[held])
         return made
 
-    def operands(self, given: Sequence[Any]) -> list[Any]:
+    def operands(self, given: Sequence[Any], *, are_early: bool = False) -> list[Any]:
         """Those that come before a call are evaluated now, so the call cannot change them."""
-        last = max((place for place, one in enumerate(given) if self.involves(one)), default=0)
+        calls = [place for place, one in enumerate(given) if self.involves(one)]
+        last = len(given) if are_early else max(calls, default=0)
         return [self._operand(one, is_early=place < last) for place, one in enumerate(given)]
 
     def _operand(self, node: Any, *, is_early: bool) -> Any:
@@ -216,69 +224,18 @@ class Expressions(Emitter, ABC):
         made: ast.expr = placed(ast.Call(func, given[:count], given[count:]), call)  # type: ignore[arg-type]
         return made
 
-    def _consumer(self, call: ast.Call) -> ast.expr | None:
-        """A function that is given a generator with a node call in it, and reads it at once."""
-        items = call.args[0] if call.args else None
-        if not isinstance(items, ast.GeneratorExp) or not self._repeats_a_call(items):
-            return None
-        called, rest = self.scope.static(call.func), [*call.args[1:], *call.keywords]
-        if any(map(self.involves, rest)):
-            return None
-        if is_any(called, any, all, next) and len(call.args) <= (2 if called is next else 1):
-            return self._first(call, items, called)
-        is_join = getattr(call.func, "attr", "") == "join" and (
-            isinstance(getattr(call.func, "value", None), ast.Constant)
-        )
-        kind = ast.SetComp if is_any(called, set, frozenset) else ast.ListComp
-        is_exact = is_join or is_any(called, list, tuple, sorted, set, frozenset)
-        if not is_exact and not is_any(called, sum, min, max, dict):
-            return None
-        whole = placed(kind(items.elt, items.generators), items)
-        # The other arguments are evaluated before the first item is.
-        others = self.operands([*rest, whole])
-        if not is_exact:  # it may raise after any item, so the later ones may not be run
-            message = f"`{text_of(call.func)}` would stop at an item that it cannot take"
-            refusal = self.refused(items, message, _IN_A_LIST)
-            self.parallel_only.append((self._outermost, refusal.diagnostic))
-        count = len(call.args) - 1
-        made = ast.Call(call.func, [others[-1], *others[:count]], others[count:-1])
-        return ast.copy_location(made, call)
-
-    def _first(self, call: ast.Call, items: ast.GeneratorExp, called: object) -> ast.expr:
-        result, done = self.temporary(call), self.label()
-        over = self.kept(self.value(items.generators[0].iter), items.generators[0].iter)
-        otherwise = call.args[1] if len(call.args) > 1 else ast.Constant(called is all)
-        self.store(result, otherwise, call)
-
-        def take() -> None:
-            onward = self.label()
-            if called is next:
-                self.store(result, self.value(items.elt), items.elt)
-            else:
-                test = ast.UnaryOp(ast.Not(), items.elt) if called is all else items.elt
-                self.condition(placed(test, items.elt), self.label(), onward)
-                self.store(result, ast.Constant(called is any), call)
-            self.go(done, onward)
-
-        self._clauses(items, over, take)
-        if called is next and len(call.args) == 1:
-            self.emit(ast.Raise(applied(StopIteration)), call)
-            self.close(None)
-        self.arrive(done)
-        return load(result, call)
-
-    def _repeats_a_call(self, node: Comprehension) -> bool:
+    def repeats_a_call(self, node: Comprehension) -> bool:
         rest = copy.copy(node)
         rest.generators = [copy.copy(node.generators[0]), *node.generators[1:]]
         rest.generators[0].iter = ast.Constant(None)
         return self.involves(rest)
 
     def _comprehension(self, node: Comprehension) -> ast.expr:
-        if isinstance(node, ast.GeneratorExp) and self._repeats_a_call(node):
+        if isinstance(node, ast.GeneratorExp) and self.repeats_a_call(node):
             message = "a generator calls its nodes whenever it is read, which cannot be known"
-            raise self.refused(node, message, _IN_A_LIST)
+            raise self.refused(node, message, IN_A_LIST)
         over = self.value(node.generators[0].iter)
-        if not self._repeats_a_call(node):
+        if not self.repeats_a_call(node):
             made = copy.copy(node)
             made.generators = [copy.copy(node.generators[0]), *node.generators[1:]]
             made.generators[0].iter = over
@@ -297,10 +254,10 @@ class Expressions(Emitter, ABC):
                 adding = ast.Attribute(result, method, ast.Load())
                 self.emit(ast.Expr(ast.Call(adding, [self.value(node.elt)], [])), node)
 
-        self._clauses(node, over, add)
+        self.clauses(node, over, add)
         return result
 
-    def _clauses(self, node: Comprehension, over: ast.expr, innermost: Callable[[], None]) -> None:
+    def clauses(self, node: Comprehension, over: ast.expr, innermost: Callable[[], None]) -> None:
         if any(clause.is_async for clause in node.generators):
             hint = "collect the items in a list first."
             raise self.refused(node, "`async for` cannot be around a node call", hint)
@@ -321,9 +278,11 @@ class Expressions(Emitter, ABC):
 
             return self.loop(clause, self.value(clause.iter) if index else first, body)
 
-        with self.within(scope=self.scope.inner(own)):
+        scope = self.scope.inner(own)
+        scope.holders.update(self.scope.holders)  # a comprehension's are among its function's
+        with self.within(scope=scope):
             self.blocks[-1].fresh = tuple(own.values())
-            self._outermost = clauses(0)
+            self.outermost = clauses(0)
 
 
 def labels_of(test: ast.expr) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from railgraph.core.libraries import is_ours, is_users, package_of
 from railgraph.core.source import Definition
-from railgraph.ir.flow.scopes import UNKNOWN, Scope, is_any
+from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, is_any
 from railgraph.ir.flow.syntax import loads, parameters
 from railgraph.pipeline.forward.reading import RefusedError, body_of, definition_of
 from railgraph.pipeline.parts import Composite, Part
@@ -63,7 +63,9 @@ class Finder:
 
     def _refers(self, reference: ast.expr, scope: Scope, free: set[ast.Name]) -> bool:
         root = next(part for part in ast.walk(reference) if isinstance(part, ast.Name))
-        if root not in free:
+        if root.id in scope.holders and isinstance(root.ctx, ast.Load):  # of a comprehension too
+            return True
+        if root not in free or isinstance(root, Fixed):
             return False
         if root is reference and root.id in scope.functions:
             definition, around = scope.functions[root.id]

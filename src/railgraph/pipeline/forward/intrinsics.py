@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import MethodType
 from typing import Any
 
 from railgraph.core.errors import Halt, LoopLimitError
@@ -11,6 +12,21 @@ def look_up(holder: object, method: str) -> None:
     """Fail now, as Python would, if a method that is called after a node does not exist."""
     if not hasattr(type(holder), method):
         getattr(holder, method)
+
+
+def by_key(choose: Any, pairs: list[tuple[Any, Any]], **options: Any) -> Any:
+    """`sorted`, `min` or `max`, of items whose keys are known already."""
+    keys = (key for _, key in pairs)
+    return choose([item for item, _ in pairs], key=lambda _: next(keys), **options)
+
+
+def is_same(called: object, choice: object) -> bool:
+    return called is choice or (isinstance(called, MethodType) and called == choice)
+
+
+def unchecked(value: Any) -> Any:
+    """The value, of a type that the verifier does not know."""
+    return value
 
 
 def catches(error: BaseException, kinds: Any) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -74,7 +74,7 @@ def lower(owner: Composite, resources: Resources | None) -> tuple[Program, list[
     problems += lowering.problems
     if not lowering.is_refused:  # what was refused may set variables
         problems += inference.problems
-    _plan_loops(blocks)
+    _plan_loops(blocks, lowering.meanings)
     problems += [why for loop, why in lowering.parallel_only if loop.why_in_sequence]
     steps = _steps(lowering, blocks, inference, problems)
     for site, callee, *_ in lowering.sites.values():
@@ -86,7 +86,8 @@ def lower(owner: Composite, resources: Resources | None) -> tuple[Program, list[
     outputs = {".".join(site.path): step.output for site, step in steps.items()}
     outputs |= {key: final_type(known) for key, known in inference.outputs.items()}
     outputs.pop(OUTPUT, None)
-    outputs[OUTPUT] = _output(inference.outputs.get(OUTPUT), signature, names, problems)
+    returned = None if lowering.is_refused else inference.outputs.get(OUTPUT)
+    outputs[OUTPUT] = _output(returned, signature, names, problems)
     flow = Flow(
         blocks,
         outputs,
@@ -124,14 +125,14 @@ def _pruned(blocks: Sequence[Block]) -> list[Block]:
     return [block for block in blocks if block in kept]
 
 
-def _plan_loops(blocks: Sequence[Block]) -> None:
+def _plan_loops(blocks: Sequence[Block], meanings: Mapping[str, str]) -> None:
     loops = [
         block.end.loop for block in blocks if isinstance(block.end, Next) and block.end.is_first
     ]
     loops = [loop for loop in loops if calls_in(loop.blocks)]
     owned = ownership(blocks) if loops else {}
     for loop in loops:
-        loop.plan = loop.plan or plan_for(loop, owned)
+        loop.plan = loop.plan or plan_for(loop, owned, meanings)
 
 
 def _steps(
@@ -149,8 +150,9 @@ def _steps(
         flaw = f"`{name}` is the name of the method's own step" if name in (ENTRY, OUTPUT) else None
         if flaw := flaw or flaw_in_name(site.path[-1]):
             problems.append(Diagnostic.at(at, "bad-name", flaw, "give the node another name."))
-        if parts.setdefault(name, callee.part) is not callee.part:
-            hint = "make each one an attribute of the class, under a name of its own."
+        part = callee.part._bases[-1] if callee.part._is_attribute else callee.part
+        if parts.setdefault(name, part) is not part:
+            hint = "give each a name of its own, or make it an attribute of the class."
             problems.append(
                 Diagnostic.at(at, "duplicate-name", f"two nodes are called `{name}`", hint)
             )
@@ -160,7 +162,11 @@ def _steps(
         ]
         problems += _check_order(callee.guessed, call, known, at)
         given = [
-            (one.origin or text_of(node), one.hint, Spot.of(file, node))
+            (
+                one.origin or text_of(node),
+                Any if callee.is_one_of else one.hint,
+                Spot.of(file, node),
+            )
             for one, node in zip(known, written, strict=True)
         ]
         steps[site] = callee.typed(given)

@@ -14,8 +14,8 @@ from railgraph.ir.flow.effects import opaque
 from railgraph.ir.flow.scopes import UNKNOWN
 from railgraph.ir.flow.syntax import own_nodes, text_of
 from railgraph.pipeline.forward import intrinsics
+from railgraph.pipeline.forward.consumers import Consumers
 from railgraph.pipeline.forward.emitter import Cleanup, Context, Exit, applied, load, placed
-from railgraph.pipeline.forward.expressions import Expressions
 from railgraph.pipeline.forward.reading import RefusedError
 
 Lower = Callable[[], None]
@@ -33,7 +33,7 @@ _COMPOUND = (
 )
 
 
-class Statements(Expressions):
+class Statements(Consumers):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self.problems: list[Diagnostic] = []
@@ -42,6 +42,7 @@ class Statements(Expressions):
 
     def body(self, statements: Sequence[ast.stmt]) -> None:
         for statement in statements:
+            count = len(self.blocks)
             try:
                 may_be_whole = isinstance(statement, _COMPOUND) and not self.context.is_native
                 if may_be_whole and not self.involves(statement):
@@ -51,6 +52,8 @@ class Statements(Expressions):
             except RefusedError as refusal:
                 self.problems.append(refusal.diagnostic)
                 self.is_refused = True
+                del self.blocks[count:]
+                self.blocks[-1].end = None
 
     def _native(self, statement: ast.stmt) -> None:
         if any(isinstance(node, ast.Return) for node in own_nodes([statement])):
@@ -108,6 +111,8 @@ class Statements(Expressions):
                 pass
             case _ if not self.involves(node):
                 self.emit(node, node)
+            case ast.Assign([ast.Name(name)], ast.Lambda()) if name in self.scope.functions:
+                self._define(self.scope.functions[name][0])
             case ast.Assign():
                 self._assign(node.targets, self.value(node.value), node)
             case ast.AugAssign():
