@@ -1,5 +1,6 @@
 """The manual's samples run, and its links lead somewhere."""
 
+import linecache
 import re
 import sys
 import types
@@ -41,7 +42,9 @@ def test_the_samples_of_a_page_run_in_order(page, module):
     for block in blocks(page, "python"):
         if named := re.match(r"\s*# (\w+\.py)\n", block):
             Path(named[1]).write_text(block.lstrip(), encoding="utf-8")
-        exec(compile(block, str(page), "exec"), module)
+        file = f"<{page.name}, to line {len(block.splitlines())}>"  # as a notebook keeps a cell
+        linecache.cache[file] = (0, None, block.splitlines(keepends=True), file)
+        exec(compile(block, file, "exec"), module)
 
 
 def test_the_readme_shows_the_diagnostic_that_is_given(module):

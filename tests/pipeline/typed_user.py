@@ -8,6 +8,7 @@ from railgraph import (
     Construct,
     Each,
     Failure,
+    ForwardConstruct,
     FromInput,
     If,
     Loop,
@@ -97,3 +98,45 @@ label = result[classify].lable  # wrong
 sizes(3)  # wrong
 run(graph, runid="doc-1")  # wrong
 node(promt="classify")  # wrong
+
+
+def weigh(claim: str) -> float:
+    return len(claim)
+
+
+class Inner(ForwardConstruct):
+    weight = Node(fn=weigh)
+
+    def forward(self, claim: str) -> float:
+        return self.weight(claim)
+
+
+class Review(ForwardConstruct, max_iterations=5):
+    split = Node(outputs=Claims, prompt="split", model="fast")
+    maybe = Node(outputs=int | None, prompt="count", model="fast")
+    weights = Node(fn=weigh) | Each("claims")
+    label = classify
+    inner = Inner()
+
+    def forward(self, topic: str) -> str:
+        claims = assert_type(self.split(topic), Claims)
+        assert_type(self.maybe(topic), int | None)
+        assert_type(self.weights(claims.items), list[float])
+        assert_type(self.inner(topic), float)
+        self.inner(claims)  # wrong
+        self.label(topic)  # wrong
+        topic = claims.itemz  # wrong
+        return self.label(claims).label
+
+
+class Awaiting(ForwardConstruct):
+    split = Node(outputs=Claims, prompt="split", model="fast")
+    inner = Inner()
+
+    async def forward(self, topic: str) -> Claims:
+        assert_type(await self.inner.acall(topic), float)
+        return assert_type(await self.split.acall(topic), Claims)
+
+
+assert_type(run(compile(Review()), "owls")[Review.split], Claims)
+assert_type(Review()("owls"), str)

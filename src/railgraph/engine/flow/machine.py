@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import asyncio
+import contextlib
 import contextvars
 import functools
 import inspect
@@ -21,7 +23,7 @@ from railgraph.core.values import isolated
 from railgraph.engine.flow.pieces import ERROR, NO_ITEM, Cells, Piece, piece_of, raiser_of
 from railgraph.ir.flow.blocks import Block, Branch, Call, Flow, Jump, Native, Next, Record
 from railgraph.ir.flow.routes import stop_at
-from railgraph.ir.flow.scopes import Variable
+from railgraph.ir.flow.scopes import Scope, Variable
 
 UNCATCHABLE = (KeyboardInterrupt, asyncio.CancelledError, GraphBubbleUp, Halt)
 
@@ -88,11 +90,8 @@ class Machine:
         handling = self._handling()
         if error.__context__ is None and error is not handling:
             error.__context__ = handling
-        self.set(ERROR, _trimmed(error))
-        try:
-            self.code.raiser(call, self.block.scope).bound(self.cells)()
-        except BaseException:
-            self._unwind(error)
+        self._trace(_trimmed(error), call.call, self.block.scope)
+        self._unwind(error)
 
     def share_context(self) -> None:
         """Let the node that is about to be called see the context variables that were set."""
@@ -178,11 +177,21 @@ class Machine:
         return self.get(self.block.handling) if self.block.handling else None
 
     def _unwind(self, error: BaseException) -> None:
-        if (handler := self.block.handler) is None:
+        handler = self.block.handler
+        for caller in self.block.callers[len(handler.block.callers) if handler else 0 :][::-1]:
+            self._trace(error, caller.call, caller.scope)
+        if handler is None:
             self.stop, self.error = None, error
         else:
             self.set(handler.caught, error)
             self.go(handler.block)
+
+    def _trace(self, error: BaseException, call: ast.Call, scope: Scope) -> None:
+        context = error.__context__
+        self.set(ERROR, error)
+        with contextlib.suppress(type(error)):
+            self.code.raiser(call, scope).bound(self.cells)()
+        _trimmed(error).__context__ = context
 
 
 def _trimmed(error: BaseException) -> BaseException:

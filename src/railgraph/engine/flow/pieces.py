@@ -57,10 +57,10 @@ def piece_of(block: Block) -> Piece | None:
     return _compiled([*block.code, *ending], block.scope) if block.code or ending else None
 
 
-def raiser_of(call: Call, scope: Scope) -> Piece:
-    """Raises a node's exception where the node is called, which puts that line in its traceback."""
+def raiser_of(call: ast.Call, scope: Scope) -> Piece:
+    """Raises an exception where a node or a helper is called, which adds that to its traceback."""
     statement = ast.Raise(ast.Name(ERROR, ast.Load()))
-    return _compiled([ast.copy_location(statement, call.call)], scope)
+    return _compiled([ast.copy_location(statement, call)], scope)
 
 
 def _returning(value: ast.expr, at: ast.AST) -> ast.stmt:

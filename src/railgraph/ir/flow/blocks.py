@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from railgraph.core.hints import Hint
 from railgraph.ir.flow.scopes import Scope, Variable
+from railgraph.ir.flow.syntax import Spot
 
 if TYPE_CHECKING:
     from railgraph.ir.steps import Step
@@ -35,6 +36,16 @@ class Block:
     """Holds the exception that an `except` or `finally` around the block is dealing with."""
     fresh: Sequence[Variable] = ()
     """The variables of a scope that begins here. Closures of an earlier pass keep the old ones."""
+    callers: Sequence[Caller] = ()
+    """The calls of the helpers that the block is in, outermost first."""
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    helper: object
+    at: Spot
+    scope: Scope = field(compare=False)
+    call: ast.Call = field(compare=False)
 
 
 @dataclass(frozen=True, slots=True)

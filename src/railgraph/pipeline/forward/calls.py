@@ -13,7 +13,7 @@ from typing import Any
 
 from railgraph.core.names import suggest
 from railgraph.core.source import Definition
-from railgraph.ir.flow.blocks import Call, Record, Site
+from railgraph.ir.flow.blocks import Call, Caller, Record, Site
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable, is_any
 from railgraph.ir.flow.syntax import (
     Spot,
@@ -220,7 +220,7 @@ class Lowering(Statements):
             helper.definition.col_offset,
             *map(id, helper.bound),
         )
-        if any(key == one for one, _ in self.context.callers):
+        if any(key == one.helper for one in self.context.callers):
             message = f"`{helper.definition.name}` calls a node, and calls itself"
             raise self.refused(call, message, "write a `while` loop over a list of what is left.")
         given = self._arguments(call, helper)
@@ -234,8 +234,8 @@ class Lowering(Statements):
             for k, one in given.items()
             if k not in fixed
         }
-        callers = (*self.context.callers, (key, Spot.of(self.scope.file, call)))
-        changes: dict[str, Any] = {"callers": callers}
+        caller = Caller(key, Spot.of(self.scope.file, call), self.scope, call)
+        changes: dict[str, Any] = {"callers": (*self.context.callers, caller)}
         if inner is not None:
             changes |= {"owner": inner, "path": (*self.context.path, name)}
         with self.under(call, f"in {name}", name):

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from railgraph.core.diagnostics import Code
-from railgraph.ir.flow.blocks import Block, End, Handler, Jump, Loop, Site
+from railgraph.ir.flow.blocks import Block, Caller, End, Handler, Jump, Loop, Site
 from railgraph.ir.flow.scopes import Fixed, Scope, Variable
 from railgraph.ir.flow.syntax import Spot, text_of
 from railgraph.pipeline.forward.choices import Choices
@@ -43,8 +43,7 @@ class Context:
     handler: Handler | None = None
     handling: Variable | None = None
     exits: tuple[Exit | Cleanup, ...] = ()
-    callers: tuple[tuple[object, Spot], ...] = ()
-    """The helpers that the code is in, each with the place from which it was called."""
+    callers: tuple[Caller, ...] = ()
     path: tuple[str, ...] = ()
     """The names of the inner constructs that the code is in."""
     unstable: frozenset[str] = frozenset()
@@ -74,11 +73,8 @@ class Emitter:
 
     def enter(self, block: Block) -> None:
         context = self.context
-        block.scope, block.handler, block.handling = (
-            context.scope,
-            context.handler,
-            context.handling,
-        )
+        block.scope, block.callers = context.scope, context.callers
+        block.handler, block.handling = context.handler, context.handling
         self.blocks.append(block)
 
     def close(self, end: End | None, then: Block | None = None) -> None:

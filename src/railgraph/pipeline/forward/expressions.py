@@ -61,9 +61,7 @@ class Expressions(Emitter, ABC):
             case ast.IfExp():
                 return self._either(node)
             case ast.NamedExpr():
-                result = self.kept(self.value(node.value), node.value)
-                self.emit(ast.Assign([node.target], result), node)
-                return result
+                return self.store(node.target.id, self.value(node.value), node)
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
                 return self._comprehension(node)
             case ast.Lambda():
