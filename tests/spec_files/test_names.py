@@ -112,3 +112,8 @@ def test_a_type_alone_is_the_type_of_the_whole_input():
     nodes = '- {name: a, prompt: "{{ input.label }}", outputs: str}'
     assert outputs(nodes, "Claim", {"label": "x", "weight": 1})["a"] == "x"
     assert outputs("- {name: a, fn: longest}", "list[str]", ["a", "bc"])["a"] == "bc"
+
+
+def test_a_node_called_input_does_not_replace_the_previous_output():
+    nodes = "- {name: input, fn: shout}\n- {name: b, fn: grow}\n- {name: c, fn: grow}"
+    assert outputs(nodes, "null")["c"] == "A BC!!"

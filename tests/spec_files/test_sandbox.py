@@ -318,6 +318,10 @@ TOO_MUCH = {
     "modifiers": nested(0, modifiers=[{"if": "true"}] * 9),
     "tokens": of_nodes({"name": f"n{n}", "prompt": "{{a}}" * 190} for n in range(200)),
     "types": of_nodes(shouts(1), types={f"T{n}": {"a": "int"} for n in range(101)}),
+    "types in place": of_nodes({**one, "outputs": {"a": "int"}} for one in shouts(101)),
+    "fields": of_nodes(
+        {**one, "outputs": dict.fromkeys("abcdefghijk", "int")} for one in shouts(99)
+    ),
     "type expansion": of_nodes(
         shouts(1), types={"T0": "int"} | {f"T{n + 1}": f"tuple[T{n}, T{n}]" for n in range(40)}
     ),

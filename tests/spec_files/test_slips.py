@@ -37,6 +37,7 @@ SLIPS = [
     ("fn: size\nif: text != null", "if", "write `none`"),
     ("fn: shout\neach: {over: words}\nif: len(item) > 1", "if", "`modifiers: [{if"),
     ("fn: size\nloop: {until: output > len(text)}", "loop.until", "only the last output"),
+    ("fn: size\noracle: {n: '3', merge_fn: first}", "oracle.n", "without quotes"),
     ("fn: shout\neach: words", "each", "`over`"),
     ("fn: size\noracle:\nmerge_fn: first", "merge_fn", "inside `oracle`"),
     ("fn: size\ninputs: {value: my-mail.kind}", "inputs.value", "take the whole node"),
@@ -68,6 +69,16 @@ def test_one_problem_does_not_hide_another():
         "unknown-key",
         *["unknown-template-field"] * 2,
     ]
+
+
+def test_a_no_break_space_is_named():
+    [found] = refusal(text=HEAD.replace("name: p", "name:\u00a0p"))
+    assert "line 1 has a no-break space" in found.hint
+
+
+def test_an_empty_json_file_is_named(tmp_path):
+    (tmp_path / "p.json").write_text("\n")
+    assert [found.message for found in refusal(tmp_path / "p.json")] == ["the spec is empty"]
 
 
 def test_a_code_fence_is_named():

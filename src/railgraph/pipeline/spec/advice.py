@@ -76,4 +76,4 @@ def for_variable(
             "`modifiers: [{if: ...}, {each: ...}]`."
         )
     sees = f"it can see {listed(seen, 20)}. " if seen else ""
-    return f"{sees}Declare a further input under the pipeline's `inputs`."
+    return f"{sees}A new input goes under the pipeline's `inputs`."

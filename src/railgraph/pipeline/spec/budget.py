@@ -47,11 +47,14 @@ def children_of(node: Written, at: Place) -> Iterator[tuple[Written, Place]]:
 class Budget:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
-        self._nodes = self._inputs = self._tokens = 0
+        self._nodes = self._inputs = self._tokens = self._records = self._fields = 0
 
     def check(self, holder: Written, at: Place, around: _Around | None = None) -> None:
         if isinstance(types := holder.get("types"), dict):
             self._hold(at.at("types"), len(types), limits.TYPES, "entries under `types`")
+            for name, entry in types.items():
+                self._count_type(entry, at.at("types").at(name))
+        self._count_type(holder.get("outputs"), at.at("outputs"))
         if isinstance(inputs := holder.get("inputs"), dict | list):
             self._inputs += len(inputs)
             self._hold(at.at("inputs"), self._inputs, limits.INPUTS, "entries under `inputs`")
@@ -82,6 +85,13 @@ class Budget:
         self._hold(at, around.runs * times, limits.RUNS, "runs, with oracles and loops multiplied")
         self._hold(at, fan_outs, limits.FAN_OUTS, "fan-outs inside each other")
         return _Around(around.nesting, width, around.runs * times, fan_outs)
+
+    def _count_type(self, written: object, at: Place) -> None:
+        if isinstance(written, dict):
+            self._records += 1
+            self._fields += len(written)
+            self._hold(at, self._records, limits.TYPES, "types with fields")
+            self._hold(at, self._fields, limits.FIELDS, "fields in all")
 
     def _count(self, template: object, at: Place) -> None:
         if isinstance(template, str):

@@ -29,6 +29,8 @@ FAN_OUTS = 3
 
 TYPES = 100
 """Entries under `types`, and the same for types with fields, wherever they are written."""
+FIELDS = 1_000
+"""Of all the types together."""
 TYPE_PARTS = 300
 """The names in a type, with the types that it holds written out."""
 TYPE_DEPTH = 16

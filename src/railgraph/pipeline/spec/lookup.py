@@ -10,7 +10,7 @@ from jinja2 import nodes
 
 from railgraph.core.hints import Hint
 from railgraph.core.source import Source
-from railgraph.ir.steps import NO_DEFAULT, Input, Param, Read, as_identifier
+from railgraph.ir.steps import Input, Param, Read, as_identifier
 from railgraph.pipeline.drafts import Draft, Want
 from railgraph.pipeline.modifiers import Each
 from railgraph.pipeline.nodes import Node
@@ -81,7 +81,7 @@ class Lookup(Wiring):
         given = self._subject() or next(iter(self._stated.values()), None)
         if given is None or len(self._stated) > 1:
             return None
-        return Read(called, "input", given.name, given.hint, given.default)
+        return _read_of(given, called)
 
     def _subject(self) -> Input | None:
         """The input that is the pipeline's item, or all that it is given."""
@@ -103,8 +103,7 @@ class Lookup(Wiring):
         """Take an outer value as an input of this pipeline."""
         if not self._is_item(name) and (name := self._outer.get(as_identifier(name), "")) == "":
             return None
-        given = self._declare(self._inputs, draft, Want(param, name, "input"))
-        return Read(param.name, "input", given.name, given.hint, given.default)
+        return _read_of(self._declare(self._inputs, draft, Want(param, name, "input")), param.name)
 
     def _check_plain(self, draft: Draft, name: str, at: Source) -> None:
         """Refuse a name that means an outer value, and the first function's parameter too."""
@@ -129,7 +128,8 @@ class Lookup(Wiring):
         """What meets a want in a spec, and would not in Python."""
         param, target = want.param, want.target
         if want.how == "piped":  # each arm of a first branch takes the same value
-            return self._piped(draft, param.name) if self._subject() else None
+            given = self._subject() if draft.previous is None else None
+            return _read_of(given, param.name) if given else None
         if want.how == "root" and target == "input" and target not in self._inputs:
             return self._piped(draft, param.name)
         if self._node(draft, want) or target in self._inputs:
@@ -164,7 +164,7 @@ class Lookup(Wiring):
             want.param.source,
             "bad-map-path" if is_root else "unknown-input",
             f"`{draft.name}` {use}, but no node or input is called `{want.target}`",
-            f"{hint} Declare a further input under the pipeline's `inputs`.".lstrip(),
+            f"{hint} A new input goes under the pipeline's `inputs`.".lstrip(),
         )
 
     def _lost(self, draft: Draft, want: Want) -> Read | None:
@@ -179,7 +179,11 @@ class Lookup(Wiring):
                 hint = f"`{name}` comes after it; move it up, or list it in the node's `inputs`."
             message = f"the prompt of `{draft.name}` uses `{name[:80]}`, which it cannot see"
             draft.scope.report(want.param.source, "unknown-template-field", message, hint)
-        return Read(want.param.name, "input", name, Any, NO_DEFAULT)
+        return Read(want.param.name, "input", name, Any)
+
+
+def _read_of(given: Input, called: str) -> Read:
+    return Read(called, "input", given.name, given.hint, given.default)
 
 
 def _is_full(draft: Draft) -> bool:

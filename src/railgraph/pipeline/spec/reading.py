@@ -19,6 +19,7 @@ from railgraph.pipeline.spec.places import Item, Place, Problems, joined
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}]+')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NUMBER = re.compile(r"[-+]?[0-9]{1,30}(\.[0-9]{1,30})?([eE][-+]?[0-9]{1,2})?")
+_ODD_SPACE = re.compile(r"^[ -]*+(\w++:)?\u00a0", re.MULTILINE)
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
 _QUOTE = "quote text that has `: ` or ` #` in it, that starts with `{`, or has `[` inside `{...}`."
 _SHORTEN = "split the pipeline, or move long prompts into the prompt folder."
@@ -38,7 +39,9 @@ def read_text(text: str, file: str, problems: Problems, *, is_json: bool) -> Pla
     if lines[0].startswith("```"):
         message = "the spec is inside a Markdown code fence"
         tree.stop(Span(1), "bad-syntax", message, "remove the lines that start with ```.")
-    (_read_json if is_json else _read_yaml)("\n".join(lines), tree)
+    text = "\n".join(lines)
+    if text.strip():
+        (_read_json if is_json else _read_yaml)(text, tree)
     return tree.root()
 
 
@@ -201,7 +204,11 @@ def _read_yaml(text: str, tree: _Tree) -> None:
         context = f" ({error.context} on line {began.line + 1})" if began else ""
         message = f"the spec is no valid YAML: {error.problem}{context}"
         span = Span(mark.line + 1, mark.column, mark.column + 1)
-        tree.stop(span, "bad-syntax", message, f"indent with spaces, and {_QUOTE}")
+        hint = f"indent with spaces, and {_QUOTE}"
+        if odd := _ODD_SPACE.search(text):
+            line = text.count("\n", 0, odd.start()) + 1
+            hint = f"line {line} has a no-break space where YAML needs a plain one; replace it."
+        tree.stop(span, "bad-syntax", message, hint)
     except (yaml.reader.ReaderError, UnicodeEncodeError):
         found = yaml.reader.Reader.NON_PRINTABLE.search(text)
         assert found is not None

@@ -46,6 +46,8 @@ class Shape(ABC):
         hint = f"it must be {self.noun}."
         if self.holds and isinstance(at.item.value, str) and at.item.value[:1] in ("[", "{"):
             hint += " Write the JSON itself, and not a string that holds it."
+        elif isinstance(self, Count) and isinstance(at.item.value, str):
+            hint += " Write it in digits, without quotes."
         problems.add(at, code, message, hint)
         return REFUSED
 

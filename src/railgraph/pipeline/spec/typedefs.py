@@ -62,7 +62,6 @@ class Types:
         self._known = {name: _Sized(h) for name, h in {**_SYNONYMS, **BUILT_IN, **given}.items()}
         self._offered = [*defined, *given, *BUILT_IN]
         self._entered: list[str] = []
-        self._records = 0
         for name in [name for name in defined if name in self._known]:
             message = f"the spec defines the type `{name}`, which exists already"
             problems.add(at.at(name), "duplicate-name", message, "rename it, or leave it out.")
@@ -163,10 +162,6 @@ class Types:
         return _Sized.around(hints.generic(BUILT_IN[head], *inner, *[...] * is_open), held)
 
     def _record(self, name: str, written: Mapping[str, Any], at: Place) -> _Sized:
-        self._records += 1
-        if self._records > limits.TYPES:
-            message = f"the spec defines more than the limit of {limits.TYPES} types with fields"
-            self._problems.stop(at, "over-limit", message, "use fewer.")
         fields: dict[str, Any] = {}
         held = []
         for key, field in written.items():
