@@ -21,7 +21,7 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 from pydantic import BaseModel
 
-from railgraph import Construct, Each, Node, arun, compile, node, run
+from railgraph import Construct, Each, ForwardConstruct, Node, arun, compile, node, run
 from railgraph.engine.compiler import check
 
 ITEMS, WAIT = 64, 0.1
@@ -108,6 +108,37 @@ def cpu_per_node() -> bool:
     return max(ratios) <= 1.5
 
 
+def hop(note: Note) -> Note:
+    return Note(text=note.text, hops=note.hops + 1)
+
+
+class Hopping(ForwardConstruct):
+    step = Node(fn=hop)
+
+    def forward(self, first: Note) -> Note:
+        while first.hops < 50:
+            first = self.step(first)
+        return first
+
+
+def cpu_per_call() -> bool:
+    class State(TypedDict):
+        first: Note
+
+    hand = StateGraph(State).add_node("hop", lambda state: {"first": hop(state["first"])})
+    hand.add_conditional_edges("hop", lambda state: "hop" if state["first"].hops < 50 else END)
+    theirs, ours, given = (
+        hand.add_edge(START, "hop").compile(),
+        compile(Hopping()),
+        {"first": FIRST},
+    )
+    assert run(ours, given)["output"] == theirs.invoke(given)["first"]
+    a, b = medians(40, time.process_time, lambda: run(ours, given), lambda: theirs.invoke(given))
+    print("\nCPU per call, a `while` of 50 in forward() (aim: at most 1.5 times)")
+    print(f"  run     {a / 50 * 1e6:4.0f} us   by hand {b / 50 * 1e6:4.0f} us, {a / b:.2f} times")
+    return a / b <= 1.5
+
+
 def compile_time() -> bool:
     print("\nCompile time, chain (aim: our share, all but StateGraph.compile, is linear)")
     shares = []
@@ -181,5 +212,5 @@ if __name__ == "__main__":
         f"Python {platform.python_version()}, LangGraph {version('langgraph')}, "
         f"{os.cpu_count()} cores, {platform.machine()}"
     )
-    met = [measure() for measure in (cpu_per_node, compile_time, fan_out)]
+    met = [measure() for measure in (cpu_per_node, cpu_per_call, compile_time, fan_out)]
     sys.exit(0 if all(met) else 1)

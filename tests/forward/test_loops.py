@@ -1,5 +1,6 @@
 """Which loops fan out, that they really do, and how they fail."""
 
+import itertools
 import threading
 import time
 from collections import defaultdict
@@ -79,6 +80,18 @@ def test_the_items_are_under_way_together_and_come_back_in_order(go):
         return item * 10
 
     assert go(compile(fan(last_ends_first)), [0, 1, 2, 3])["output"] == [0, 10, 20, 30]
+
+
+def test_the_pairs_of_a_tournament_are_under_way_together(go):
+    together = threading.Barrier(3, timeout=20)
+
+    class Tournament(ForwardConstruct):
+        judge = Node(fn=lambda a, b: [together.wait(), a + b][1])
+
+        def forward(self):
+            return [self.judge(a, b) for a, b in itertools.combinations("abc", 2)]
+
+    assert go(compile(Tournament()))["output"] == ["ab", "ac", "bc"]
 
 
 def test_the_first_items_error_is_raised_though_a_later_one_came_sooner(go):

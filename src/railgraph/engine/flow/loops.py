@@ -22,7 +22,8 @@ from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import without_pauses
 from railgraph.ir.flow import blocks
 from railgraph.ir.flow.blocks import Block, Call, Loop, Next, Parallel
-from railgraph.ir.flow.scopes import Variable
+from railgraph.ir.flow.effects import PAIRINGS
+from railgraph.ir.flow.scopes import Variable, is_any
 
 Journal = dict[tuple[object, ...], Any]
 """The outputs of a loop's calls, by their place in it, so that a resumed run repeats none."""
@@ -51,6 +52,8 @@ class Looper:
         loop = machine.block.end.loop
         plan, iterator = loop.plan, machine.get(loop.iterator)
         assert isinstance(plan, Parallel)
+        if is_any(loop.body.scope.static(getattr(loop.over, "func", loop.over)), *PAIRINGS):
+            machine.set(loop.iterator, iterator := iter(list(iterator)))  # nothing else has it
         items = _ahead(iterator) if _is_safe(machine, plan) else []
         for path in dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks)):
             self._at(path, marks).emit("fan_out", value=len(items))

@@ -12,6 +12,7 @@ import datetime
 import decimal
 import enum
 import inspect
+import itertools
 import json
 import logging
 import pathlib
@@ -31,7 +32,10 @@ CHANGES = {"append", "extend", "insert", "add", "update", "setdefault", "appendl
 CHANGES |= {"pop", "popleft", "popitem", "remove", "clear", "sort", "reverse"}
 """Methods that change the container that they are called on."""
 
-_LAZY = (enumerate, zip, reversed, map, filter)
+PAIRINGS = (itertools.combinations, itertools.permutations, itertools.product)
+"""They read their arguments at once, so it makes no difference when their own items are read."""
+
+_LAZY = (enumerate, zip, reversed, map, filter, *PAIRINGS)
 _PURE = (
     *(abs, all, any, bin, bool, bytes, chr, divmod, float, format, frozenset, getattr, hasattr),
     *(hash, hex, int, isinstance, len, max, min, ord, pow, print, range, repr, round, slice),
