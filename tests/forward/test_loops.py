@@ -34,9 +34,9 @@ PARALLEL = [
 IN_SEQUENCE = {
     "for v in items:\n    n = self.mix(v, n)": "`n` is carried from one iteration to the next",
     "for v in items:\n    if self.even(v):\n        break": "it can end early",
-    "out = []\nfor v in items:\n    out.append(self.inc(len(out)))": "`out` is changed by one",
+    "out = []\nfor v in items:\n    out.append(self.inc(len(out)))": "changes `out`, and uses it",
     "for v in items:\n    note(self.inc(v))": "`note()` may affect a later iteration",
-    "for v in items:\n    self.count += self.inc(v)": "it changes `self.count`, which other",
+    "for v in items:\n    self.count += self.inc(v)": "it changes `self.count`, which may be",
     "return [self.push(items, v) for v in (1, 2)]": "`push` changes its argument `xs`",
     "out = items\nfor v in (1, 2):\n    out.append(self.total(items))": "it changes `out`, which",
 }
@@ -166,7 +166,7 @@ def test_a_node_that_changes_what_the_items_share_is_an_error_and_not_a_race(go)
             seen = []
             return [self.work(seen, item) for item in (1, 2)]
 
-    with pytest.raises(NodeError, match=r"a node changed `seen` while .* parallel=False"):
+    with pytest.raises(NodeError, match=r"`seen` was changed while .* parallel=False"):
         go(compile(Hidden()))
 
 

@@ -168,14 +168,14 @@ def _output(draft: Draft, node: Node[Any], returns: Hint) -> Hint:
 
 def _type(draft: Draft, written: object, at: Source, *, exact: bool = False) -> Hint:
     scope = draft.scope
-    if not (written is None or isinstance(written, str) or _is_type(written)):
+    if not (written is None or isinstance(written, str) or is_type(written)):
         hint = "write a type, such as `str`, `list[str]` or a pydantic model."
         scope.report(at, "unknown-type", f"`{draft.name}` has {written!r} for a type", hint)
         return Any
     return read_hint(written, at, scope.home.module, scope.names, scope.problems, exact=exact)
 
 
-def _is_type(value: object) -> bool:
+def is_type(value: object) -> bool:
     return isinstance(value, type) or type(value).__module__.startswith(("typing", "types"))
 
 
@@ -231,7 +231,7 @@ def _retyped(draft: Draft, param: Param, written: object) -> Param:
 def _declared(draft: Draft, node: Node[Any]) -> list[Want] | None:
     """The wants that `inputs=` names. `None` if it is absent, or gives only a type."""
     inputs, at = node.inputs, node._source.keyword("inputs")
-    if inputs is None or _is_type(inputs):
+    if inputs is None or is_type(inputs):
         return None
     entries: list[tuple[object, object]]
     if isinstance(inputs, Mapping):
@@ -241,8 +241,8 @@ def _declared(draft: Draft, node: Node[Any]) -> list[Want] | None:
         entries = [(one, one) for one in listing]
     wants = []
     for key, value in entries:
-        name, target = name_of(key), None if _is_type(value) else name_of(value)
-        if name is None or (target is None and not _is_type(value)):
+        name, target = name_of(key), None if is_type(value) else name_of(value)
+        if name is None or (target is None and not is_type(value)):
             draft.scope.report(
                 at,
                 "bad-option",

@@ -33,6 +33,8 @@ class Want:
     how: How
     is_item: bool = False
     is_fed: bool = False
+    is_sent: bool = False
+    """An argument of a call, which the model gets even if the prompt does not mention it."""
     is_named: bool = False
     """The previous output, which the prompt calls by the name of its node."""
     names: Namespace = field(default_factory=dict)
@@ -80,7 +82,8 @@ def think_of(
     appended = tuple(
         want.param.name
         for want in data
-        if want.param.name not in mentioned and (everything or want.is_item or want.is_fed)
+        if want.param.name not in mentioned
+        and (everything or want.is_item or want.is_fed or want.is_sent)
     )
     params = tuple(want.param for want in wants)
     return Think(prompt, model, params, output, source, appended, aliases, mode)

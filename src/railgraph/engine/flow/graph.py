@@ -11,6 +11,7 @@ from typing import Any
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
+from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
@@ -67,17 +68,27 @@ class FlowGraph:
     def add_to(self, graph: StateGraph[Any, Any, Any, Any], first: Any, later: Any) -> None:
         """`first` and `later` are the schemas of what the nodes read."""
         [start] = self.ways[routes.START]
-        loops = {name for block, name in self.code.stops.items() if isinstance(block.end, Next)}
+        ends = [(name, block.end) for block, name in self.code.stops.items()]
+        loops = {name: _about(end.loop) for name, end in ends if isinstance(end, Next)}
         graph.add_edge(START, start)
         for name, onward in [*self.ways.items()][1:]:
             node = _FlowNode(self, name, is_first=name == start)
-            graph.add_node(name, node, input_schema=first if name == start else later)
-            if len(onward) > 1 or name in loops:
+            graph.add_node(
+                name, node, input_schema=first if name == start else later, metadata=loops.get(name)
+            )
+            if any(onward.values()) or name in loops:
                 labels = {to: label or to for to, label in onward.items()}
-                ends: Any = {label: to for to, label in labels.items()}
-                graph.add_conditional_edges(name, _Router(name, labels), ends)
+                targets: Any = {label: to for to, label in labels.items()}
+                graph.add_conditional_edges(name, _Router(name, labels), targets)
             else:
                 graph.add_edge(name, next(iter(onward), END))
+
+
+def _about(loop: blocks.Loop) -> dict[str, str]:
+    """What a drawing shows in the node of a parallel loop, whose branches are no edges."""
+    ends = (block.end for block in loop.blocks)
+    tests = dict.fromkeys(end.labels[0] for end in ends if isinstance(end, blocks.Branch))
+    return {"in parallel": loop.text} | ({"branches on": "; ".join(tests)} if tests else {})
 
 
 class _Router(Runnable[State, Any]):
@@ -128,7 +139,9 @@ class _FlowNode(GraphNode):
             if machine.error is not None:
                 raise _failure(machine, here)
             if self._name == OUTPUT:
-                return {**machine.outputs, FLOW: None}
+                assert machine.stop == OUTPUT
+                with blamed(here):
+                    return {**_storable(machine.outputs, frame), FLOW: None}
             with blamed(here):
                 onward = {"next": machine.stop, "saved": self._save(frame, machine)}
         except (NodeError, GraphBubbleUp) as error:
@@ -142,13 +155,13 @@ class _FlowNode(GraphNode):
         finally:
             frame.values.update(machine.outputs)
         outputs, machine.outputs = machine.outputs, {}
-        return {**outputs, FLOW: onward}
+        return {**_storable(outputs, frame), FLOW: onward}
 
     def _machine(self, frame: Frame, here: Site, state: State, stored: State) -> Machine:
         graph = self._graph
         if stored:
             with blamed(here):
-                return graph.snapshots.load(stored["saved"], here.run.context)
+                return graph.snapshots.load(stored["saved"], frame.site)
         names = next((one.names for one in graph.program.inputs), {})
         given = values_of(graph.reads, names, frame, here, state)
         inputs = {read.name for read, _ in graph.reads if read.origin == "input"}
@@ -161,7 +174,7 @@ class _FlowNode(GraphNode):
     def _save(self, frame: Frame, machine: Machine) -> State | None:
         if not frame.is_saved:
             return None
-        return self._graph.snapshots.save(machine, frame.site.run.context)
+        return self._graph.snapshots.save(machine, frame.site)
 
     async def _work(
         self, frame: Frame, here: Site, machine: Machine, stored: State
@@ -195,8 +208,10 @@ class _FlowNode(GraphNode):
         if frame.is_saved:
             pickling = self._graph.snapshots.pickling(here.run.context)
             with blamed(here):
-                journal = pickling.loads(stored["journal"])[0] if "journal" in stored else {}
-        before, replayed = stored.get("saved") or self._save(frame, machine), len(journal or ())
+                done = pickling.loads(stored["journal"])[0] if "journal" in stored else {}
+            journal = Journal(done, pickling)
+        replayed = len(journal.outputs) if journal else 0
+        before = stored.get("saved") or self._save(frame, machine)
         paths = dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks))
         with contextlib.suppress(NodeError), contextlib.ExitStack() as stack:
             ends = {path: stack.enter_context(reported(frame.site.at(*path))) for path in paths}
@@ -207,14 +222,30 @@ class _FlowNode(GraphNode):
                 raise error
             for path, finished in ends.items():
                 finished(machine.outputs.get(".".join(path)))
-        if journal is None or len(journal) == replayed:
+        if journal is None or len(journal.outputs) == replayed:
             return None
         with contextlib.suppress(OutputError):
             if machine.error is None and machine.block is loop.done:
                 return {"saved": self._save(frame, machine)}
         with contextlib.suppress(UnstorableError):
-            return {"saved": before, "journal": pickling.dumps(journal)}
+            return {"saved": before, "journal": pickling.dumps(journal.outputs)}
         return None
+
+
+def _storable(outputs: State, frame: Frame) -> State:
+    """A node's output is only a copy, and is left out if the checkpointer cannot store it."""
+    config: Any = var_child_runnable_config.get()
+    saver = config[CONF].get(CONFIG_KEY_CHECKPOINTER) if frame.is_saved else None
+    kept = dict(outputs)
+    for name, value in outputs.items() if saver else ():
+        try:
+            saver.serde.dumps_typed(value)  # type: ignore[union-attr]
+        except TypeError as error:
+            if name == OUTPUT:
+                hint = "return a pydantic model, a dataclass or plain data"
+                raise OutputError(f"its value cannot be stored: {error}; {hint}") from None
+            del kept[name]
+    return kept
 
 
 def _failure(machine: Machine, here: Site) -> BaseException:

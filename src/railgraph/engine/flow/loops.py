@@ -2,15 +2,9 @@
 
 from __future__ import annotations
 
-import collections
-import contextlib
-import copy
-import datetime
-import decimal
-import fractions
 import threading
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,22 +12,23 @@ from railgraph.core.errors import Halt, NodeError, OutputError
 from railgraph.core.values import isolated
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.machine import Machine
+from railgraph.engine.flow.pickling import Pickling
+from railgraph.engine.flow.sharing import copies_of, is_equal, items_at_once
 from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import without_pauses
 from railgraph.ir.flow import blocks
 from railgraph.ir.flow.blocks import Block, Call, Loop, Next, Parallel
-from railgraph.ir.flow.effects import PAIRINGS
-from railgraph.ir.flow.scopes import Variable, is_any
-
-Journal = dict[tuple[object, ...], Any]
-"""The outputs of a loop's calls, by their place in it, so that a resumed run repeats none."""
+from railgraph.ir.flow.scopes import Variable
 
 _UNTOUCHED = object()
-_SAMPLES: list[Any] = [[], (), "", "é", b"", range(1), set(), {}, {}.values(), {}.items()]
-_SAMPLES += [collections.deque(), collections.OrderedDict()]
-_PLAIN = {type(iter(one)) for one in _SAMPLES} | {type(reversed([])), reversed}
-_UNCHANGING = (int, float, complex, str, bytes, tuple, frozenset, type(None))
-_NUMBERS = (decimal.Decimal, fractions.Fraction, datetime.timedelta)
+
+
+@dataclass(frozen=True, slots=True)
+class Journal:
+    """The outputs of a loop's calls by their place in it, so that a resumed run repeats none."""
+
+    outputs: dict[tuple[object, ...], Any]
+    pickling: Pickling
 
 
 @dataclass(slots=True)
@@ -50,21 +45,19 @@ class Looper:
         """Take a machine that has stopped at a loop to where it leaves the loop."""
         assert isinstance(machine.block.end, Next)
         loop = machine.block.end.loop
-        plan, iterator = loop.plan, machine.get(loop.iterator)
+        plan = loop.plan
         assert isinstance(plan, Parallel)
-        if is_any(loop.body.scope.static(getattr(loop.over, "func", loop.over)), *PAIRINGS):
-            machine.set(loop.iterator, iterator := iter(list(iterator)))  # nothing else has it
-        items = _ahead(iterator) if _is_safe(machine, plan) else []
+        items = items_at_once(machine, loop, plan)
         for path in dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks)):
             self._at(path, marks).emit("fan_out", value=len(items))
-        before = _copies(machine, plan.shared - plan.gathered) if len(items) > 1 else {}
+        before = copies_of(machine, plan.shared - plan.gathered) if len(items) > 1 else {}
         machine.go(loop.again)
         await _Iterations(self, machine, loop, items, marks).run()
         for variable, held in before.items():
-            if not _is_equal(held, machine.get(variable)):
+            if not is_equal(held, machine.get(variable)):
                 message = (
-                    f"a node changed `{variable.partition('@')[0]}` while `{loop.text}` ran in "
-                    "parallel; give the node a copy, or write "
+                    f"`{variable.partition('@')[0]}` was changed while `{loop.text}` ran in "
+                    "parallel; give each node a copy, or write "
                     "`class Name(ForwardConstruct, parallel=False)`"
                 )
                 machine.error = Halt(OutputError(message))
@@ -99,8 +92,11 @@ class Looper:
     async def _call(self, machine: Machine, call: Call, marks: tuple[str, ...], count: int) -> Any:
         site, key = self._at(call.site.path, marks), (*self.place, count, *marks, call.site.label)
         assert machine.arguments is not None
-        if self.journal is not None and key in self.journal:
-            output = isolated(self.journal[key])
+        journal = self.journal
+        # A call that changes its arguments is made again, since its output is not all that it did.
+        given = journal and call.site.names is None and journal.pickling.trace(machine.arguments)
+        if journal and key in journal.outputs:
+            output = isolated(journal.outputs[key])
         else:
             site.check_running()
             try:
@@ -111,8 +107,8 @@ class Looper:
                 site.emit("item_failed", text=error.reason)
                 raise
         kept = machine.outputs[".".join(call.site.path)] = isolated(output)
-        if self.journal is not None:
-            self.journal[key] = kept
+        if journal and (not given or given == journal.pickling.trace(machine.arguments)):
+            journal.outputs[key] = kept
         site.emit("item_finished", value=kept)
         return output
 
@@ -148,7 +144,8 @@ class _Iterations:
         fork = Machine(self._start.code, self._loop.body, self._start)
         own = {variable: types.CellType(_UNTOUCHED) for variable in self._plan.private}
         fork.cells.update(own)
-        fork.cells.update({variable: types.CellType([]) for variable in self._plan.gathered})
+        for variable in self._plan.gathered:
+            fork.cells[variable] = types.CellType(type(self._start.get(variable))())
         fork.set(self._loop.item, self._items[index])
         marks = (*self._marks, f"[{index}]")
         await self._looper.through(fork, self._plan.head, marks, iterations=(self, index))
@@ -171,7 +168,8 @@ class _Iterations:
         machine = self._machine
         next(machine.get(self._loop.iterator))
         for variable in self._plan.gathered:
-            machine.get(variable).extend(fork.get(variable))
+            held = machine.get(variable)
+            (held.extend if isinstance(held, list) else held.update)(fork.get(variable))
         for variable, cell in own.items():
             value = fork.get(variable, cell)
             if fork.cells[variable] is not cell:  # its scope began in the iteration
@@ -185,44 +183,3 @@ class _Iterations:
         await machine.advance(self._looper.site.driver, self._inside)
         if machine.error is not None or machine.block is not self._loop.again:
             self._last = min(self._last, self._taken)
-
-
-def _ahead(iterator: Any) -> list[Any]:
-    """The items that an iterator will give, as far as they can be known without taking them."""
-    items: list[Any] = []
-    with contextlib.suppress(ValueError):  # of a strict `zip`, which the loop itself then meets
-        items.extend(_twin(iterator) or ())
-    return items
-
-
-def _twin(iterator: Any) -> Iterator[Any] | None:
-    if type(iterator) in _PLAIN:
-        return copy.copy(iterator)  # type: ignore[no-any-return]
-    if type(iterator) not in (enumerate, zip):
-        return None
-    kind, given = iterator.__reduce__()[:2]
-    sources = [one for one in given if isinstance(one, Iterator)]
-    twins = [_twin(one) for one in sources]
-    if None in twins or len(set(map(id, sources))) < len(sources):
-        return None
-    return kind(*twins, *given[len(sources) :])  # type: ignore[no-any-return]
-
-
-def _is_safe(machine: Machine, plan: Parallel) -> bool:
-    """Whether the values bear out what the plan took on trust."""
-    changing = (Iterator, collections.defaultdict)  # to read one of these is to change it
-    return not any(isinstance(machine.get(one), changing) for one in plan.shared) and all(
-        isinstance(machine.get(one), _UNCHANGING + _NUMBERS) for one in plan.summed
-    )
-
-
-def _copies(machine: Machine, variables: frozenset[Variable]) -> dict[Variable, Any]:
-    copies = {variable: isolated(machine.get(variable)) for variable in sorted(variables)}
-    return {name: held for name, held in copies.items() if _is_equal(held, machine.get(name))}
-
-
-def _is_equal(one: object, other: object) -> bool:
-    try:
-        return one is other or bool(one == other)
-    except (TypeError, ValueError):  # an array
-        return False

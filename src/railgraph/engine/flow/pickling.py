@@ -6,13 +6,17 @@ exceptions, and the classes of the user's own code.
 
 from __future__ import annotations
 
+import collections
 import enum
 import functools
+import gc
 import io
+import itertools
 import pickle
 import sys
 import types
 import weakref
+import zoneinfo
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +30,7 @@ _VALUES = {
     "builtins": "bool bytearray bytes complex dict enumerate filter float frozenset int iter list "
     "map object range reversed set slice str tuple zip abs len max min round sorted sum",
     "collections": "ChainMap Counter OrderedDict defaultdict deque",
-    "_collections": "_deque_iterator",
+    "_collections": "_deque_iterator _deque_reverse_iterator",
     "datetime": "date datetime time timedelta timezone",
     "decimal": "Decimal",
     "fractions": "Fraction",
@@ -40,7 +44,11 @@ _VALUES = {
     "re": "_compile",
     "types": "SimpleNamespace",
     "uuid": "SafeUUID UUID",
+    "zoneinfo": "ZoneInfo",
 }
+_REFUSALS = (pickle.PickleError, TypeError, AttributeError, ValueError, RuntimeError)
+_VIEWS = {type(getattr({}, name)()): name for name in ("keys", "values", "items")}
+_DICT_ITERATORS = {type(iter(getattr({}, name)())): name for name in _VIEWS.values()}
 _AT_HAND = ("builtins", "json", "pydantic_core", "railgraph")
 _Named = type | types.FunctionType | types.BuiltinFunctionType
 
@@ -64,7 +72,7 @@ class Pickling:
         try:
             writer.dump(value)
             writer.dump({name: cell for name, cell in cells.items() if id(cell) in writer.cells})
-        except (pickle.PickleError, TypeError, AttributeError, ValueError, RecursionError) as error:
+        except _REFUSALS as error:
             raise UnstorableError(str(error)) from None
         return stream.getvalue()
 
@@ -77,6 +85,16 @@ class Pickling:
             return bool(self.dumps(value))
         except UnstorableError:
             return False
+
+    def trace(self, value: object) -> bytes:
+        """Bytes that are the same for as long as the value is; none if it cannot be stored."""
+        writer = _Writer(stream := io.BytesIO(), self)
+        writer.fast = True  # or they would depend on how often each object is referred to
+        try:
+            writer.dump(value)
+        except _REFUSALS:
+            return b""
+        return stream.getvalue()
 
     def allows(self, named: Any) -> bool:
         module = getattr(named, "__module__", None) or ""
@@ -127,6 +145,12 @@ class _Writer(pickle.Pickler):
                 None,
                 _set_defaults,
             )
+        if type(obj) in _VIEWS:
+            return _view, (gc.get_referents(obj)[0], _VIEWS[type(obj)])
+        if type(obj) in _DICT_ITERATORS:
+            return self._dict_iterator(obj)
+        if isinstance(obj, zoneinfo.ZoneInfo):
+            return zoneinfo.ZoneInfo, (obj.key,)
         if isinstance(obj, ValidationError):
             return _validation_error, obj.__reduce__()[1]
         if isinstance(obj, BaseException):
@@ -137,6 +161,17 @@ class _Writer(pickle.Pickler):
         ):
             raise pickle.PicklingError(f"it needs `{obj.__qualname__}`, which is not plain data")
         return NotImplemented
+
+    def _dict_iterator(self, iterator: Any) -> Any:
+        """Pickle would store the items that are left, and lose the tie to the dict."""
+        held = next((one for one in gc.get_referents(iterator) if isinstance(one, dict)), None)
+        try:
+            left = len(iterator.__reduce__()[1][0])
+        except RuntimeError:
+            return _resized, ()
+        if held is None or id(held) in self._names:
+            return NotImplemented
+        return _resumed, (held, _DICT_ITERATORS[type(iterator)], len(held) - left)
 
     def _exception(self, error: BaseException) -> Any:
         # Most handlers never look at an exception, so what cannot be stored of one is left out.
@@ -209,6 +244,23 @@ def _set_defaults(function: types.FunctionType, defaults: tuple[Any, Any]) -> No
     function.__defaults__, function.__kwdefaults__ = defaults
 
 
+def _view(held: dict[Any, Any], kind: str) -> Any:
+    return {"keys": held.keys, "values": held.values, "items": held.items}[kind]()
+
+
+def _resumed(held: dict[Any, Any], kind: str, taken: int) -> Any:
+    iterator = iter(_view(held, kind))
+    collections.deque(itertools.islice(iterator, taken), maxlen=0)
+    return iterator
+
+
+def _resized() -> Any:
+    """An iterator that raises, because its dict has changed size."""
+    iterator = iter(held := {0: 0})
+    held.clear()
+    return iterator
+
+
 def _builtin_base(cls: type[BaseException]) -> type[BaseException]:
     return next(base for base in cls.__mro__ if base.__module__ == "builtins")
 
@@ -229,4 +281,13 @@ def _validation_error(*given: Any) -> ValidationError:
     return ValidationError.from_exception_data(*given)
 
 
-_MAKERS = (_cell, _fill, _closure, _set_defaults, _exception, _set_fields, _validation_error)
+_MAKERS: tuple[object, ...] = (
+    _cell,
+    _fill,
+    _closure,
+    _set_defaults,
+    _exception,
+    _set_fields,
+    _validation_error,
+)
+_MAKERS += (_view, _resumed, _resized)

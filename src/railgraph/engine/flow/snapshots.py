@@ -8,7 +8,6 @@ import hashlib
 import importlib.util
 import sys
 import types
-import uuid
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -17,10 +16,11 @@ from pydantic import BaseModel
 from railgraph.core import hints
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.libraries import package_of
+from railgraph.engine.flow.attributes import Attributes
 from railgraph.engine.flow.machine import Code, Machine
 from railgraph.engine.flow.pickling import Pickling, UnstorableError, name_of
+from railgraph.engine.runs import Site
 from railgraph.ir.flow.blocks import Block, Call, Finish, code_of, successors
-from railgraph.ir.flow.effects import CHANGES
 from railgraph.ir.flow.liveness import live_at_end, liveness
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable
 from railgraph.ir.flow.syntax import Closure, text_of
@@ -29,18 +29,15 @@ from railgraph.ir.steps import Program
 FORMAT = 1
 _ATOMS = (str, bytes, int, float, type(None))
 
-Place = tuple[Scope, ast.Attribute]
-
 
 class Snapshots:
     def __init__(self, program: Program, code: Code) -> None:
         self._program, self._code, self._flow = program, code, code.flow
         self._places = {block: place for place, block in enumerate(self._flow.blocks)}
         self._live = liveness(self._flow.blocks)
-        self._token = uuid.uuid4().hex
+        self._attributes = Attributes(self._flow)
+        self._scopes: dict[int, int] = {}
         self._mentions: dict[str, tuple[Scope, ast.expr]] = {}
-        self._assigned: dict[str, Place] = {}
-        self._changed: dict[str, Place] = {}
         self._imports: dict[str, set[str]] = {}
         """The modules that the flow's own statements import, with the names taken from each."""
         for block in self._flow.blocks:
@@ -56,60 +53,53 @@ class Snapshots:
         known = {
             name: held
             for name, held in now.items()
-            if held is not UNKNOWN and not isinstance(held, _ATOMS) and name not in self._assigned
+            if held is not UNKNOWN and not isinstance(held, _ATOMS)
         }
         scopes = {package_of(b.scope.globals.get("__name__", "")) for b in self._flow.blocks[:1]}
         return Pickling({**self._constants, **known}, scopes)
 
-    def save(self, machine: Machine, resources: Mapping[str, object]) -> dict[str, Any]:
+    def save(self, machine: Machine, site: Site) -> dict[str, Any]:
         """Raises an `OutputError` that names what cannot be stored."""
-        pickling = self.pickling(resources)
+        pickling = self.pickling(site.run.context)
         cells = {variable: machine.cells[variable] for variable in sorted(self._needed(machine))}
-        assigned = {name: scope.static(one) for name, (scope, one) in self._assigned.items()}
-        assigned = {name: held for name, held in assigned.items() if held is not UNKNOWN}
-        changed = {name: scope.static(one) for name, (scope, one) in self._changed.items()}
-        changed = {k: v.copy() for k, v in changed.items() if type(v) in (list, dict, set)}
+        # One that cannot be stored, such as a client, is the instance's own affair.
+        attributes = self._attributes.values(site.run.id)
+        attributes = {path: held for path, held in attributes.items() if pickling.can_store(held)}
+        failures = (machine.failures.get(id(machine.get(variable))) for variable in cells)
+        blame = [(one.__cause__, one.path[len(site.path) :]) for one in failures if one]
         try:
-            data = pickling.dumps((cells, machine.arguments, assigned, changed), machine.cells)
+            data = pickling.dumps((cells, machine.arguments, attributes, blame), machine.cells)
         except UnstorableError as error:
-            named: dict[str, object] = {self._meaning(name): held for name, held in cells.items()}
-            named |= {f"`{name.partition(' ')[2]}`": v for name, v in (assigned | changed).items()}
-            culprits = [name for name, held in named.items() if not pickling.can_store(held)]
+            culprits = [
+                self._meaning(v) for v, held in cells.items() if not pickling.can_store(held)
+            ]
             raise OutputError(self._complaint(machine, culprits, error)) from None
         return {
             "format": FORMAT,
             "shape": self._shape,
-            "writer": self._token,
             "block": self._places[machine.block],
             "stop": machine.stop,
             "imported": self._imported(),
             "data": data,
         }
 
-    def load(self, saved: Mapping[str, Any], resources: Mapping[str, object]) -> Machine:
+    def load(self, saved: Mapping[str, Any], site: Site) -> Machine:
         lead = f"the checkpoint of `{self._program.name}` cannot be used"
         if saved["format"] != FORMAT or saved["shape"] != self._shape:
             raise ConfigError(f"{lead}: its calls, branches or loops have changed since")
         try:
             for module in self._imports.keys() & saved["imported"]:
                 importlib.import_module(module)
-            (_, arguments, assigned, changed), cells = self.pickling(resources).loads(saved["data"])
+            found, cells = self.pickling(site.run.context).loads(saved["data"])
         except Exception as error:
             raise ConfigError(f"{lead}: {error}") from error
         machine = Machine(self._code, self._flow.blocks[saved["block"]])
         machine.cells.update(cells)
-        machine.stop, machine.arguments = saved["stop"], arguments
+        machine.stop, (_, machine.arguments, attributes, blame) = saved["stop"], found
         if missing := sorted(self._needed(machine) - cells.keys()):
             raise ConfigError(f"{lead}: {self._meaning(missing[0])} was not kept")
-        for name in assigned.keys() & self._assigned.keys():
-            scope, place = self._assigned[name]
-            setattr(scope.static(place.value), place.attr, assigned[name])
-        # The instance that made the checkpoint still has what was put into its containers.
-        for name in changed.keys() & self._changed.keys() if saved["writer"] != self._token else ():
-            scope, place = self._changed[name]
-            if type(held := scope.static(place)) is type(changed[name]):
-                held.clear()
-                (held.extend if isinstance(held, list) else held.update)(changed[name])
+        machine.failures |= {id(cause): site.at(*path).failure(cause) for cause, path in blame}
+        self._attributes.restore(attributes, site.run.id)
         return machine
 
     def _imported(self) -> list[str]:
@@ -135,18 +125,7 @@ class Snapshots:
         )
 
     def _note(self, scope: Scope, part: ast.AST) -> None:
-        def key(node: ast.expr) -> str:
-            owner = self._owners.setdefault(id(scope.cells.get("self")), len(self._owners))
-            return f"{scope.code.co_qualname}/{owner} {text_of(node, 400)}"
-
         match part:
-            case ast.Attribute(ctx=ast.Store()) if scope.static(part.value) is not UNKNOWN:
-                self._assigned[key(part)] = (scope, part)
-            case ast.Subscript(value=ast.Attribute() as held, ctx=ast.Store() | ast.Del()):
-                self._changed[key(held)] = (scope, held)
-            case ast.Call(func=ast.Attribute(value=ast.Attribute() as held, attr=method)):
-                if method in CHANGES:
-                    self._changed[key(held)] = (scope, held)
             case ast.Import():
                 for name in (alias.name for alias in part.names):
                     self._imports.setdefault(name, set()).add("")
@@ -158,11 +137,10 @@ class Snapshots:
             case Fixed():
                 self._mentions[f"${len(self._mentions)}"] = (scope, part)
             case ast.Name() | ast.Attribute() if scope.static(part) is not UNKNOWN:
-                self._mentions[key(part)] = (scope, part)
-
-    @functools.cached_property
-    def _owners(self) -> dict[int, int]:
-        return {}
+                number = self._scopes.setdefault(id(scope.cells.get("self")), len(self._scopes))
+                if not self._attributes.may_replace(part, scope):
+                    name = f"{scope.code.co_qualname}/{number} {text_of(part, 400)}"
+                    self._mentions[name] = (scope, part)
 
     @functools.cached_property
     def _shape(self) -> str:

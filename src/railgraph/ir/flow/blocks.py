@@ -79,6 +79,15 @@ class Maybe:
     rare: Block
 
 
+@dataclass(frozen=True, slots=True)
+class Span:
+    """What is known of a loop's items. `last` is its variable, with the last of a `range`."""
+
+    is_never_empty: bool = False
+    is_endless: bool = False
+    last: tuple[str, int] | None = None
+
+
 @dataclass(eq=False, slots=True)
 class Loop:
     """A `for`. `blocks` are those of its body, which ends by going to `again`."""
@@ -90,7 +99,7 @@ class Loop:
     body: Block
     again: Block
     done: Block
-    never_empty: bool
+    span: Span
     blocks: Sequence[Block] = ()
     plan: Parallel | str = ""
     """How its iterations run at once, or else why they cannot."""
@@ -107,11 +116,19 @@ class Parallel:
     head: frozenset[Block]
     private: frozenset[Variable]
     gathered: frozenset[Variable]
-    """Lists that the head only adds to. Each iteration gets an empty one."""
+    """Lists and dicts that the loop only adds to. Each iteration gets an empty one."""
     shared: frozenset[Variable]
     """What the head reads from outside the loop."""
     summed: frozenset[Variable]
     """Targets of `+=` and the like, which are safe if they hold nothing that can change."""
+    nested: frozenset[Variable]
+    """Containers whose elements are changed, which is safe if no head can see those."""
+    outside: frozenset[int]
+    """The ids of the objects that the flow and its nodes read, apart from its variables."""
+    methods: frozenset[str]
+    """Those that are called on objects that are not known yet."""
+    passed: Sequence[object]
+    """The attributes and globals that are arguments of its calls."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,6 +202,10 @@ class Flow:
     meanings: Mapping[Variable, str]
     """What each temporary holds, in the user's words."""
     parameters: Sequence[Variable]
+    functions: Sequence[object]
+    """The method, and the helpers that were written into it."""
+    owners: Sequence[object]
+    """Its construct, and the inner ones."""
 
 
 def edges(block: Block) -> Iterator[tuple[Block, Variable | None]]:

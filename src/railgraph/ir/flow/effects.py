@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import ast
 import collections
+import copy
+import dataclasses
 import datetime
 import decimal
 import enum
@@ -15,8 +17,10 @@ import inspect
 import itertools
 import json
 import logging
+import os
 import pathlib
 import re
+import sys
 import types
 import typing
 from collections.abc import Iterator
@@ -25,7 +29,14 @@ from typing import Any
 from railgraph.core import hints
 from railgraph.core.source import Definition, Source
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, is_any
-from railgraph.ir.flow.syntax import Closure, locals_of, parameters
+from railgraph.ir.flow.syntax import (
+    Closure,
+    as_definition,
+    locals_of,
+    mangled,
+    own_nodes,
+    parameters,
+)
 
 CONTAINERS = (list, dict, set, collections.Counter, collections.deque, collections.OrderedDict)
 CHANGES = {"append", "extend", "insert", "add", "update", "setdefault", "appendleft", "discard"}
@@ -41,8 +52,10 @@ _PURE = (
     *(hash, hex, int, isinstance, len, max, min, ord, pow, print, range, repr, round, slice),
     *(sorted, str, sum, super, tuple, type, json.dumps, json.loads, typing.cast, decimal.Decimal),
     *(datetime.date, datetime.timedelta, pathlib.Path, *CONTAINERS, *_LAZY),
+    *(dataclasses.asdict, dataclasses.replace, copy.copy, copy.deepcopy),
 )
 _PURE_MODULES = {"math", "re", "statistics", "string", "textwrap", "unicodedata", "urllib.parse"}
+_PURE_MODULES |= {os.path.__name__, "logging"}
 _READS = {name for name in dir(str) if name[0] != "_"} | {"keys", "values", "items", "copy", "get"}
 _READS |= {"model_dump", "model_dump_json", "model_copy", "isoformat", "group", "groups"}
 _READS |= {"union", "intersection", "difference", "issubset", "bit_length", "decode"}
@@ -72,6 +85,8 @@ def effects(node: ast.AST, scope: Scope, entered: frozenset[object] = frozenset(
                 found.append((part, None))
             case ast.AugAssign(target=ast.Name(id=name)):
                 found.append((part, name if scope.variable(name) else None))
+            case ast.AugAssign(target=ast.Subscript()) if not isinstance(part.value, ast.Constant):
+                found.append((part, None))  # the element may be a list that is changed in place
             case ast.Await() | ast.Attribute(ctx=ast.Del()) | ast.With() | ast.ClassDef():
                 found.append((part, None))
     return found
@@ -95,7 +110,7 @@ def late_closures(node: ast.AST, scope: Scope) -> list[ast.AST]:
 def is_fresh(value: ast.expr, scope: Scope) -> bool:
     """Whether nothing else can refer to the value, or else nothing can change it."""
     if isinstance(value, ast.Call):
-        return is_any(scope.static(value.func), sorted, *CONTAINERS)
+        return is_any(scope.static(value.func), sorted, collections.defaultdict, *CONTAINERS)
     made = ast.List | ast.Set | ast.Dict | ast.ListComp | ast.SetComp | ast.DictComp
     return isinstance(value, made | ast.Constant | ast.JoinedStr | ast.BinOp)
 
@@ -122,14 +137,17 @@ def _is_pure(called: Any, entered: frozenset[object]) -> bool:
         return True
     if not inspect.isroutine(called):
         return False
+    if hints.is_record(holder) and called.__name__.startswith("model_validate"):
+        return True
     if isinstance(called, types.MethodDescriptorType) or isinstance(holder, _DATA):
         return called.__name__ in _READS
-    if getattr(called, "__module__", None) in {*_PURE_MODULES, "logging"}:
+    if getattr(called, "__module__", None) in _PURE_MODULES:
         return True
     function: Any = getattr(called, "__func__", called)
-    definition = _definition(function)
-    if definition is None or function in entered or len(entered) > 4:
+    definitions = definitions_of(function)
+    if len(definitions) != 1 or function in entered or len(entered) > 4:
         return function in entered
+    [definition] = definitions
     fixed = dict.fromkeys(parameters(definition)[:1], holder) if holder is not None else {}
     scope = Scope.around(function).inner({name: name for name in locals_of(definition)}, fixed)
     return not any(
@@ -157,12 +175,42 @@ def _is_own(name: str, definition: Definition, scope: Scope) -> bool:
     return not stores and name not in parameters(definition)
 
 
-def _definition(function: object) -> Definition | None:
+def definitions_of(function: object) -> list[Definition]:
+    """The function's source, if it can be read. For a lambda, that of each one on its line."""
     if not isinstance(function, types.FunctionType):
-        return None
+        return []
     code = function.__code__
-    found = Source(code.co_filename, code.co_firstlineno).statement()
-    return found if isinstance(found, Definition) and found.name == code.co_name else None
+    at = Source(code.co_filename, code.co_firstlineno)
+    found = [as_definition(one, "<lambda>") for one in at.lambdas()] + [at.statement()]
+    own = (one for one in found if isinstance(one, Definition) and one.name == code.co_name)
+    return [mangled(one, code.co_qualname) for one in own]
+
+
+def nested_in(change: ast.AST) -> str | None:
+    """The name of the container that holds what this code changes, as `rows` in `rows[0].pop()`."""
+    match change:
+        case ast.Call(ast.Attribute(node, method)) if method in CHANGES:
+            pass
+        case ast.Subscript(node, ctx=ast.Store() | ast.Del()) | ast.AugAssign(node):
+            pass
+        case _:
+            return None
+    while True:
+        match node:
+            case ast.Subscript(inner) | ast.Call(ast.Attribute(inner, "setdefault" | "get")):
+                node = inner
+            case _:
+                return node.id if isinstance(node, ast.Name) else None
+
+
+def never_returns(called: Any) -> bool:
+    if is_any(called, sys.exit, os._exit, os.abort):
+        return True
+    return any(
+        isinstance(definition.body[-1], ast.Raise)
+        and not any(isinstance(one, ast.Return | ast.Yield) for one in own_nodes(definition.body))
+        for definition in definitions_of(getattr(called, "__func__", called))
+    )
 
 
 def opaque(*given: object) -> Any:

@@ -10,14 +10,17 @@ from dataclasses import dataclass, replace
 from typing import Any, Never
 
 from pydantic import BaseModel
+from typing_extensions import is_typeddict
 
 from railgraph.core import hints
 from railgraph.core.diagnostics import Code
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.names import suggest
 from railgraph.ir import paths
+from railgraph.ir.compat import fits
 from railgraph.ir.flow import narrowing
 from railgraph.ir.flow.effects import CHANGES
+from railgraph.ir.flow.facts import number_of
 from railgraph.ir.flow.narrowing import either, widened
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, is_any
 from railgraph.ir.flow.syntax import Closure, Comprehension, bindings, targets_of
@@ -33,10 +36,17 @@ class Known:
     hint: Hint = Any
     origin: str = ""
     may_be_unset: bool = False
+    set_if: frozenset[tuple[str, bool]] = frozenset()
+    """Outcomes of tests, any of which shows that it is set after all."""
 
 
 State = dict[str, Known]
-"""By variable, and by `variable.field` where a test has narrowed one. An unset one is absent."""
+"""By variable, and by `variable.field` where a test has narrowed one. An unset one is absent.
+
+The outcome of a test is there too, under `?variables.text`, until one of those is set again.
+"""
+
+_TRUE, _FALSE = (narrowing.type_of_constant(value) for value in (True, False))
 
 Report = Callable[[Scope, ast.expr, Code, str, str], None]
 
@@ -55,8 +65,27 @@ def joined(states: Iterable[State | None]) -> State | None:
         elif not is_partial or "." not in key:
             origin = held[0].origin if len({one.origin for one in held}) == 1 else ""
             unset = is_partial or any(one.may_be_unset for one in held)
-            found[key] = Known(either(one.hint for one in held), origin, unset)
+            set_if = _set_if(key, given) if unset else frozenset()
+            found[key] = Known(either(one.hint for one in held), origin, unset, set_if)
     return found
+
+
+def _set_if(variable: str, states: list[State]) -> frozenset[tuple[str, bool]]:
+    """The outcomes that cannot go with any of the states in which the variable may be unset."""
+    found = []
+    for state in states:
+        known = state.get(variable, Known(may_be_unset=True))
+        if known.may_be_unset:
+            tests = {key: held.hint for key, held in state.items() if key[0] == "?"}
+            ruled_out = {
+                (key, hint == _FALSE) for key, hint in tests.items() if hint in (_TRUE, _FALSE)
+            }
+            found.append(known.set_if | ruled_out)
+    return frozenset.intersection(*found)
+
+
+def expect(value: object, hint: Hint, claim: str) -> None:
+    """Has the verifier compare the value's type with a declared one. It does nothing in a run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,7 +129,7 @@ class Typer:
             case ast.Tuple() if parts and not any(isinstance(e, ast.Starred) for e in node.elts):
                 return hints.generic(tuple, *parts)
             case ast.Subscript():
-                return _subscript(parts[0], node.slice)
+                return _subscript(parts[0], node.slice, self.names)
             case ast.BinOp(op=ast.Add() | ast.Sub()) if len(same := {*map(widened, parts)}) == 1:
                 return same.pop() if same <= {int, float, str} else Any
             case ast.JoinedStr():
@@ -121,15 +150,22 @@ class Typer:
         else:
             for operand in _operands(target):
                 self.type_of(operand, state)
-            for key in [key for key in state if "." in key]:
+            field = f".{target.attr}" if isinstance(target, ast.Attribute) else "."
+            for key in [key for key in state if field in key and key[0] != "?"]:
                 del state[key]
             if isinstance(target, ast.Subscript):
                 self._add(target.value, Any, state)
+            elif place := self._key(target):
+                state[place] = Known(widened(known.hint))
 
     def bind(self, name: str, known: Known | None, state: State) -> None:
         if variable := self.scope.variable(name):
-            for key in [key for key in state if key.partition(".")[0] == variable]:
-                del state[key]
+            for key, held in list(state.items()):
+                if variable in _about(key):
+                    del state[key]
+                elif held.set_if:
+                    kept = (one for one in held.set_if if variable not in _about(one[0]))
+                    state[key] = replace(held, set_if=frozenset(kept))
             if known is not None:
                 state[variable] = known
 
@@ -156,13 +192,44 @@ class Typer:
                         self.bind(test.target.id, Known(part if part is not Never else Any), side)
                 return sides
         state = dict(state)
+        # An attribute or a global alone may be a switch, so both of its branches are checked.
+        is_local = any(self._key(part) for part in ast.walk(test) if isinstance(part, ast.Name))
+        number = number_of(test, lambda node: self.value_of(node, state)) if is_local else None
         subject, by = self._narrower(test)
         hint = self.type_of(test, state)
         if subject is not test:
             hint = replace(self, report=lambda *_: None).type_of(subject, dict(state))
         self.forget(test, state, subject)
         yes, no = (self.narrowed([subject], part, state) for part in by(hint))
-        return yes, no
+        if number is not None:
+            yes, no = (yes, None) if number else (None, no)
+        return self._noted(test, True, yes), self._noted(test, False, no)
+
+    def value_of(self, node: ast.expr, state: State) -> Any:
+        known = state.get(self._key(node) or "")
+        if known is None or not isinstance(node, ast.Name):
+            return self.scope.static(node)
+        return narrowing.value_of(known.hint)
+
+    def outcome(self, test: ast.expr, state: State) -> bool | None:
+        """Whether the test held when it was last made."""
+        known = state.get(self._outcome_key(test) or "", Known())
+        return known.hint == _TRUE if known.hint in (_TRUE, _FALSE) else None
+
+    def _noted(self, test: ast.expr, holds: bool, state: State | None) -> State | None:
+        if state is not None and (key := self._outcome_key(test)):
+            state[key] = Known(_TRUE if holds else _FALSE)
+            for variable, known in state.items():
+                if (key, holds) in known.set_if:
+                    state[variable] = replace(known, may_be_unset=False, set_if=frozenset())
+        return state
+
+    def _outcome_key(self, test: ast.expr) -> str | None:
+        parts = list(ast.walk(test))
+        if any(isinstance(part, ast.Call | ast.NamedExpr | ast.Await) for part in parts):
+            return None
+        names = [self.scope.variable(one.id) for one in parts if isinstance(one, ast.Name)]
+        return f"?{','.join(filter(None, names))}.{ast.unparse(test)}"
 
     def narrowed(self, subjects: Iterable[ast.expr], hint: Hint, state: State) -> State | None:
         if hint is Never:
@@ -274,11 +341,19 @@ class Typer:
         self.type_of(call.func, state)
         given = [self.type_of(one, state) for one in (*call.args, *call.keywords)]
         called = self.scope.static(call.func)
+        if called is expect:
+            self._compare(call, given[0])
         if isinstance(call.func, ast.Attribute) and called is UNKNOWN:
             holder, method = call.func.value, call.func.attr
             if method in CHANGES:
                 self._add(holder, given[0] if method == "append" and given else Any, state)
             key = self._key(holder)
+            cls, held = hints.split(
+                replace(self, report=lambda *_: None).type_of(holder, dict(state))
+            )
+            if cls is dict and len(held) == 2 and method in ("values", "items"):
+                element = held[1] if method == "values" else hints.generic(tuple, *held)
+                return hints.generic(abc.Collection, element)
             is_text = key in state and widened(state[key].hint) is str
             return str if is_text and method in _TEXT else Any
         if isinstance(called, type) and hints.is_record(called):
@@ -289,6 +364,14 @@ class Typer:
             is_list = is_any(called, list, sorted) or isinstance(call.func, Fixed)
             return hints.generic(list if is_list else abc.Iterator, element)
         return next((hint for one, hint in _GIVES.items() if one is called), Any)
+
+    def _compare(self, call: ast.Call, given: Hint) -> None:
+        declared = self.scope.static(call.args[1])
+        if misfits := [one for one in hints.members(given) if not fits(one, declared, self.names)]:
+            shown = hints.show(widened(hints.union(misfits)))
+            message = f"{ast.literal_eval(call.args[2])}, but the value may be `{shown}`"
+            hint = "change the annotation, or give it that type on every path."
+            self.report(self.scope, call, "type-mismatch", message, hint)
 
     def _add(self, holder: ast.expr, element: Hint, state: State) -> None:
         key = self._key(holder)
@@ -326,12 +409,20 @@ def element_of(hint: Hint) -> Hint:
     return hints.union(one for one in found if one is not Never)
 
 
-def _subscript(holder: Hint, index: ast.expr) -> Hint:
+def _about(key: str) -> list[str]:
+    """The variables that an entry of a state is about."""
+    return key.partition(".")[0].removeprefix("?").split(",")
+
+
+def _subscript(holder: Hint, index: ast.expr, names: Namespace) -> Hint:
     cls, held = hints.split(holder)
+    if is_typeddict(cls) and isinstance(index, ast.Constant):
+        return hints.fields(holder, names).get(str(index.value), Any)
     if cls is list and isinstance(index, ast.Slice):
         return holder
     if cls is list and isinstance(index, ast.Constant | ast.UnaryOp):
-        return element_of(holder)
+        element = element_of(holder)  # in a mixed list, the place may tell which it is
+        return element if len(hints.members(widened(element))) == 1 else Any
     return held[1] if cls is dict and len(held) == 2 else Any
 
 

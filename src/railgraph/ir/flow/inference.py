@@ -25,7 +25,9 @@ from railgraph.ir.flow.blocks import (
     code_of,
     edges,
 )
+from railgraph.ir.flow.effects import never_returns
 from railgraph.ir.flow.expressions import Known, State, Typer, element_of, joined
+from railgraph.ir.flow.facts import number_of
 from railgraph.ir.flow.scopes import Scope
 from railgraph.ir.flow.syntax import Spot, bindings, declared
 
@@ -83,6 +85,9 @@ class Inference:
             if _may_raise(statement):
                 yield from _to_handler(block, state)
             _run(statement, typer, state)
+            match statement:
+                case ast.Expr(ast.Call(func)) if never_returns(block.scope.static(func)):
+                    return
         if isinstance(block.end, Branch | Next | Call):
             yield from _to_handler(block, state)
         yield from self._end(block, typer, state)
@@ -101,7 +106,7 @@ class Inference:
                 yield from ((end.yes, yes), (end.no, no))
             case Next(loop=loop):
                 yield loop.body, {**state, loop.item: Known(element_of(state[loop.iterator].hint))}
-                yield loop.done, None if end.is_first and loop.never_empty else state
+                yield loop.done, state if _may_end(end, typer, state) else None
             case Call(site=site):
                 given = (*end.call.args, *(keyword.value for keyword in end.call.keywords))
                 taken = {str(place): typer.known(one, state) for place, one in enumerate(given)}
@@ -120,6 +125,23 @@ class Inference:
                 yield from ((to, state) for to, _ in edges(block))
             case _:
                 yield from ((to, state) for to, _ in edges(block))
+
+
+def _may_end(end: Next, typer: Typer, state: State) -> bool:
+    """Whether the loop may have run out of items, given the tests on the way here."""
+    loop = end.loop
+    if end.is_first:
+        return not (loop.span.is_never_empty or typer.outcome(loop.over, state))
+    if loop.span.last is None:
+        return not loop.span.is_endless
+    name, last = loop.span.last
+
+    def value_of(node: ast.expr) -> Any:
+        return last if getattr(node, "id", "") == name else typer.scope.static(node)
+
+    tests = (block.end.test for block in loop.blocks if isinstance(block.end, Branch))
+    found = ((typer.outcome(test, state), number_of(test, value_of)) for test in tests)
+    return not any(None not in pair and pair[0] != bool(pair[1]) for pair in found)
 
 
 def _run(statement: ast.stmt, typer: Typer, state: State) -> None:

@@ -53,7 +53,7 @@ def constant(node: ast.expr, scope: Scope) -> Any:
 
 
 def by_truth(hint: Hint) -> Split:
-    known = [(member, _value(member)) for member in alternatives(hint)]
+    known = [(member, value_of(member)) for member in alternatives(hint)]
     return _rejoined(
         hint,
         [member for member, value in known if value is UNKNOWN or value],
@@ -65,7 +65,7 @@ def by_values(hint: Hint, values: list[Any]) -> Split:
     yes: list[Hint] = []
     no: list[Hint] = []
     for member in alternatives(hint):
-        if (value := _value(member)) is not UNKNOWN:
+        if (value := value_of(member)) is not UNKNOWN:
             (yes if value in values else no).append(member)
             continue
         no.append(member)
@@ -86,7 +86,7 @@ def by_classes(hint: Hint, classes: list[type]) -> Split:
             continue
         no.append(member)
         # A subclass may have both as bases, and an `int` passes for a `float`.
-        if _value(member) is UNKNOWN:
+        if value_of(member) is UNKNOWN:
             is_open = cls is Any or not isinstance(cls, type) or cls is float
             yes += [one for one in classes if is_open or hints.is_subclass(one, cls)]
     return _rejoined(hint, yes, no)
@@ -114,7 +114,7 @@ def by_pattern(hint: Hint, pattern: ast.pattern, scope: Scope) -> Split:
     return (Any, Any) if len(hints.members(hint)) > 1 else (hint, hint)
 
 
-def _value(member: Hint) -> Any:
+def value_of(member: Hint) -> Any:
     if get_origin(member) is Literal:
         return get_args(member)[0]
     return None if member is hints.NoneType else UNKNOWN

@@ -22,7 +22,10 @@ from railgraph.ir.flow.blocks import (
 )
 
 Conditions = tuple[str, ...]
+Ways = list[Conditions]
 START = ""
+
+_MOST_WAYS = 4
 
 
 def stop_at(block: Block) -> str | None:
@@ -73,21 +76,20 @@ def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
             yield block.handler.block, ()
 
 
-def _stops(starts: Iterable[tuple[Block, Conditions]]) -> dict[str, Conditions]:
-    """The next stops, each with the conditions that hold on every way to it."""
-    known: dict[Block, Conditions] = {}
-    found: dict[str, Conditions] = {}
+def _stops(starts: Iterable[tuple[Block, Conditions]]) -> dict[str, Ways]:
+    """The next stops, each with the conditions of the ways to it."""
+    known: dict[Block, Ways] = {}
+    found: dict[str, Ways] = {}
     pending = list(starts)[::-1]
     while pending:
         block, conditions = pending.pop()
-        conditions = _common(known.get(block, conditions), conditions)
-        if known.get(block) == conditions:
+        if (ways := _with(known.get(block, []), conditions)) is known.get(block):
             continue
-        known[block] = conditions
+        known[block], conditions = ways, ways[-1]
         if block.handler:
             pending.append((block.handler.block, conditions))
         if name := stop_at(block):
-            found[name] = _common(found.get(name, conditions), conditions)
+            found[name] = _with(found.get(name, []), conditions)
             continue
         labels = ("", "")
         if isinstance(block.end, Branch):
@@ -99,20 +101,35 @@ def _stops(starts: Iterable[tuple[Block, Conditions]]) -> dict[str, Conditions]:
     return found
 
 
-def _common(one: Conditions, other: Conditions) -> Conditions:
-    return tuple(dict.fromkeys(condition for condition in one if condition in other))
+def _with(ways: Ways, conditions: Conditions) -> Ways:
+    """The same list, if it covers these conditions already. Too many ways become one."""
+    if any(set(way) <= set(conditions) for way in ways):
+        return ways
+    ways = [*(way for way in ways if not set(conditions) <= set(way)), conditions]
+    return ways if len(ways) <= _MOST_WAYS else [_common(ways)]
 
 
-def _labelled(stops: dict[str, Conditions]) -> dict[str, str]:
+def _common(ways: Ways) -> Conditions:
+    return tuple(one for one in dict.fromkeys(ways[0]) if all(one in way for way in ways))
+
+
+def _labelled(stops: dict[str, Ways]) -> dict[str, str]:
     if len(stops) == 1:
-        return dict.fromkeys(stops, "")
-    everywhere = set.intersection(*map(set, stops.values())) if stops else set()
-    labels = {
-        name: ", ".join(one for one in conditions if one not in everywhere) or "otherwise"
-        for name, conditions in stops.items()
-    }
+        [(name, ways)] = stops.items()
+        either_way = f"whether or not {ways[0][0]}" if len(ways) > 1 else ""
+        return {name: ", ".join(_common(ways)) or either_way}
+    everywhere = set(_common([way for ways in stops.values() for way in ways] or [()]))
+    labels = {name: _label(ways, everywhere) for name, ways in stops.items()}
     taken = list(labels.values())
     return {
         name: label if taken.count(label) == 1 else f"{label} (to {name})"
         for name, label in labels.items()
     }
+
+
+def _label(ways: Ways, everywhere: set[str]) -> str:
+    def text(conditions: Conditions) -> str:
+        return ", ".join(one for one in dict.fromkeys(conditions) if one not in everywhere)
+
+    each = [text(way) for way in ways]
+    return text(_common(ways)) or ("; or ".join(each) if all(each) else "otherwise")

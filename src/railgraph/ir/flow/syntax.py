@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import copy
+import itertools
 import linecache
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -79,6 +81,32 @@ def locals_of(function: Closure) -> list[str]:
 def as_definition(function: ast.Lambda, name: str) -> ast.FunctionDef:
     body = ast.copy_location(ast.Return(function.body), function.body)
     return ast.copy_location(ast.FunctionDef(name, function.args, [body], []), function)
+
+
+def mangled(definition: Definition, qualname: str) -> Definition:
+    """With each `__name` written out, as the compiler does within a class."""
+    owners = [*qualname.split(".")[:-1], ""]
+    classes = [a for a, b in itertools.pairwise(owners) if "<locals>" not in (a, b)]
+    if not classes or not any(map(_private_field, ast.walk(definition))):
+        return definition
+    made: Definition = _Private(classes[-1].lstrip("_")).visit(copy.deepcopy(definition))
+    return made
+
+
+class _Private(ast.NodeTransformer):
+    def __init__(self, owner: str) -> None:
+        self._owner = owner
+
+    def generic_visit(self, node: ast.AST) -> ast.AST:
+        if self._owner and (field := _private_field(node)):
+            setattr(node, field, f"_{self._owner}{getattr(node, field)}")
+        return node if isinstance(node, ast.ClassDef) else super().generic_visit(node)
+
+
+def _private_field(node: ast.AST) -> str | None:
+    field = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}.get(type(node), "name")
+    name = getattr(node, field, None) or ""
+    return field if name.startswith("__") and not name.endswith("__") else None
 
 
 def targets_of(comprehension: Comprehension) -> list[str]:

@@ -18,6 +18,7 @@ from railgraph.core.templates import BUILT_IN_NAMES
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import Input, Program, Read, Script, Step, Think, as_identifier, core_of
 from railgraph.pipeline.assembly import draft_of, program_of
+from railgraph.pipeline.drafting import is_type
 from railgraph.pipeline.modifiers import Each, Loop
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.parts import Part
@@ -48,6 +49,7 @@ class Callee:
         self.names: list[str] | None = None
         self.guessed: list[str] = []
         """The variables of a prompt that arguments fill by their order alone."""
+        self.first_guessed = 0
         self.is_one_of = False
         """Of several that a call may be of, so the types of the arguments may be another's."""
         self._part = copy.copy(part)
@@ -86,6 +88,8 @@ class Callee:
         problems: list[Diagnostic] = []
         draft = draft_of(self._part, self._part._home, None, self._resources, problems)
         self._is_open = draft.is_open
+        for want in draft.wants if type(self._part) is Node else ():
+            want.is_sent = True
         self._roots = list(dict.fromkeys(roots_of(draft)))[:1]
         inputs = [
             Input(name, hint, True, self._at, draft.scope.names) for name, hint in given.items()
@@ -95,7 +99,7 @@ class Callee:
     def _function(self, count: int | None, keywords: Sequence[str]) -> Program:
         part = self._part
         assert isinstance(part, Node) and callable(part.fn)
-        part.inputs = None
+        part.inputs = part.inputs if is_type(part.inputs) else None
         draft = draft_of(part, part._home, None, self._resources, self.problems)
         script = draft.build(draft.wants)
         assert isinstance(script, Script)
@@ -156,6 +160,7 @@ class Callee:
             if not is_loose or name not in keywords
         ]
         if is_loose:
+            self.first_guessed = len(self._roots)
             self.guessed = [name for name in free if name not in self._roots][
                 : max(0, count - len(self._roots))
             ]

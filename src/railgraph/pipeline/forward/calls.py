@@ -11,9 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from railgraph.core.hints import Hint, show
 from railgraph.core.names import suggest
 from railgraph.core.source import Definition
 from railgraph.ir.flow.blocks import Call, Caller, Record, Site
+from railgraph.ir.flow.expressions import expect
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable, is_any
 from railgraph.ir.flow.syntax import (
     Spot,
@@ -25,6 +27,7 @@ from railgraph.ir.flow.syntax import (
     text_of,
 )
 from railgraph.ir.resources import Resources
+from railgraph.ir.steps import NO_DEFAULT
 from railgraph.pipeline.forward import intrinsics
 from railgraph.pipeline.forward.callees import Callee
 from railgraph.pipeline.forward.emitter import Context, Exit, applied, load, placed
@@ -32,6 +35,7 @@ from railgraph.pipeline.forward.finding import own_function
 from railgraph.pipeline.forward.reading import body_of, definition_of, is_generator
 from railgraph.pipeline.forward.statements import Statements
 from railgraph.pipeline.parts import Composite, Part
+from railgraph.pipeline.signatures import read_signature
 
 MOST_CALLS = 2000
 """Of nodes and helpers in one method, where each call of a helper counts all that is in it."""
@@ -44,6 +48,7 @@ class Helper:
     definition: Definition
     around: Scope
     signature: inspect.Signature
+    called: Any = None
     bound: tuple[object, ...] = ()
 
     @classmethod
@@ -56,7 +61,11 @@ class Helper:
         ]
         bound = () if function is called else (called.__self__,)
         return cls(
-            definition_of(function), Scope.around(function), inspect.Signature(wrapped), bound
+            definition_of(function),
+            Scope.around(function),
+            inspect.Signature(wrapped),
+            called,
+            bound,
         )
 
 
@@ -65,6 +74,8 @@ class Lowering(Statements):
         super().__init__(context)
         self.sites: dict[object, tuple[Site, Callee, ast.Call, str]] = {}
         """Each with the call as it was written, and its file."""
+        self.functions: list[object] = []
+        self.inner: list[Composite] = []
         self._resources = resources
         self._calls = 0
 
@@ -107,11 +118,21 @@ class Lowering(Statements):
         return load(result, call)
 
     def _name_of(self, choice: Any) -> str:
-        if not isinstance(choice, Composite):
-            return str(choice.name if isinstance(choice, Part) else getattr(choice, "__name__", ""))
-        owner = self.context.owner
-        names = (name for name in dir(owner) if inspect.getattr_static(owner, name, None) is choice)
-        return next(names, choice._options.name)
+        """One that has no name is called after its place on the construct, as in `steps-0`."""
+        if isinstance(choice, Part) and choice.name:
+            return choice.name
+        for name in dir(owner := self.context.owner):
+            held: Any = inspect.getattr_static(owner, name, None)
+            inside = dict(enumerate(held)) if isinstance(held, list | tuple) else held
+            places = {f"{name}-{k}": v for k, v in inside.items()} if type(inside) is dict else {}
+            for place, one in {name: held, **places}.items():
+                if one is choice:
+                    return place
+        return (
+            choice._options.name
+            if isinstance(choice, Composite)
+            else getattr(choice, "__name__", "")
+        )
 
     def _call_of(
         self, called: Any, call: ast.Call, func: ast.expr, is_awaited: bool, is_one_of: bool = False
@@ -209,7 +230,7 @@ class Lowering(Statements):
         return Helper(definition, around, inspect.Signature(listed))
 
     def _is_handed_on(self, node: ast.expr) -> bool:
-        return isinstance(self.scope.static(node), Part | Composite)
+        return self.finder.is_nodal(self.scope.static(node))
 
     def _inline(
         self, call: ast.Call, helper: Helper, inner: Composite | None, name: str
@@ -227,23 +248,53 @@ class Lowering(Statements):
         fixed = {
             k: one.held
             for k, one in given.items()
-            if isinstance(one, Fixed) and self._is_handed_on(one)
+            if isinstance(one, Fixed)
+            and (self._is_handed_on(one) or is_any(one.held, *helper.bound))
         }
         values = {
             k: self.store(self.temporary(f"`{k}`"), one, call)
             for k, one in given.items()
             if k not in fixed
         }
+        is_whole = inner is not None and helper.definition.name == "forward"
+        declared = (
+            read_signature(
+                helper.called,
+                Spot.of(self.scope.file, call),
+                inner._options.home.names,
+                self.problems,
+            )
+            if inner is not None and is_whole
+            else None
+        )
+        for param in declared.params if declared else ():
+            if param.name in values:
+                self._expect(
+                    values[param.name], param.hint, f"`{name}` takes", f"{param.name}: ", call
+                )
         caller = Caller(key, Spot.of(self.scope.file, call), self.scope, call)
         changes: dict[str, Any] = {"callers": (*self.context.callers, caller)}
         if inner is not None:
+            self.inner.append(inner)
             changes |= {"owner": inner, "path": (*self.context.path, name)}
         with self.under(call, f"in {name}", name):
             result = self.function(helper, fixed, values, f"@{self.number()}", **changes)
         self.meanings[result] = f"`{text_of(call)}`"
-        if inner is not None and helper.definition.name == "forward":
+        if declared is not None:
+            if declared.returns is not NO_DEFAULT:
+                self._expect(
+                    load(result, call),
+                    declared.returns,
+                    f"`{name}` is declared to return",
+                    "",
+                    call,
+                )
             self.close(Record(".".join(changes["path"]), result, then := self.label()), then)
         return load(result, call)
+
+    def _expect(self, value: ast.expr, hint: Hint, lead: str, label: str, at: ast.AST) -> None:
+        text = ast.Constant(f"{lead} `{label}{show(hint)}`")
+        self.emit(ast.Expr(applied(expect, value, Fixed.of(hint), text)), at)
 
     def _arguments(self, call: ast.Call, helper: Helper) -> dict[str, ast.expr]:
         """What each parameter gets. A node or a construct is handed over as itself."""
@@ -281,6 +332,8 @@ class Lowering(Statements):
     ) -> Variable:
         """Lower a function's body here, and give the variable that gets its value."""
         definition = helper.definition
+        if helper.called is not None and helper.called not in self.functions:
+            self.functions.append(helper.called)
         statements, names = body_of(definition)
         scope = helper.around.inner({name: name + suffix for name in names}, fixed)
         places = Counter([*bindings(statements), *parameters(definition)])

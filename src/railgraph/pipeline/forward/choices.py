@@ -40,6 +40,8 @@ class Choices:
             list(self._bound(part, scope, self.followed))
             for test in _only_tested(part):
                 self._samples(test, scope, self.followed)
+            if isinstance(part, ast.Attribute) and part.attr == "name":
+                self.followed.add(part)
 
     def callable_as(self, func: ast.expr, scope: Scope) -> tuple[Samples, bool]:
         """The nodes and helpers that a call may be of, and whether it may be of something else."""

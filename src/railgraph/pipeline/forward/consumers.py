@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import copy
 from abc import ABC
+from collections import Counter
 
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.ir.flow.blocks import Loop
@@ -28,20 +30,21 @@ class Consumers(Expressions, ABC):
             return None
         if is_any(called, any, all, next) and len(call.args) <= (2 if called is next else 1):
             return self._first(call, items, called)
-        is_join = getattr(call.func, "attr", "") == "join" and (
-            isinstance(getattr(call.func, "value", None), ast.Constant)
-        )
+        is_join = getattr(call.func, "attr", "") == "join" and not self.involves(call.func)
         kind = ast.SetComp if is_any(called, set, frozenset) else ast.ListComp
         is_exact = is_join or is_any(called, list, tuple, sorted, set, frozenset)
-        if not is_exact and not is_any(called, sum, min, max, dict):
+        if not is_exact and not is_any(called, sum, min, max, dict, Counter):
             return None
         whole = placed(kind(items.elt, items.generators), items)
         # The other arguments are evaluated before the first item is.
+        func = copy.copy(call.func)
+        if isinstance(func, ast.Attribute) and is_join:
+            func.value = self.kept(func.value, func.value)
         others = self.operands([*rest, whole])
         if not is_exact:
             self._may_stop(call, items, IN_A_LIST)
         count = len(call.args) - 1
-        made = ast.Call(call.func, [others[-1], *others[:count]], others[count:-1])
+        made = ast.Call(func, [others[-1], *others[:count]], others[count:-1])
         return ast.copy_location(made, call)
 
     def _may_stop(self, call: ast.Call, at: ast.expr, hint: str) -> None:

@@ -155,6 +155,8 @@ class Expressions(Emitter, ABC):
                     )
                     self.arrive(onward)
                 self._branch(test.values[-1], yes, no, None)
+            case ast.Constant():
+                self.go(yes if test.value else no)
             case _:
                 self.close(Branch(self.value(test), yes, no, labels or labels_of(test)))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,12 +29,13 @@ from railgraph.ir.flow.blocks import (
     reachable,
 )
 from railgraph.ir.flow.expressions import Known
-from railgraph.ir.flow.independence import ownership, plan_for
+from railgraph.ir.flow.independence import plan_loops
 from railgraph.ir.flow.inference import Inference, final_type
 from railgraph.ir.flow.syntax import Spot, parameters, text_of
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import NO_DEFAULT, Input, Program, Step, flaw_in_name
 from railgraph.ir.verify import verify
+from railgraph.pipeline.forward.callees import Callee
 from railgraph.pipeline.forward.calls import Helper, Lowering
 from railgraph.pipeline.forward.emitter import Context
 from railgraph.pipeline.forward.reading import RefusedError
@@ -74,8 +75,6 @@ def lower(owner: Composite, resources: Resources | None) -> tuple[Program, list[
     problems += lowering.problems
     if not lowering.is_refused:  # what was refused may set variables
         problems += inference.problems
-    _plan_loops(blocks, lowering.meanings)
-    problems += [why for loop, why in lowering.parallel_only if loop.why_in_sequence]
     steps = _steps(lowering, blocks, inference, problems)
     for site, callee, *_ in lowering.sites.values():
         context |= {
@@ -94,7 +93,11 @@ def lower(owner: Composite, resources: Resources | None) -> tuple[Program, list[
         _outline(lowering, steps, inference),
         lowering.meanings,
         tuple(one.name for one in given),
+        lowering.functions,
+        list({id(one): one for one in (owner, *lowering.inner)}.values()),
     )
+    plan_loops(flow)
+    problems += [why for loop, why in lowering.parallel_only if loop.why_in_sequence]
     program = Program(name, inputs, tuple(context.values()), tuple(steps.values()), source, flow)
     return program, problems + verify(program, prompts=resources is not None)
 
@@ -125,16 +128,6 @@ def _pruned(blocks: Sequence[Block]) -> list[Block]:
     return [block for block in blocks if block in kept]
 
 
-def _plan_loops(blocks: Sequence[Block], meanings: Mapping[str, str]) -> None:
-    loops = [
-        block.end.loop for block in blocks if isinstance(block.end, Next) and block.end.is_first
-    ]
-    loops = [loop for loop in loops if calls_in(loop.blocks)]
-    owned = ownership(blocks) if loops else {}
-    for loop in loops:
-        loop.plan = loop.plan or plan_for(loop, owned, meanings)
-
-
 def _steps(
     lowering: Lowering, blocks: Sequence[Block], inference: Inference, problems: list[Diagnostic]
 ) -> dict[Site, Step]:
@@ -160,7 +153,7 @@ def _steps(
         known = [
             inference.arguments.get(site, {}).get(str(n), Known()) for n in range(len(written))
         ]
-        problems += _check_order(callee.guessed, call, known, at)
+        problems += _check_order(callee, call, known, at)
         given = [
             (
                 one.origin or text_of(node),
@@ -174,17 +167,17 @@ def _steps(
 
 
 def _check_order(
-    variables: Sequence[str], call: ast.Call, known: Sequence[Known], at: Source
+    callee: Callee, call: ast.Call, known: Sequence[Known], at: Source
 ) -> Iterator[Diagnostic]:
     """Several arguments fill a prompt's variables by order only if their names say the same."""
+    variables = callee.guessed
     names = [
         {getattr(node, "id", None), getattr(node, "attr", None), one.origin}
         for node, one in zip(call.args, known, strict=False)
-    ]
-    if len(variables) > 1 and not any(
-        all(variable in own for variable, own in zip(variables, names[skip:], strict=False))
-        for skip in range(len(names) - len(variables) + 1)
-    ):
+    ][callee.first_guessed :]
+    agree = all(variable in own for variable, own in zip(variables, names, strict=False))
+    is_elsewhere = any(variable in own for variable in variables for own in names[1:])
+    if not agree and (len(variables) > 1 or is_elsewhere):
         message = f"it is not plain which argument is which of the prompt's {listed(variables)}"
         hint = f"pass them by name: ({', '.join(f'{name}=...' for name in variables)})."
         yield Diagnostic.at(at, "bad-call", message, hint)

@@ -15,7 +15,7 @@ from typing import Any
 
 from railgraph.core.diagnostics import Code, Diagnostic
 from railgraph.core.source import Definition, Source
-from railgraph.ir.flow.syntax import locals_of, own_nodes, parameters
+from railgraph.ir.flow.syntax import locals_of, mangled, own_nodes, parameters
 
 
 class RefusedError(Exception):
@@ -46,13 +46,7 @@ def definition_of(function: types.FunctionType) -> Definition:
             f"the source of `{code.co_qualname}` is not what Python imported",
             "its file has changed since; import it again.",
         )
-    owners = code.co_qualname.split(".")[:-1]
-    classes = [
-        a for a, b in zip(owners, [*owners[1:], ""], strict=False) if "<locals>" not in (a, b)
-    ]
-    private = _Private(classes[-1].lstrip("_") if classes else "")
-    mangled: Definition = private.visit(copy.deepcopy(found))
-    return mangled
+    return mangled(found, code.co_qualname)
 
 
 def body_of(definition: Definition) -> tuple[list[ast.stmt], list[str]]:
@@ -64,21 +58,6 @@ def body_of(definition: Definition) -> tuple[list[ast.stmt], list[str]]:
 
 def is_generator(definition: Definition) -> bool:
     return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in own_nodes(definition.body))
-
-
-class _Private(ast.NodeTransformer):
-    """Writes out `__name`, as the compiler does within a class."""
-
-    def __init__(self, owner: str) -> None:
-        self._owner = owner
-
-    def generic_visit(self, node: ast.AST) -> ast.AST:
-        fields = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}
-        field = fields.get(type(node), "name")
-        name = getattr(node, field, None) or ""
-        if self._owner and name.startswith("__") and not name.endswith("__"):
-            setattr(node, field, f"_{self._owner}{name}")
-        return node if isinstance(node, ast.ClassDef) else super().generic_visit(node)
 
 
 class _Plain(ast.NodeTransformer):

@@ -11,7 +11,8 @@ from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.source import Definition
 from railgraph.ir.flow.blocks import Block, Branch, Handler, Loop, Maybe, Native, Next
 from railgraph.ir.flow.effects import opaque
-from railgraph.ir.flow.scopes import UNKNOWN
+from railgraph.ir.flow.facts import span_of
+from railgraph.ir.flow.scopes import UNKNOWN, Fixed
 from railgraph.ir.flow.syntax import own_nodes, text_of
 from railgraph.pipeline.forward import intrinsics
 from railgraph.pipeline.forward.consumers import Consumers
@@ -165,7 +166,7 @@ class Statements(Consumers):
             self.label(),
             self.label(),
             done,
-            self._never_empty(at.iter),
+            span_of(at.target, at.iter, self.scope),
         )
         self.arrive(first)
         self.close(Next(loop, is_first=True), loop.again)
@@ -183,36 +184,24 @@ class Statements(Consumers):
             loop.plan = "its class says `parallel=False`"
         return loop
 
-    def _never_empty(self, over: ast.expr) -> bool:
-        if isinstance(over, ast.Call) and self.scope.static(over.func) is range:
-            bounds = [self._known(one) for one in over.args]
-            are_whole = all(type(one) is int for one in bounds)
-            return are_whole and len(bounds) in (1, 2) and bool(range(*bounds))
-        if isinstance(over, ast.Call) and self.scope.static(over.func) is enumerate and over.args:
-            return self._never_empty(over.args[0])
-        if isinstance(over, ast.List | ast.Tuple | ast.Set):
-            return any(not isinstance(one, ast.Starred) for one in over.elts)
-        return isinstance(held := self._known(over), str | tuple) and bool(held)
-
-    def _known(self, node: ast.expr) -> Any:
-        return node.value if isinstance(node, ast.Constant) else self.scope.static(node)
-
     def _while(self, node: ast.While) -> None:
         test, done, after = self.label(), self.label(), self.label()
         limit = self.context.owner._options.max_iterations
         passes = self.store(self.temporary("the loop's count"), ast.Constant(0), node)
-        self.arrive(test)
         exits = (*self.context.exits, Exit("break", after), Exit("continue", test))
         most = f", at most {limit} times" if limit else ""
         with self.under(node, f"while {text_of(node.test)}{most}"):
-            self.condition(node.test, self.label(), done)
+            # The first test is apart from the later ones, as more may be known about it.
+            self.condition(node.test, body := self.label(), done)
             with self.within(exits=exits):
                 if limit and not self.context.is_native:
                     which = ast.Constant(f"`while {text_of(node.test)}`")
                     count = applied(intrinsics.counted, passes, ast.Constant(limit), which)
                     self.store(passes.id, count, node.test)
                 self.body(node.body)
-        self.go(test, done)
+            self.arrive(test)
+            self.condition(node.test, self.label(), done)
+        self.go(body, done)
         self._otherwise(node, after)
 
     def _try(self, node: ast.Try | ast.TryStar) -> None:
@@ -257,9 +246,8 @@ class Statements(Consumers):
                     self.label(),
                     f"except {text_of(clause.type)}" if clause.type else "except",
                 )
-                test: ast.expr = ast.Constant(True)
-                if clause.type:
-                    test = applied(intrinsics.catches, load(handler.caught, clause), clause.type)
+                kinds = clause.type or Fixed.of(BaseException)
+                test = applied(intrinsics.catches, load(handler.caught, clause), kinds)
                 self.condition(placed(test, clause), self.label(), other, (heading, ""))
                 with self.under(clause, heading):
                     self._clause(clause, handler)
@@ -295,10 +283,13 @@ class Statements(Consumers):
         done, written = self.label(), text_of(node.subject)
         for case in node.cases:
             matched, other, pattern = self.label(), self.label(), text_of(case.pattern)
-            label = f"{written} matches {pattern}" if pattern != "_" else ""
-            self.close(
-                Branch(subject, matched, other, (label, ""), case.pattern, node.subject), matched
+            label = f"{written} matches {pattern}"
+            takes_all = isinstance(case.pattern, ast.MatchAs) and case.pattern.pattern is None
+            ways, labels = (
+                (matched, matched if takes_all else other),
+                ("" if takes_all else label, ""),
             )
+            self.close(Branch(subject, *ways, labels, case.pattern, node.subject), matched)
             if case.guard:
                 self.condition(case.guard, self.label(), other)
             guard = f" and {text_of(case.guard)}" if case.guard else ""
@@ -329,13 +320,15 @@ class Statements(Consumers):
         return made
 
     def _update(self, node: ast.AugAssign) -> None:
-        target = copy.copy(self._target(node.target))
+        target: Any = copy.copy(self._target(node.target))
+        if not self.involves(node.value):
+            return self.emit(ast.AugAssign(target, node.op, node.value), node)
         if isinstance(target, ast.Attribute | ast.Subscript):
             target.value = self.kept(target.value, target.value)
         if isinstance(target, ast.Subscript):
             target.slice = self.kept(target.slice, target.slice)
         read = copy.copy(target)
-        read.ctx = ast.Load()  # type: ignore[attr-defined]
+        read.ctx = ast.Load()
         before = self.kept(read, node.target)
         if before is read and isinstance(target, ast.Name):
             return self.emit(ast.AugAssign(target, node.op, self.value(node.value)), node)
