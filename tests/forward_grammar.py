@@ -98,6 +98,11 @@ RULES = {
         "got = {}\nfor i, v in enumerate(<list>):\n    got[i] = <item>\nout.append(got)",
         "got = []\nfor v, w in zip(<list>, <list>):\n    try:\n        got.append(<item>)\n"
         "    except <kind>:\n        got.append(-w)\nout.append(got)",
+        "got, more = {}, {}\nfor v in <over>:\n    got[v] = <item>\n    more[v % 2] = <item>\n"
+        "out.append((got, more))",
+        "got = {}\nfor v in <list>:\n    got.setdefault(<item> % 2, []).append(v)\nout.append(got)",
+        "h = [1]\ngot = {0: h}\nfor v in <list>:\n    t = self.total(h)\n    got[0] += [t + <item>]",
+        "for k, v in d.items():\n    d[2] = <item>",
         "while fuel > 0 and <bool>:\n    fuel -= 1\n<loop>",
         "while (fuel := fuel - 1) > 0:\n<loop>\nelse:\n<block>",
         "while True:\n    fuel -= 1\n    if fuel < 0 or <bool>:\n        break\n<loop>",

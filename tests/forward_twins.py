@@ -85,6 +85,9 @@ def grow(xs, x):
 def note(x):
     log("note", x)
 
+def give_up(x):
+    raise Oops(x)
+
 def apply(step, x):
     return step(step(x))
 

@@ -158,6 +158,8 @@ ONLY_SYNC = {
         table = {"a": self.say, "b": self.split}
         return {f"{i}{name}": step(n) for i, (name, step) in enumerate(table.items())}
     """,
+    "a helper as an argument": "return apply(self.helper, n)",
+    "a separator": "sep = str(n)\nreturn sep.join(self.say(v) for v in items)",
     "a missing node": "return {0: self.inc}.get(n)(self.inc(n))",
 }
 REFUSED = {

@@ -111,6 +111,73 @@ def test_early_returns_loops_and_handlers_are_edges_too():
     assert edges["step#2", "other"] == "except KeyError"
 
 
+def test_guards_patterns_and_branches_with_no_call_have_labels():
+    class Guarded(ForwardConstruct):
+        first, second, third = Node(fn=abs), Node(fn=abs), Node(fn=abs)
+
+        def forward(self, n: int):
+            if (n := self.first(n)) > 9:
+                return "big"
+            if n == 5:
+                return "five"
+            match n:
+                case 1:
+                    n = self.second(n)
+                    return "odd" if n else "even"
+                case _:
+                    if (n := self.third(n)) == 7:
+                        raise ValueError(n)
+                    return [self.first(one) for one in range(n) if one % 2]
+
+    graph = compile(Guarded())
+    edges = edges_of(graph)
+    assert (
+        edges["first", "output"]
+        == "(n := self.first(n)) > 9; or not ((n := self.first(n)) > 9), n == 5"
+    )
+    assert edges["first", "second"].endswith("n matches 1")
+    assert edges["third", "first#2"] == "not ((n := self.third(n)) == 7)"
+    about = graph.get_graph().nodes["first#2"].metadata
+    assert about == {"in parallel": "for one in range(n)", "branches on": "one % 2"}
+
+
+def test_every_argument_reaches_the_model_and_none_is_swapped():
+    class Improve(ForwardConstruct):
+        edit = Node(outputs=str, prompt="Improve this essay on {{ topic }}")
+
+        def forward(self, topic: str, draft: str):
+            return self.edit(topic, draft), self.edit(draft=draft, topic=topic)
+
+    class Swapped(Improve):
+        def forward(self, topic: str, draft: str):
+            return self.edit(draft, topic)
+
+    model = FillingModel()
+    run(compile(Improve(), models=model), {"topic": "owls", "draft": "They hoot."})
+    assert [("on owls" in one, "They hoot." in one) for one in model.prompts] == [(True, True)] * 2
+    with pytest.raises(CompileError, match=r"pass them by name: \(topic=...\)"):
+        compile(Swapped(), models=model)
+
+
+def test_nodes_in_a_list_are_named_after_their_place(go):
+    class Chain(ForwardConstruct):
+        last = Node(fn=str)
+
+        def __init__(self):
+            self.steps = [Node(fn=abs), Node("twice", fn=lambda n: 2 * n)]
+
+        @classmethod
+        def finish(cls, n):
+            return cls.last(n)
+
+        def forward(self, n: int):
+            for step in self.steps:
+                n = step(n)
+            return self.finish(n)
+
+    assert dict(go(compile(Chain()), -2)) == {"steps-0": 2, "twice": 4, "last": "4", "output": "4"}
+
+
 def test_each_call_is_a_step_of_the_graph():
     updates = compile(Shapes()).stream({"n": 5}, stream_mode="updates")
     assert [one for one in updates if "forward" not in one] == [

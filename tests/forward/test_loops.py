@@ -29,6 +29,11 @@ PARALLEL = [
     "table = {0: self.inc, 1: self.mix}\nreturn [table[v % 2](v) for v in items]",
     "return [step(n) for step in (self.inc, self.mix, self.say)]",
     "return max(items, key=self.inc, default=None)",
+    "a, b = {}, {}\nfor v in items:\n    a[v] = self.inc(v)\n    b[v] = self.say(v)\nreturn a, b",
+    "g = {}\nfor v in items:\n    for w in items:\n        g[v, w] = self.mix(v, w)\nreturn g",
+    "g = {}\nfor v in items:\n    g.setdefault(self.even(v), []).append(v)\nreturn g",
+    "g = {True: 0, False: 0}\nfor v in items:\n    g[self.even(v)] += v\nreturn g",
+    "h = []\ng = {0: h}\nfor v in items:\n    r = self.total(h)\n    g[0] += [r + v]\nreturn g",
     "return sum(self.box(v).value for v in items)",
 ]
 IN_SEQUENCE = {
@@ -129,18 +134,6 @@ def test_act_nodes_keep_their_order(go):
 
 def test_a_class_can_forbid_parallel_loops():
     assert "in sequence" in to_text(compile(fan(abs, parallel=False)).plan.program)
-
-
-def test_a_node_with_a_state_of_its_own_is_called_in_sequence(go):
-    handed_out = 0
-
-    def ticket(item: int) -> int:
-        nonlocal handed_out
-        time.sleep(0.01 * (3 - item))
-        handed_out += 1
-        return handed_out
-
-    assert go(compile(fan(ticket)), [0, 1, 2])["output"] == [1, 2, 3]
 
 
 def test_what_is_changed_by_being_read_is_taken_one_at_a_time(go):

@@ -168,6 +168,8 @@ class Typer:
                     state[key] = replace(held, set_if=frozenset(kept))
             if known is not None:
                 state[variable] = known
+            if known is not None and known.hint in (_TRUE, _FALSE):  # a flag
+                state[f"?{variable}.{name}"] = Known(known.hint)
 
     def split(self, test: ast.expr, state: State) -> tuple[State | None, State | None]:
         """The state where the test holds, and where it does not."""
