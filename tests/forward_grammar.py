@@ -101,7 +101,8 @@ RULES = {
         "got, more = {}, {}\nfor v in <over>:\n    got[v] = <item>\n    more[v % 2] = <item>\n"
         "out.append((got, more))",
         "got = {}\nfor v in <list>:\n    got.setdefault(<item> % 2, []).append(v)\nout.append(got)",
-        "h = [1]\ngot = {0: h}\nfor v in <list>:\n    t = self.total(h)\n    got[0] += [t + <item>]",
+        "h = [1]\ngot = {0: h}\nfor v in <list>:\n    t = self.total(h)\n"
+        "    got[0] += [t + <item>]",
         "for k, v in d.items():\n    d[2] = <item>",
         "while fuel > 0 and <bool>:\n    fuel -= 1\n<loop>",
         "while (fuel := fuel - 1) > 0:\n<loop>\nelse:\n<block>",

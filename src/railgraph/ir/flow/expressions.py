@@ -23,65 +23,14 @@ from railgraph.ir.flow.effects import CHANGES
 from railgraph.ir.flow.facts import number_of
 from railgraph.ir.flow.narrowing import either, widened
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, is_any
+from railgraph.ir.flow.states import FALSE, TRUE, Known, State, drop, joined, note
 from railgraph.ir.flow.syntax import Closure, Comprehension, bindings, targets_of
 
 _GIVES: dict[Any, Hint] = {len: int, str: str, repr: str, int: int, float: float, range: range}
 _TEXT = {"strip", "lower", "upper", "replace", "join", "format", "title"}
 
 
-@dataclass(frozen=True, slots=True)
-class Known:
-    """`origin` is the node or the input whose very value this is."""
-
-    hint: Hint = Any
-    origin: str = ""
-    may_be_unset: bool = False
-    set_if: frozenset[tuple[str, bool]] = frozenset()
-    """Outcomes of tests, any of which shows that it is set after all."""
-
-
-State = dict[str, Known]
-"""By variable, and by `variable.field` where a test has narrowed one. An unset one is absent.
-
-The outcome of a test is there too, under `?variables.text`, until one of those is set again.
-"""
-
-_TRUE, _FALSE = (narrowing.type_of_constant(value) for value in (True, False))
-
 Report = Callable[[Scope, ast.expr, Code, str, str], None]
-
-
-def joined(states: Iterable[State | None]) -> State | None:
-    """What holds after any of these. `None` stands for a place that cannot be reached."""
-    given = [state for state in states if state is not None]
-    if len(given) < 2:
-        return dict(given[0]) if given else None
-    found = {}
-    for key in dict.fromkeys(key for state in given for key in state):
-        held = [state[key] for state in given if key in state]
-        is_partial = len(held) < len(given)
-        if not is_partial and all(one is held[0] for one in held):
-            found[key] = held[0]
-        elif not is_partial or "." not in key:
-            origin = held[0].origin if len({one.origin for one in held}) == 1 else ""
-            unset = is_partial or any(one.may_be_unset for one in held)
-            set_if = _set_if(key, given) if unset else frozenset()
-            found[key] = Known(either(one.hint for one in held), origin, unset, set_if)
-    return found
-
-
-def _set_if(variable: str, states: list[State]) -> frozenset[tuple[str, bool]]:
-    """The outcomes that cannot go with any of the states in which the variable may be unset."""
-    found = []
-    for state in states:
-        known = state.get(variable, Known(may_be_unset=True))
-        if known.may_be_unset:
-            tests = {key: held.hint for key, held in state.items() if key[0] == "?"}
-            ruled_out = {
-                (key, hint == _FALSE) for key, hint in tests.items() if hint in (_TRUE, _FALSE)
-            }
-            found.append(known.set_if | ruled_out)
-    return frozenset.intersection(*found)
 
 
 def expect(value: object, hint: Hint, claim: str) -> None:
@@ -160,15 +109,10 @@ class Typer:
 
     def bind(self, name: str, known: Known | None, state: State) -> None:
         if variable := self.scope.variable(name):
-            for key, held in list(state.items()):
-                if variable in _about(key):
-                    del state[key]
-                elif held.set_if:
-                    kept = (one for one in held.set_if if variable not in _about(one[0]))
-                    state[key] = replace(held, set_if=frozenset(kept))
+            drop(variable, state)
             if known is not None:
                 state[variable] = known
-            if known is not None and known.hint in (_TRUE, _FALSE):  # a flag
+            if known is not None and known.hint in (TRUE, FALSE):  # a flag
                 state[f"?{variable}.{name}"] = Known(known.hint)
 
     def split(self, test: ast.expr, state: State) -> tuple[State | None, State | None]:
@@ -216,14 +160,11 @@ class Typer:
     def outcome(self, test: ast.expr, state: State) -> bool | None:
         """Whether the test held when it was last made."""
         known = state.get(self._outcome_key(test) or "", Known())
-        return known.hint == _TRUE if known.hint in (_TRUE, _FALSE) else None
+        return known.hint == TRUE if known.hint in (TRUE, FALSE) else None
 
     def _noted(self, test: ast.expr, holds: bool, state: State | None) -> State | None:
         if state is not None and (key := self._outcome_key(test)):
-            state[key] = Known(_TRUE if holds else _FALSE)
-            for variable, known in state.items():
-                if (key, holds) in known.set_if:
-                    state[variable] = replace(known, may_be_unset=False, set_if=frozenset())
+            note(key, holds, state)
         return state
 
     def _outcome_key(self, test: ast.expr) -> str | None:
@@ -409,11 +350,6 @@ def element_of(hint: Hint) -> Hint:
         if member is not hints.NoneType
     ]
     return hints.union(one for one in found if one is not Never)
-
-
-def _about(key: str) -> list[str]:
-    """The variables that an entry of a state is about."""
-    return key.partition(".")[0].removeprefix("?").split(",")
 
 
 def _subscript(holder: Hint, index: ast.expr, names: Namespace) -> Hint:

@@ -26,9 +26,10 @@ from railgraph.ir.flow.blocks import (
     edges,
 )
 from railgraph.ir.flow.effects import never_returns
-from railgraph.ir.flow.expressions import Known, State, Typer, element_of, joined
+from railgraph.ir.flow.expressions import Typer, element_of
 from railgraph.ir.flow.facts import number_of
 from railgraph.ir.flow.scopes import Scope
+from railgraph.ir.flow.states import Known, State, joined
 from railgraph.ir.flow.syntax import Spot, bindings, declared
 
 _VISITS = 12  # after these, a type that still grows, as in `x = [x]`, is given up

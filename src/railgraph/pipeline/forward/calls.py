@@ -1,4 +1,4 @@
-"""Lowers the calls that matter: of nodes, and of the helpers that call them."""
+"""Finds out what each call is of, and makes a step of each call of a node."""
 
 from __future__ import annotations
 
@@ -6,76 +6,30 @@ import ast
 import inspect
 import operator
 import types
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from railgraph.core.hints import Hint, show
-from railgraph.core.names import suggest
-from railgraph.core.source import Definition
-from railgraph.ir.flow.blocks import Call, Caller, Record, Site
-from railgraph.ir.flow.expressions import expect
-from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable, is_any
+from railgraph.ir.flow.blocks import Call, Site
+from railgraph.ir.flow.scopes import UNKNOWN, Fixed
 from railgraph.ir.flow.syntax import (
     Spot,
-    as_definition,
-    bindings,
-    declared,
-    own_nodes,
-    parameters,
     text_of,
 )
 from railgraph.ir.resources import Resources
-from railgraph.ir.steps import NO_DEFAULT
 from railgraph.pipeline.forward import intrinsics
 from railgraph.pipeline.forward.callees import Callee
-from railgraph.pipeline.forward.emitter import Context, Exit, applied, load, placed
-from railgraph.pipeline.forward.finding import own_function
-from railgraph.pipeline.forward.reading import body_of, definition_of, is_generator
-from railgraph.pipeline.forward.statements import Statements
+from railgraph.pipeline.forward.emitter import Context, applied, load, placed
+from railgraph.pipeline.forward.inlining import Inlining
 from railgraph.pipeline.parts import Composite, Part
-from railgraph.pipeline.signatures import read_signature
 
 MOST_CALLS = 2000
 """Of nodes and helpers in one method, where each call of a helper counts all that is in it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Helper:
-    """`bound` is its first argument, if it is a method."""
-
-    definition: Definition
-    around: Scope
-    signature: inspect.Signature
-    called: Any = None
-    bound: tuple[object, ...] = ()
-
-    @classmethod
-    def of(cls, called: Any) -> Helper:
-        function: Any = called.__func__ if isinstance(called, types.MethodType) else called
-        signature = inspect.signature(function, follow_wrapped=False)
-        wrapped = [
-            one if one.default is one.empty else one.replace(default=_constant(one.default))
-            for one in signature.parameters.values()
-        ]
-        bound = () if function is called else (called.__self__,)
-        return cls(
-            definition_of(function),
-            Scope.around(function),
-            inspect.Signature(wrapped),
-            called,
-            bound,
-        )
-
-
-class Lowering(Statements):
+class Lowering(Inlining):
     def __init__(self, context: Context, resources: Resources | None) -> None:
         super().__init__(context)
         self.sites: dict[object, tuple[Site, Callee, ast.Call, str]] = {}
         """Each with the call as it was written, and its file."""
-        self.functions: list[object] = []
-        self.inner: list[Composite] = []
         self._resources = resources
         self._calls = 0
 
@@ -87,8 +41,9 @@ class Lowering(Statements):
 
     def _chosen(self, call: ast.Call, is_awaited: bool) -> ast.expr | None:
         """A call of one of several nodes or helpers, as a branch for each."""
-        is_acall = isinstance(call.func, ast.Attribute) and call.func.attr == "acall"
-        func = getattr(call.func, "value") if is_acall else call.func  # noqa: B009
+        func: Any = call.func
+        if is_acall := getattr(func, "attr", "") == "acall":
+            func = func.value
         choices, has_others = self.choices.callable_as(func, self.scope)
         if not choices:
             return None
@@ -149,12 +104,12 @@ class Lowering(Statements):
             called = inner.forward
         elif isinstance(holder, Composite) and holder is not self.context.owner:
             inner, func = holder, getattr(func, "value", func)
-        helper = self._helper(call, called, is_sure=inner is not None)
+        helper = self.helper(call, called, is_sure=inner is not None)
         if helper is None:
             return None
         is_async = is_async or isinstance(helper.definition, ast.AsyncFunctionDef)
         self._check_await(call, is_awaited, is_async)
-        return self._inline(call, helper, inner, text_of(func).rpartition(".")[2])
+        return self.inline(call, helper, inner, text_of(func).rpartition(".")[2])
 
     def _check_await(self, call: ast.Call, is_awaited: bool, is_async: bool) -> None:
         self._calls += 1
@@ -189,230 +144,6 @@ class Lowering(Statements):
         self.close(Call(site, placed(made, call), result, then), then)
         return load(result, call)
 
-    def _helper(self, call: ast.Call, called: object, *, is_sure: bool) -> Helper | None:
-        func = call.func
-        hands_on = any(map(self._is_handed_on, (*call.args, *(k.value for k in call.keywords))))
-        if isinstance(func, ast.Name) and func.id in self.scope.functions:
-            return self._local(func) if self.involves(func) else None
-        if own_function(called) is None or not (is_sure or hands_on or self.involves(func)):
-            return None
-        if hasattr(called, "__wrapped__"):
-            message = f"`{text_of(func)}` calls a node, and has a decorator"
-            raise self.refused(call, message, "remove it, and write what it does in the method.")
-        return Helper.of(called)
-
-    def _local(self, name: ast.Name) -> Helper:
-        definition, around = self.scope.functions[name.id]
-        self.emit(ast.Expr(name), name)  # it has to be defined by now
-        given = definition.args
-        written = [one for one in (*given.defaults, *given.kw_defaults) if one]
-        kept = {
-            one: placed(ast.Subscript(name, ast.Constant(place), ast.Load()), name)
-            for place, one in enumerate(written)
-        }
-        kind = inspect.Parameter
-        first = [*given.posonlyargs, *given.args]
-        defaults = dict(zip(first[::-1], given.defaults[::-1], strict=False))
-        defaults |= {
-            a: one for a, one in zip(given.kwonlyargs, given.kw_defaults, strict=True) if one
-        }
-        groups: list[Sequence[ast.arg | None]] = [given.posonlyargs, given.args, [given.vararg]]
-        groups += [given.kwonlyargs, [given.kwarg]]
-        kinds = (kind.POSITIONAL_ONLY, kind.POSITIONAL_OR_KEYWORD, kind.VAR_POSITIONAL)
-        listed = [
-            kind(one.arg, how, default=kept[defaults[one]] if one in defaults else kind.empty)
-            for group, how in zip(
-                groups, (*kinds, kind.KEYWORD_ONLY, kind.VAR_KEYWORD), strict=True
-            )
-            for one in group
-            if one
-        ]
-        return Helper(definition, around, inspect.Signature(listed))
-
-    def _is_handed_on(self, node: ast.expr) -> bool:
-        return self.finder.is_nodal(self.scope.static(node))
-
-    def _inline(
-        self, call: ast.Call, helper: Helper, inner: Composite | None, name: str
-    ) -> ast.expr:
-        key = (
-            helper.around.file,
-            helper.definition.lineno,
-            helper.definition.col_offset,
-            *map(id, helper.bound),
-        )
-        if any(key == one.helper for one in self.context.callers):
-            message = f"`{helper.definition.name}` calls a node, and calls itself"
-            raise self.refused(call, message, "write a `while` loop over a list of what is left.")
-        given = self._arguments(call, helper)
-        fixed = {
-            k: one.held
-            for k, one in given.items()
-            if isinstance(one, Fixed)
-            and (self._is_handed_on(one) or is_any(one.held, *helper.bound))
-        }
-        values = {
-            k: self.store(self.temporary(f"`{k}`"), one, call)
-            for k, one in given.items()
-            if k not in fixed
-        }
-        is_whole = inner is not None and helper.definition.name == "forward"
-        declared = (
-            read_signature(
-                helper.called,
-                Spot.of(self.scope.file, call),
-                inner._options.home.names,
-                self.problems,
-            )
-            if inner is not None and is_whole
-            else None
-        )
-        for param in declared.params if declared else ():
-            if param.name in values:
-                self._expect(
-                    values[param.name], param.hint, f"`{name}` takes", f"{param.name}: ", call
-                )
-        caller = Caller(key, Spot.of(self.scope.file, call), self.scope, call)
-        changes: dict[str, Any] = {"callers": (*self.context.callers, caller)}
-        if inner is not None:
-            self.inner.append(inner)
-            changes |= {"owner": inner, "path": (*self.context.path, name)}
-        with self.under(call, f"in {name}", name):
-            result = self.function(helper, fixed, values, f"@{self.number()}", **changes)
-        self.meanings[result] = f"`{text_of(call)}`"
-        if declared is not None:
-            if declared.returns is not NO_DEFAULT:
-                self._expect(
-                    load(result, call),
-                    declared.returns,
-                    f"`{name}` is declared to return",
-                    "",
-                    call,
-                )
-            self.close(Record(".".join(changes["path"]), result, then := self.label()), then)
-        return load(result, call)
-
-    def _expect(self, value: ast.expr, hint: Hint, lead: str, label: str, at: ast.AST) -> None:
-        text = ast.Constant(f"{lead} `{label}{show(hint)}`")
-        self.emit(ast.Expr(applied(expect, value, Fixed.of(hint), text)), at)
-
-    def _arguments(self, call: ast.Call, helper: Helper) -> dict[str, ast.expr]:
-        """What each parameter gets. A node or a construct is handed over as itself."""
-        name = helper.definition.name
-        if any(isinstance(a, ast.Starred) for a in call.args) or not all(
-            k.arg for k in call.keywords
-        ):
-            message = f"`{name}` calls a node, and is called with `*` or `**`"
-            raise self.refused(call, message, "write its arguments out.")
-        values = [
-            Fixed.of(self.scope.static(one))
-            if self._is_handed_on(one)
-            else self.kept(self.value(one), one)
-            for one in (*call.args, *(keyword.value for keyword in call.keywords))
-        ]
-        count = len(call.args)
-        named = {str(k.arg): one for k, one in zip(call.keywords, values[count:], strict=True)}
-        try:
-            bound = helper.signature.bind(*map(Fixed.of, helper.bound), *values[:count], **named)
-        except TypeError as error:
-            hint = f"it is defined with ({ast.unparse(helper.definition.args)})."
-            raise self.refused(
-                call, f"in the call of `{name}`: {error}", hint, "bad-call"
-            ) from None
-        bound.apply_defaults()
-        return {parameter: _gathered(one) for parameter, one in bound.arguments.items()}
-
-    def function(
-        self,
-        helper: Helper,
-        fixed: Mapping[str, object],
-        values: Mapping[str, ast.expr],
-        suffix: str,
-        **changes: Any,
-    ) -> Variable:
-        """Lower a function's body here, and give the variable that gets its value."""
-        definition = helper.definition
-        if helper.called is not None and helper.called not in self.functions:
-            self.functions.append(helper.called)
-        statements, names = body_of(definition)
-        scope = helper.around.inner({name: name + suffix for name in names}, fixed)
-        places = Counter([*bindings(statements), *parameters(definition)])
-        inside = [part for statement in definition.body for part in ast.walk(statement)]
-        unstable = declared(
-            [part for part in inside if isinstance(part, ast.Nonlocal)], ast.Nonlocal
-        )
-        steady = {name for name in names if places[name] == 1} - unstable
-        for local in _definitions(statements):
-            if local.name in steady:
-                scope.functions[local.name] = (local, scope)
-        self.choices.settle(statements, scope, set(names) - unstable)
-        unstable |= {part.target.id for part in inside if isinstance(part, ast.NamedExpr)}
-        result, done = self.temporary("the result"), self.label()
-        changes |= {
-            "exits": (Exit("return", done, result),),
-            "unstable": self.context.unstable | unstable,
-        }
-        with self.within(scope=scope, **changes):
-            self._check_whole(definition, [name for name in fixed if places[name] > 1])
-            self.blocks[-1].fresh = [name + suffix for name in names if suffix]
-            for name, value in values.items():
-                self.store(name, value, definition)
-            self.body(statements)
-            self.store(result, ast.Constant(None), definition.body[-1])
-        self.arrive(done)
-        return result
-
-    def _check_whole(self, definition: Definition, reassigned: list[str]) -> None:
-        """Refuse what works only in a function that is in one piece."""
-        name, scope = definition.name, self.scope
-        if is_generator(definition):
-            raise self.refused(definition, f"`{name}` is a generator", "return a list.")
-        if reassigned:
-            message = f"`{name}` assigns to `{reassigned[0]}`, which holds nodes"
-            raise self.refused(definition, message, "use another name.")
-        inside = list(own_nodes(definition.body))
-        assigned = {
-            one.attr
-            for one in inside
-            if isinstance(one, ast.Attribute) and not isinstance(one.ctx, ast.Load)
-        }
-        for call in (node for node in inside if isinstance(node, ast.Call)):
-            func, called = call.func, scope.static(call.func)
-            if is_any(called, locals, vars, dir, eval, exec) and len(call.args) == is_any(
-                called, eval, exec
-            ):
-                message = f"`{text_of(func)}` would look at the method's variables by name"
-                raise self.refused(call, message, "pass the values in a dict.")
-            if isinstance(func, ast.Attribute) and called is UNKNOWN and func.attr not in assigned:
-                owner = scope.static(func.value)
-                if isinstance(owner, Composite) and not hasattr(owner, "__getattr__"):
-                    known = [one for one in dir(owner) if not one.startswith("_")]
-                    message = f"`{type(owner).__name__}` has no node or method `{func.attr}`"
-                    hint = suggest(func.attr, known, "it has")
-                    self.problems.append(
-                        self.refused(func, message, hint, "unknown-attribute").diagnostic
-                    )
-
-
-def _definitions(statements: Sequence[ast.stmt]) -> Iterator[Definition]:
-    for node in own_nodes(statements):
-        match node:
-            case ast.Assign([ast.Name(name)], ast.Lambda() as function):
-                yield as_definition(function, name)
-            case ast.FunctionDef(decorator_list=[]) | ast.AsyncFunctionDef(decorator_list=[]):
-                yield node
-
 
 def _packed(*args: object, **kwargs: object) -> tuple[tuple[object, ...], dict[str, object]]:
     return args, kwargs
-
-
-def _constant(value: object) -> ast.expr:
-    return ast.Constant(value) if type(value) in (str, int, bool, type(None)) else Fixed.of(value)  # type: ignore[arg-type]
-
-
-def _gathered(given: Any) -> ast.expr:
-    """An argument, or the expression for those that `*args` or `**kwargs` take."""
-    if isinstance(given, dict):
-        return ast.Dict([ast.Constant(name) for name in given], [*given.values()])
-    return ast.Tuple([*given], ast.Load()) if isinstance(given, tuple) else given

@@ -28,16 +28,17 @@ from railgraph.ir.flow.blocks import (
     calls_in,
     reachable,
 )
-from railgraph.ir.flow.expressions import Known
 from railgraph.ir.flow.independence import plan_loops
 from railgraph.ir.flow.inference import Inference, final_type
+from railgraph.ir.flow.states import Known
 from railgraph.ir.flow.syntax import Spot, parameters, text_of
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import NO_DEFAULT, Input, Program, Step, flaw_in_name
 from railgraph.ir.verify import verify
 from railgraph.pipeline.forward.callees import Callee
-from railgraph.pipeline.forward.calls import Helper, Lowering
+from railgraph.pipeline.forward.calls import Lowering
 from railgraph.pipeline.forward.emitter import Context
+from railgraph.pipeline.forward.helpers import Helper
 from railgraph.pipeline.forward.reading import RefusedError
 from railgraph.pipeline.markers import FromContext, FromInput
 from railgraph.pipeline.parts import Composite

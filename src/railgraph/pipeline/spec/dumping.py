@@ -22,7 +22,7 @@ from railgraph.core.values import jsonable
 from railgraph.ir.printer import to_text
 from railgraph.ir.steps import NO_DEFAULT, Input, Program, Step, Think, as_identifier, core_of
 from railgraph.pipeline.construct import Construct
-from railgraph.pipeline.drafting import _is_type, name_of
+from railgraph.pipeline.drafting import is_type, name_of
 from railgraph.pipeline.forward.construct import Forwarded
 from railgraph.pipeline.modifiers import Each, If, Loop, Modifier
 from railgraph.pipeline.nodes import FunctionNode, Node
@@ -220,7 +220,7 @@ class _Writer:
             return {name_of(key): self._listed(value) for key, value in inputs.items()}
         if isinstance(inputs, list | tuple):
             return [name_of(one) for one in inputs]
-        return self._type(inputs) if _is_type(inputs) else name_of(inputs)
+        return self._type(inputs) if is_type(inputs) else name_of(inputs)
 
     def _modifier(self, modifier: Modifier, values: set[str]) -> tuple[str, object]:
         if isinstance(modifier, If):
