@@ -79,6 +79,11 @@ def _secret(x: int) -> int:
         (MADE_IN_INIT + "\nflow = Outer(3)", "", 13),
         (MADE_IN_INIT + "\ngraph = compile(Outer(4))", ":Outer", 14),
         (SUBCLASS, "", -10),
+        (
+            OUTER.replace("inner = Inner()", "steps = [Inner()]").replace(".inner", ".steps[0]"),
+            "",
+            11,
+        ),
         (NAMED_BY_A_NODE, "", 17),
     ],
 )
@@ -135,6 +140,10 @@ def test_a_spec_reaches_only_what_the_module_defines(cli, folder, spec, name):
     ended = cli("check", *spec)
     assert ended.status == 1
     assert f"names the function `{name}`" in ended.out
+
+
+def test_a_spec_that_names_python_is_told_of_the_option(cli, spec):
+    assert "add --using MODULE" in cli("check", spec[0]).out
 
 
 def test_check_lists_every_problem_of_a_spec(cli, folder, spec):

@@ -160,12 +160,13 @@ ONLY_SYNC = {
     """,
     "a helper as an argument": "return apply(self.helper, n)",
     "a separator": "sep = str(n)\nreturn sep.join(self.say(v) for v in items)",
+    "a node from a test": "if (step := self.table.get(n)) is not None:\n    return step(n)",
     "a missing node": "return {0: self.inc}.get(n)(self.inc(n))",
 }
 REFUSED = {
     "return sum(self.push(items, v) for v in [1, 2])": "square brackets",
     "with suppress(Oops):\n    self.risky(n)": "`try` and `finally`",
-    "step = self.inc\nnote(n)\nitems.append(step)": "through a local variable",
+    "step = self.inc\nnote(n)\nitems.append(step)": "written out whole",
     "return self.even(n) and note(lambda: self.inc(n))": "a name of its own",
     "later = (self.inc(v) for v in items)": "square brackets",
     "return getattr(self, 'in' + 'c')(n)": "by its own name",

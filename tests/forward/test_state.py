@@ -2,16 +2,19 @@
 
 import functools
 import random
+import threading
 import time
 from collections import Counter, deque
 from datetime import datetime
+from types import SimpleNamespace
+from typing import Annotated
 from zoneinfo import ZoneInfo
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
-from railgraph import ForwardConstruct, Node, NodeError, compile, run
+from railgraph import ForwardConstruct, FromContext, Node, NodeError, compile, run
 
 THREAD = {"configurable": {"thread_id": "t"}}
 ITEMS = [0, 1, 2]
@@ -64,9 +67,32 @@ def ticket_machine():
     return ticket
 
 
+def numbering(function):
+    state = {"calls": 0}
+
+    @functools.wraps(function)
+    def wrapper(item):
+        function(item)
+        state["calls"] += 1
+        match state["calls"]:
+            case 1:
+                return "first"
+        return "later"
+
+    return wrapper
+
+
+def through_a_table():
+    table = {"memory": Memory()}
+    return lambda item: table["memory"].recite(item)
+
+
 @pytest.mark.parametrize(
     "make",
     [
+        lambda: numbering(nap),
+        through_a_table,
+        lambda: functools.partial(Memory.recite, Memory()),
         ticket_machine,
         Memory,
         lambda: Memory().recite,
@@ -107,6 +133,13 @@ def test_what_nodes_write_is_in_order_if_anything_reads_it_later():
 
 
 def test_an_object_that_the_items_share_and_change_is_used_by_one_at_a_time():
+    class InTheItems(ForwardConstruct):
+        step = Node(fn=lambda pair: pair[0].recite(pair[1]))
+
+        def forward(self):
+            memory = Memory()
+            return [self.step(pair) for pair in [(memory, item) for item in ITEMS]]
+
     class Shared(ForwardConstruct):
         step = Node(fn=lambda memory, item: memory.recite(item))
 
@@ -114,7 +147,36 @@ def test_an_object_that_the_items_share_and_change_is_used_by_one_at_a_time():
             memory = Memory()
             return [self.step(memory, item) for item in ITEMS]
 
-    assert run(compile(Shared()))["output"] == Shared().forward()
+    for flow in (Shared(), InTheItems()):
+        assert run(compile(flow))["output"] == flow.forward()
+
+
+def test_logs_and_gauges_do_not_keep_a_loop_in_sequence():
+    together, lock = threading.Barrier(3, timeout=20), threading.Lock()
+    state = {"calls": [], "now": 0, "peak": 0, "factor": 2}
+
+    def step(item, options, log: Annotated[list, FromContext], memory=Memory()):  # noqa: B008
+        options = dict(options)
+        options["item"] = item
+        state["calls"].append(item)
+        log.append(item)
+        memory.add(item)
+        with lock:
+            state["now"] += 1
+            if state["now"] > state["peak"]:
+                state["peak"] = state["now"]
+        together.wait()
+        return item * state["factor"]
+
+    class Watched(ForwardConstruct):
+        work = Node(fn=step)
+
+        def forward(self):
+            options = {}
+            return [self.work(item, options) for item in ITEMS]
+
+    assert run(compile(Watched()), context={"log": []})["output"] == [0, 2, 4]
+    assert state["peak"] == 3
 
 
 def flaky(on):
@@ -158,6 +220,37 @@ def test_attributes_are_restored_on_a_new_instance():
             return repr((self.memory.seen, self.counts, self.recent, self.nested, self.__sum))
 
     assert resumed(Keeping) == Keeping().forward()
+
+
+def test_so_are_those_behind_an_alias_a_property_or_a_cache():
+    class Hiding(ForwardConstruct):
+        step = flaky(on=2)
+        tiers = (Memory(), Memory())
+
+        def __init__(self):
+            self.state, self.dice, self._count = SimpleNamespace(sum=0), random.Random(1), 0
+
+        @functools.cached_property
+        def rolls(self):
+            return []
+
+        @property
+        def count(self):
+            return self._count
+
+        @count.setter
+        def count(self, value):
+            self._count = value
+
+        def forward(self):
+            state, tier = self.state, self.tiers[0]
+            for item in ITEMS:
+                state.sum += self.step(item)
+                self.count += 1
+                self.rolls.append(self.dice.random())
+            return [state.sum, self.count, self.rolls, tier in self.tiers]
+
+    assert resumed(Hiding) == Hiding().forward()
 
 
 def test_code_that_runs_again_after_a_pause_does_not_add_twice():

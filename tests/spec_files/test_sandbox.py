@@ -304,7 +304,7 @@ TOO_MUCH = {
     "aliases": ALIASES,
     "long aliases": f"a: &a {'x' * 100_000}\nb: [*a, *a, *a]",
     "YAML depth": "a: " + "[" * 500,
-    "JSON depth": '{"a":' * 40_000,
+    "JSON depth": '{"a":' * 40_000 + "1" + "}" * 40_000,
     "nodes": of_nodes(shouts(201)),
     "nested nodes": of_nodes({"name": name, "nodes": shouts(150)} for name in "ab"),
     "inputs": of_nodes(shouts(1), inputs=[f"i{n}" for n in range(51)]),

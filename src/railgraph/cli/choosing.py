@@ -10,6 +10,7 @@ from typing import Any
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import listed, suggest
 from railgraph.core.source import Source
+from railgraph.core.values import within
 from railgraph.engine.graph import Graph
 from railgraph.ir.steps import as_identifier
 from railgraph.pipeline.construct import Construct
@@ -109,4 +110,5 @@ def _attributes(owner: Any, own: Iterable[object], held: Mapping[str, object]) -
     yield from owner.__bases__ if isinstance(owner, type) else [type(owner)]
     for value in own:
         names = value.__code__.co_names if inspect.isfunction(value) else ()
-        yield from (one for one in (value, *map(held.get, names)) if one is not owner)
+        listed = within([value]) if isinstance(value, list | tuple | dict) else [value]
+        yield from (one for one in (*listed, *map(held.get, names)) if one is not owner)

@@ -17,12 +17,13 @@ from railgraph.cli.choosing import choose
 from railgraph.cli.failures import UsageError
 from railgraph.cli.importing import import_target, split_target
 from railgraph.core.diagnostics import in_order
-from railgraph.core.errors import CompileError
+from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.names import suggest
 from railgraph.engine.compiler import Checked, check
 from railgraph.engine.graph import Graph
 from railgraph.ir.steps import Ensemble, Nested, Program, Think, layers
 from railgraph.pipeline.construct import Construct
+from railgraph.pipeline.drafting import is_type
 from railgraph.pipeline.parts import Composite
 from railgraph.pipeline.spec.loading import SUFFIXES, load_spec
 
@@ -66,7 +67,8 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
     except CompileError as error:
         if not isinstance(error._subject, Construct):
             raise
-        return Loaded(_check_broken(error, error._subject, models))
+        checked = _check_broken(error, error._subject, models)
+        return Loaded(_advised(checked) if is_spec and target.using is None else checked)
     if isinstance(chosen, Graph):
         saver = chosen.checkpointer
         kept = saver if isinstance(saver, BaseCheckpointSaver) else None
@@ -82,6 +84,16 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
     return loaded
 
 
+def _advised(checked: Checked) -> Checked:
+    found = [
+        replace(one, hint=f"{one.hint} To give the spec Python, add --using MODULE.")
+        if one.code in ("missing-function", "unknown-type")
+        else one
+        for one in checked.diagnostics
+    ]
+    return replace(checked, diagnostics=found)
+
+
 def _spec(file: str, using: str | None) -> Construct:
     """It is given what the module lists in `__all__`, or else defines; never what it imports."""
     held = vars(import_target(using)) if using else {}
@@ -90,8 +102,10 @@ def _spec(file: str, using: str | None) -> Construct:
         for name, value in held.items()
         if name[0] != "_" and getattr(value, "__module__", None) == held["__name__"]
     )
+    if missing := [name for name in held.get("__all__", ()) if name not in held]:
+        raise ConfigError(f"the `__all__` of {using} lists `{missing[0]}`, which it does not have")
     given = {name: held[name] for name in held.get("__all__", own)}
-    types = {name: value for name, value in given.items() if isinstance(value, type)}
+    types = {name: value for name, value in given.items() if is_type(value)}
     functions = {name: one for name, one in given.items() if callable(one) and name not in types}
     return load_spec(os.path.expanduser(file), types, functions)
 

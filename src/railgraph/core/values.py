@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
+
+from railgraph.core.libraries import is_users_class
 
 T = TypeVar("T")
 
@@ -34,6 +37,22 @@ def isolated(value: T) -> T:
         for name, held in getattr(value, "__dict__", {}).items():
             holder.__dict__[name] = isolated(held)
     return holder  # type: ignore[no-any-return]
+
+
+def within(values: Iterable[Any]) -> Iterator[Any]:
+    """These values and, once each, what is in the containers and the user's objects among them."""
+    seen: set[int] = set()
+    pending = collections.deque(values)
+    while pending:
+        held = pending.popleft()
+        if type(held) in _ATOMS or id(held) in seen:
+            continue
+        seen.add(id(held))
+        yield held
+        if isinstance(held, dict | list | tuple | set | collections.deque):
+            pending += held.values() if isinstance(held, dict) else held
+        elif not isinstance(held, type) and is_users_class(type(held)):
+            pending += getattr(held, "__dict__", {}).values()
 
 
 def reach(value: Any, path: Iterable[str]) -> Any:

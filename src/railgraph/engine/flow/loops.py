@@ -47,7 +47,7 @@ class Looper:
         loop = machine.block.end.loop
         plan = loop.plan
         assert isinstance(plan, Parallel)
-        items = items_at_once(machine, loop, plan)
+        items = items_at_once(machine, loop, plan, self.site.run.context.values())
         for path in dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks)):
             self._at(path, marks).emit("fan_out", value=len(items))
         before = copies_of(machine, plan.shared - plan.gathered) if len(items) > 1 else {}

@@ -9,11 +9,11 @@ import datetime
 import decimal
 import fractions
 import inspect
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from typing import Any
 
 from railgraph.core.libraries import is_users_class
-from railgraph.core.values import isolated
+from railgraph.core.values import isolated, within
 from railgraph.engine.flow.machine import Machine
 from railgraph.ir.flow.blocks import Loop, Parallel
 from railgraph.ir.flow.conduct import conduct_of
@@ -28,14 +28,16 @@ _NUMBERS = (decimal.Decimal, fractions.Fraction, datetime.timedelta)
 _CHANGED_BY_READING = (Iterator, collections.defaultdict)
 
 
-def items_at_once(machine: Machine, loop: Loop, plan: Parallel) -> list[Any]:
+def items_at_once(
+    machine: Machine, loop: Loop, plan: Parallel, resources: Iterable[Any]
+) -> list[Any]:
     """The items that can be run in parallel. The loop takes any others one at a time."""
     if is_any(loop.body.scope.static(getattr(loop.over, "func", loop.over)), *PAIRINGS):
         machine.set(loop.iterator, iter(list(machine.get(loop.iterator))))  # nothing else has it
     items: list[Any] = []
     with contextlib.suppress(ValueError):  # of a strict `zip`, which the loop itself then meets
         items.extend(_twin(machine.get(loop.iterator)) or ())
-    return items if _is_safe(machine, plan, items) else []
+    return items if _is_safe(machine, plan, items, resources) else []
 
 
 def copies_of(machine: Machine, variables: Iterable[Variable]) -> dict[Variable, Any]:
@@ -64,45 +66,37 @@ def _twin(iterator: Any) -> Iterator[Any] | None:
     return kind(*twins, *given[len(sources) :])  # type: ignore[no-any-return]
 
 
-def _is_safe(machine: Machine, plan: Parallel, items: Sequence[Any]) -> bool:
-    shared = [machine.get(one) for one in plan.shared]
-    if any(isinstance(one, _CHANGED_BY_READING) for one in shared):
-        return False
+def _is_safe(
+    machine: Machine, plan: Parallel, items: Sequence[Any], resources: Iterable[Any]
+) -> bool:
+    shared = [machine.get(one) for one in plan.shared - plan.gathered]
     if not all(isinstance(machine.get(one), _UNCHANGING + _NUMBERS) for one in plan.summed):
         return False
-    if any(_changes_itself(one, plan.methods) for one in (*shared, *plan.passed)):
+    counts = collections.Counter(id(held) for item in items for held in within([item]))
+    common = [
+        *within([*shared, *plan.passed]),
+        *(one for one in within(items) if counts[id(one)] > 1),
+    ]
+    if any(isinstance(one, _CHANGED_BY_READING) for one in common):
         return False
-    changed = _within(map(machine.get, plan.nested))
-    return not changed or changed.isdisjoint({*plan.outside, *_within([*shared, *items])})
-
-
-def _changes_itself(held: object, methods: Iterable[str]) -> bool:
-    if not is_users_class(type(held)):
+    if _keeps_state(common, plan.methods, is_read=True):
         return False
-    found = (name for name in methods if inspect.isfunction(getattr(type(held), name, None)))
-    conducts = [conduct_of(getattr(held, name)) for name in found]
-    read = {place for conduct in conducts for place in conduct.depends_on}
-    own = _within([held])
-    return any(p in read or p[0] in own for conduct in conducts for p in conduct.changes)
+    if _keeps_state(within(resources), plan.methods, is_read=False):
+        return False
+    changed = {
+        id(held) for held in within(map(machine.get, plan.nested)) if type(held) is not tuple
+    }
+    return changed.isdisjoint({*plan.outside, *counts, *map(id, common)})
 
 
-def _within(values: Iterable[Any]) -> set[int]:
-    """The ids of the containers and records in these values."""
-    found: set[int] = set()
-    pending = list(values)
-    while pending:
-        held = pending.pop()
-        if isinstance(held, tuple):
-            pending += held
-        elif id(held) not in found and (parts := _parts(held)) is not None:
-            found.add(id(held))
-            pending += parts
-    return found
-
-
-def _parts(held: Any) -> Iterable[Any] | None:
-    if isinstance(held, dict):
-        return held.values()
-    if isinstance(held, list | set | collections.deque):
-        return held
-    return getattr(held, "__dict__", {}).values() if is_users_class(type(held)) else None
+def _keeps_state(objects: Iterable[Any], methods: Set[str], *, is_read: bool) -> bool:
+    """Whether these methods change an object in a way that shows. One stands for its class."""
+    for cls, held in {type(held): held for held in objects if is_users_class(type(held))}.items():
+        found = (name for name in methods if inspect.isfunction(getattr(cls, name, None)))
+        conducts = [conduct_of(getattr(held, name)) for name in found]
+        changes = {place for conduct in conducts for place in conduct.changes}
+        if any(changes & conduct.depends_on for conduct in conducts):
+            return True
+        if is_read and changes and {id(one) for one in within([held])} & {p[0] for p in changes}:
+            return True
+    return False

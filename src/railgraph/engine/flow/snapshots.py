@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import enum
 import functools
 import hashlib
 import importlib.util
@@ -27,6 +28,7 @@ from railgraph.ir.flow.syntax import Closure, text_of
 from railgraph.ir.steps import Program
 
 FORMAT = 1
+_LARGEST_TABLE = 100
 _ATOMS = (str, bytes, int, float, type(None))
 
 
@@ -46,6 +48,7 @@ class Snapshots:
 
     def pickling(self, resources: Mapping[str, object]) -> Pickling:
         now = {name: scope.static(one) for name, (scope, one) in self._mentions.items()}
+        now |= {f"{name}{key}": one for name, held in now.items() for key, one in self._parts(held)}
         now |= {f"context {name}": held for name, held in resources.items()}
         for module in self._imported():
             held = sys.modules[module]
@@ -101,6 +104,15 @@ class Snapshots:
         machine.failures |= {id(cause): site.at(*path).failure(cause) for cause, path in blame}
         self._attributes.restore(attributes, site.run.id)
         return machine
+
+    def _parts(self, held: Any, depth: int = 2) -> Iterator[tuple[str, object]]:
+        """The elements of a table that the method only reads, which keep their identity."""
+        is_table = depth and type(held) in (list, tuple, dict) and len(held) <= _LARGEST_TABLE
+        if is_table and not self._attributes.changes(held):
+            for key, one in held.items() if type(held) is dict else enumerate(held):
+                if not isinstance(one, _ATOMS) and isinstance(key, (*_ATOMS, enum.Enum)):
+                    yield f"[{key!r}]", one
+                    yield from ((f"[{key!r}]{k}", v) for k, v in self._parts(one, depth - 1))
 
     def _imported(self) -> list[str]:
         return [module for module in self._imports if module in sys.modules]

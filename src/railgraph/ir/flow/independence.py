@@ -13,6 +13,7 @@ from collections.abc import Iterator
 
 from railgraph.ir.flow.blocks import (
     Block,
+    Call,
     Flow,
     Loop,
     Native,
@@ -23,7 +24,7 @@ from railgraph.ir.flow.blocks import (
     edges,
     successors,
 )
-from railgraph.ir.flow.conduct import Conduct, conduct_of
+from railgraph.ir.flow.conduct import Conduct, arguments_of, conduct_of
 from railgraph.ir.flow.effects import effects, late_closures, nested_in
 from railgraph.ir.flow.liveness import liveness, read_by, set_by
 from railgraph.ir.flow.ownership import follow, ownership
@@ -44,7 +45,7 @@ def plan_loops(flow: Flow) -> None:
 class _Planner:
     def __init__(self, flow: Flow) -> None:
         self._meanings, self._owned = flow.meanings, ownership(flow.blocks)
-        self._conducts = {call.site: [*_conducts(call.site.step)] for call in calls_in(flow.blocks)}
+        self._conducts = {call.site: _conducts_at(call) for call in calls_in(flow.blocks)}
         self._read = {place for one in flow.functions for place in conduct_of(one).reads}
         nodes = (conduct for found in self._conducts.values() for _, conduct in found)
         self._depended_on = {place for conduct in nodes for place in conduct.depends_on}
@@ -98,12 +99,15 @@ class _Planner:
         )
 
     def _about_nodes(self, loop: Loop) -> str | None:
-        for site in (call.site for call in calls_in(loop.blocks)):
+        for call in calls_in(loop.blocks):
+            site = call.site
             if site.step.effect == "write":
                 return f"`{site.step.name}` acts, so its calls keep their order"
             for name, conduct in self._conducts[site]:
-                if site.names is None and conduct.changed_parameters:
-                    return f"`{name}` changes its argument `{min(conduct.changed_parameters)}`"
+                changed = conduct.changed_parameters if site.names is None else set()
+                resources = {read.name for read in site.step.reads if read.origin == "context"}
+                if changed := changed - (resources - conduct.deciding_parameters):
+                    return f"`{name}` changes its argument `{min(changed)}`"
                 for place, text in conduct.changes.items():
                     if place in self._read:
                         return f"`{name}` changes `{text}`, which the method reads"
@@ -186,6 +190,14 @@ def _written(block: Block) -> set[Variable]:
     found = {*block.fresh, *(variable for _, variable in edges(block) if variable)}
     found |= {block.handler.caught} if block.handler else set()
     return found.union(*(set_by(node, block.scope) for node in code_of(block)))
+
+
+def _conducts_at(call: Call) -> list[tuple[str, Conduct]]:
+    step = call.site.step
+    if call.site.names is not None or not isinstance(step.body, Script):
+        return [*_conducts(step)]
+    given = arguments_of(step.body.call, call.call)
+    return [(step.name, conduct_of(step.body.call, given and dict.fromkeys(given, UNKNOWN)))]
 
 
 def _conducts(step: Step) -> Iterator[tuple[str, Conduct]]:

@@ -77,7 +77,7 @@ class Scope:
                 except ValueError:
                     return UNKNOWN
             case ast.Attribute():
-                return _attribute(self.static(node.value), node.attr)
+                return attribute_of(self.static(node.value), node.attr)
             case ast.Call(args=given, keywords=[]) if is_any(self.static(node.func), super, type):
                 held = [self.static(one) for one in given]
                 if len(held) in (1, 2) and all(one is not UNKNOWN for one in held):
@@ -97,7 +97,7 @@ class Fixed(ast.Name):
         return made
 
 
-def _attribute(owner: Any, name: str) -> Any:
+def attribute_of(owner: Any, name: str) -> Any:
     if owner is UNKNOWN or isinstance(owner, property):
         return UNKNOWN
     if isinstance(owner, super):

@@ -14,6 +14,7 @@ from railgraph.ir.flow.syntax import bindings, own_nodes
 from railgraph.pipeline.forward.finding import Finder
 
 Samples = list[Any]
+_Binding = ast.Assign | ast.For | ast.NamedExpr
 
 
 class Choices:
@@ -21,14 +22,16 @@ class Choices:
         self.followed: set[ast.AST] = set()
         """The mentions of nodes whose value goes nowhere that is not followed."""
         self._finder = finder
+        self._tested: set[ast.AST] = set()
 
     def settle(self, statements: Sequence[ast.stmt], scope: Scope, own: Set[str]) -> None:
         """Note in the scope what each of a function's variables may hold."""
         parts = [
             part
             for part in own_nodes(statements)
-            if not isinstance(part, ast.Assign | ast.For) or own >= set(bindings(_targets(part)))
+            if not isinstance(part, _Binding) or own >= set(bindings(_targets(part)))
         ]
+        self._tested.update(test for part in parts for test in _only_tested(part))
         before = None
         while (now := {k: {*map(id, self._within(v))} for k, v in scope.holders.items()}) != before:
             before, found = now, dict[str, Samples]()
@@ -60,6 +63,8 @@ class Choices:
     def _bound(self, part: ast.AST, scope: Scope, seen: set[ast.AST]) -> Iterator[tuple[str, Any]]:
         match part:
             case ast.Assign([target], value) if _is_names(target):
+                yield from _unpacked(target, self._samples(value, scope, seen))
+            case ast.NamedExpr(target, value) if part in self._tested:
                 yield from _unpacked(target, self._samples(value, scope, seen))
             case ast.For(target, over) | ast.comprehension(target, over) if _is_names(target):
                 yield from _unpacked(target, _iterated(self._samples(over, scope, seen)))
@@ -139,7 +144,7 @@ def _unpacked(target: ast.expr, samples: Samples) -> Iterator[tuple[str, Any]]:
                 yield from _unpacked(one, _spread([sample[place]]) if fits else _iterated([sample]))
 
 
-def _targets(statement: ast.Assign | ast.For) -> list[ast.expr]:
+def _targets(statement: _Binding) -> list[ast.expr]:
     return statement.targets if isinstance(statement, ast.Assign) else [statement.target]
 
 

@@ -71,8 +71,8 @@ class Expressions(Emitter, ABC):
                 raise self.refused(
                     node,
                     f"`{text_of(node)}` can reach a node, and goes where it cannot be followed",
-                    "call it here, or in a helper with no decorator: by its own name, or through a "
-                    "local variable, a list or a dict.",
+                    "call it by its own name, or through a local variable or a list or dict that "
+                    "is written out whole; here, or in a helper with no decorator.",
                 )
         rebuilt: ast.expr = self.rebuilt(node)
         return rebuilt

@@ -26,7 +26,7 @@ _REWORDED = (
     (r"^it has no fields\.$", "it has no fields, so name the value alone."),
     (r"use `Loop`", "use `loop`"),
     (r"`(\w+)=`", r"`\1`"),
-    (r"`(\w+)=(?=[^=])", r"`\1: "),
+    (r"`(?!models=|prompts=|functions=)(\w+)=(?=[^=])", r"`\1: "),
 )
 _ADDED = {
     ("missing-function", "until"): "To test a field of the output, write `output.<field>`.",
