@@ -40,7 +40,7 @@ def joined(states: Iterable[State | None]) -> State | None:
     for key in dict.fromkeys(key for state in given for key in state):
         held = [state[key] for state in given if key in state]
         is_partial = len(held) < len(given)
-        if not is_partial and all(one is held[0] for one in held):
+        if not is_partial and held.count(held[0]) == len(held):
             found[key] = held[0]
         elif not is_partial or "." not in key:
             origin = held[0].origin if len({one.origin for one in held}) == 1 else ""
