@@ -262,6 +262,9 @@ class Twins:
         found = self.step_by_step(*given)
         if "cannot be stored in the checkpoint" in found.ending:
             return counts + Counter(unstorable=1)
+        if wanted.ending.startswith("raises"):  # code that fails between calls is tried again
+            for one in (found, wanted):
+                one.calls = [call for call in one.calls if call[0] != "note"]
         assert_same(found, wanted, counts["parallel"])
         return counts + Counter(resumed=1)
 
