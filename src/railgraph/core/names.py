@@ -5,6 +5,9 @@ from __future__ import annotations
 import difflib
 from collections.abc import Iterable, Iterator
 
+_MOST_COMPARED = 10_000
+"""Pairs of characters. A search for a merely similar name takes time in proportion."""
+
 
 def near_misses(name: str, known: Iterable[str]) -> Iterator[str]:
     """The known names that are a slip of the keyboard away from `name`."""
@@ -19,7 +22,8 @@ def near_misses(name: str, known: Iterable[str]) -> Iterator[str]:
 def suggest(name: str, known: Iterable[str], otherwise: str = "the names here are") -> str:
     """A sentence that offers the closest known name, or else lists them."""
     names = list(known)
-    if close := [*near_misses(name, names)] or difflib.get_close_matches(name, names, n=1):
+    compared = names if len(name) * sum(map(len, names)) <= _MOST_COMPARED else []
+    if close := [*near_misses(name, names)] or difflib.get_close_matches(name, compared, n=1):
         return f"did you mean `{close[0]}`?"
     return f"{otherwise} {listed(names)}." if names else "there are none to choose from."
 

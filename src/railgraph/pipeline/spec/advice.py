@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 from railgraph.core import hints
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.hints import Hint, Namespace
-from railgraph.core.names import listed, near_misses, suggest
+from railgraph.core.names import listed, near_misses
 
-_MOST_COMPARED = 10_000
-"""Pairs of characters. A search for a merely similar name takes time in proportion."""
 _WORDS = {"null": "none", "nil": "none", "undefined": "none"}
 
 # The verifier's advice is for Python.
@@ -43,16 +41,6 @@ def reworded(found: Diagnostic) -> Diagnostic:
     if added and "was not found" in message and added not in hint:
         hint = f"{hint} {added}"
     return replace(found, message=message, hint=hint)
-
-
-def offer(name: str, known: Iterable[str], otherwise: str) -> str:
-    """As `suggest`, in a time that long or many names do not stretch."""
-    names = list(known)
-    if len(name) * sum(map(len, names)) <= _MOST_COMPARED:
-        return suggest(name, names, otherwise)
-    if close := next(near_misses(name, names), None):
-        return f"did you mean `{close}`?"
-    return f"{otherwise} {listed(names)}."
 
 
 def for_variable(

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import nodes
 
 from railgraph.core.hints import Hint
+from railgraph.core.names import suggest
 from railgraph.core.source import Source
 from railgraph.ir.steps import Input, Param, Read, as_identifier
 from railgraph.pipeline.drafts import Draft, Want
@@ -157,7 +158,7 @@ class Lookup(Wiring):
         if want.how == "mention" or _is_full(draft):
             return
         known = [meant] if meant else self._visible(draft)
-        hint = advice.offer(want.target, known, "the names here are") if known else ""
+        hint = suggest(want.target, known, "the names here are") if known else ""
         is_root = want.how == "root"
         use = f"maps over `{want.param.name[:-1]}`" if is_root else f"takes `{want.target}`"
         draft.scope.report(

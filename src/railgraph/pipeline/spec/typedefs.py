@@ -17,9 +17,9 @@ from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.core.diagnostics import Code
 from railgraph.core.errors import Failure
 from railgraph.core.hints import Hint
+from railgraph.core.names import suggest
 from railgraph.ir.steps import NO_DEFAULT
 from railgraph.pipeline.spec import limits
-from railgraph.pipeline.spec.advice import offer
 from railgraph.pipeline.spec.places import Place, Problems
 from railgraph.pipeline.spec.shapes import REFUSED, is_whole
 
@@ -92,7 +92,7 @@ class Types:
             ring = " holds ".join([*self._entered[self._entered.index(name) :], name])
             return self._refuse(at, f"a type holds itself: {ring}", "use a list of flat items.")
         if name not in self.defined:
-            hint = offer(name, self._offered, "define it under `types`, or use one of")
+            hint = suggest(name, self._offered, "define it under `types`, or use one of")
             return self._refuse(at, f"there is no type `{name}`", hint)
         self._check(_Sized(Any, depth=len(self._entered)), at)
         self._entered.append(name)
