@@ -8,7 +8,7 @@ from collections import Counter
 
 from forward_grammar import bodies
 from forward_twins import INPUTS, Twins
-from hypothesis import HealthCheck, Phase, assume, given, note, seed, settings
+from hypothesis import HealthCheck, Phase, given, note, seed, settings
 
 from railgraph import CompileError
 
@@ -21,7 +21,7 @@ def test_generated_methods():
 
     @seed(SEED)
     @settings(
-        max_examples=COUNT,
+        max_examples=COUNT + COUNT // 4,  # some are drawn twice
         deadline=None,
         database=None,
         phases=[Phase.generate],
@@ -29,10 +29,12 @@ def test_generated_methods():
     )
     @given(bodies())
     def compare(drawn):
-        assume(drawn not in seen)
+        if drawn in seen or len(seen) == COUNT:
+            return
         twins = Twins(*drawn)
         note(drawn[0])
-        assume(all(len(twins.in_python(twins.plain, *one).calls) < 300 for one in INPUTS))
+        if any(len(twins.in_python(twins.plain, *one).calls) > 300 for one in INPUTS):
+            return
         try:
             counts.update(twins.compare())
         except CompileError as error:
