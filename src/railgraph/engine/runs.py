@@ -12,6 +12,7 @@ from typing import Any
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONF, CONFIG_KEY_NODE_FINISHED
 
+from railgraph.core.codec import Codec
 from railgraph.core.drivers import Driver
 from railgraph.core.errors import NodeError, RailgraphError, node_of
 from railgraph.core.events import Event, EventKind
@@ -45,6 +46,7 @@ class Run:
     is_saved: bool
     is_abandoned: bool = False
     pending: dict[str, Pending] = field(default_factory=dict)
+    codec: Codec = field(default_factory=Codec)
 
 
 @dataclass(slots=True)

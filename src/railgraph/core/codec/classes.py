@@ -40,18 +40,12 @@ class Declared:
         self._source = declared
         self._reading = threading.Lock()
 
-    def plus(self, more: Iterable[tuple[Hint, Namespace]]) -> Declared:
-        return Declared([*self._hints(), *more])
-
-    def _hints(self) -> list[tuple[Hint, Namespace]]:
-        with self._reading:  # the source may be a generator
-            self._source = [*self._source]
-            return self._source
-
     @functools.cached_property
     def classes(self) -> dict[type, str]:
         found: dict[type, str] = {}
-        pending = self._hints()[::-1]
+        with self._reading:  # the source may be a generator
+            self._source = [*self._source]
+            pending = self._source[::-1]
         while pending:
             hint, names = pending.pop()
             for part in hints.walk(hint, names):
@@ -117,7 +111,7 @@ class Classes:
         is_class = isinstance(hint, type)
         if is_class and (name := self.declared.classes.get(hint)):
             yield {"name": name}
-            yield {"name": name, **_address(hint)}
+            yield {"name": name, **address_of(hint)}
             yield {"name": name, "nth": self.declared.named(name).index(hint)}
         if arguments:
             with contextlib.suppress(RefusedError):
@@ -125,8 +119,8 @@ class Classes:
                 yield {"origin": self.describe(origin), "of": [*map(self.describe, arguments)]}
         if not is_class:
             return
-        named, address = {"name": name_of(hint)}, _address(hint)
-        is_global = _loaded(address) == [hint]
+        named, address = {"name": name_of(hint)}, address_of(hint)
+        is_global = loaded(address) == [hint]
         local = {} if is_global else {"local": _token(hint)}
         if any(base in self.declared.classes for base in hint.__mro__):
             if self.declared.heirs(named["name"]) == [hint]:
@@ -142,7 +136,7 @@ class Classes:
         if "known" in entry:
             return [self.known.get(entry["known"])]
         if "loaded" in entry and "local" not in entry:
-            return _loaded(entry)
+            return loaded(entry)
         found = [] if "heir" in entry else self.declared.named(entry["name"])
         found = found or self.declared.heirs(entry["name"])
         if "nth" in entry:
@@ -163,7 +157,7 @@ def _is_standard(cls: type) -> bool:
     """Such a class is found in its module, and its subclasses are not the pipeline's."""
     return cls is BaseModel or (
         cls.__module__.partition(".")[0] in sys.stdlib_module_names
-        and _loaded(_address(cls)) == [cls]
+        and loaded(address_of(cls)) == [cls]
     )
 
 
@@ -195,7 +189,7 @@ def _script() -> str:
     return Path(file).stem if file else "__main__"
 
 
-def _address(cls: type) -> Entry:
+def address_of(cls: Any) -> Entry:
     if cls.__module__ == "__main__":
         return {"module": _script(), "path": cls.__qualname__, "script": True}
     return {"module": cls.__module__, "path": cls.__qualname__}
@@ -209,7 +203,7 @@ def _modules(entry: Entry) -> list[str]:
     return main or [name for name in [*sys.modules] if name.rpartition(".")[2] == module]
 
 
-def _loaded(entry: Entry) -> list[Any]:
+def loaded(entry: Entry) -> list[Any]:
     found: dict[int, Any] = {}
     for module in _modules(entry):
         held = sys.modules.get(module)

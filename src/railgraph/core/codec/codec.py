@@ -50,16 +50,11 @@ class Codec:
         """A copy that puts classes, and whatever it cannot store, into `kept` by reference."""
         return self._with(kept=kept)
 
-    def extended(
-        self,
-        forms: Iterable[Form],
-        packages: Iterable[str] = (),
-        declared: Iterable[tuple[Hint, Namespace]] = (),
-    ) -> Codec:
-        """A copy with more forms and types, for which these packages are the user's own."""
-        was = self._rules.classes
-        layouts = Layouts((*was.layouts.forms.values(), *forms), {*was.layouts.packages, *packages})
-        return self._with(classes=Classes(was.declared.plus(declared), layouts, was.known))
+    def extended(self, forms: Iterable[Form], packages: Iterable[str] = ()) -> Codec:
+        """A copy with more forms, for which these packages are the user's own."""
+        was = self._rules.classes.layouts
+        layouts = Layouts((*was.forms.values(), *forms), {*was.packages, *packages})
+        return self._with(classes=replace(self._rules.classes, layouts=layouts))
 
     def dumps(self, value: object) -> str:
         """Compact, strict JSON. Raises an `UnstorableError` that says what is at fault."""

@@ -18,6 +18,8 @@ def _given(error: BaseException) -> Any:
 
 
 def _exception(cls: type[BaseException], *given: object) -> BaseException:
+    if issubclass(cls, SyntaxError) and len(given) == 2 and type(given[1]) not in (tuple, list):
+        raise TypeError(given[1])  # it would be read, which for a stored `map` calls its function
     made = _builtin_base(cls).__new__(cls, *given)
     _builtin_base(cls).__init__(made, *given)
     return made

@@ -44,6 +44,8 @@ class Form:
     is_base: bool = False
     is_atom: bool = False
     """Immutable and small, so that its identity does not matter."""
+    is_abstract: bool = False
+    """Only its subclasses are stored."""
 
 
 def atom(tag: str, cls: type, args: Callable[[Any], Any], make: Any = None) -> Form:
@@ -155,7 +157,9 @@ def _model_items(model: BaseModel) -> list[Any]:
 
 
 def _fill_model(model: BaseModel, items: list[Any]) -> None:
-    unset, extra, private = items or ((), None, None)
+    unset, extra, private = items or ([], None, None)
+    if type(unset) is not list:  # reading a stored `map` would call its function
+        raise TypeError(unset)
     object.__setattr__(model, "__pydantic_fields_set__", model.__dict__.keys() ^ unset)
     if not model.__pydantic_root_model__:  # whose class has them, and they would land in `__dict__`
         object.__setattr__(model, "__pydantic_extra__", extra)
@@ -199,7 +203,7 @@ def by_class(forms: Iterable[Form]) -> dict[type, Form]:
 ARRAY = Form("array", type("ndarray", (), {}), _array_args, _array)
 ENUM = Form("enum", enum.Enum, _member, _find_member, is_base=True, is_atom=True)
 MODEL = Form("model", BaseModel, None, object.__new__, _model_items, _fill_model, is_base=True)
-OBJECT = Form("object", object, None, object.__new__, is_base=True)
+OBJECT = Form("object", object, None, object.__new__, is_base=True, is_abstract=True)
 STANDARD = (
     *(ARRAY, ENUM, MODEL, OBJECT),
     _scalar(str, _pieces, _joined),

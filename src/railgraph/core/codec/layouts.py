@@ -7,7 +7,7 @@ import enum
 import sys
 import types
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from railgraph.core import hints
 from railgraph.core.codec.errors import RefusedError
 from railgraph.core.codec.exceptions import EXCEPTION
-from railgraph.core.codec.forms import ARRAY, ENUM, OBJECT, Form, by_class, is_numpys
+from railgraph.core.codec.forms import ARRAY, ENUM, Form, by_class, is_numpys
 from railgraph.core.libraries import is_users, package_of
 
 _HEAP_TYPE = 1 << 9
@@ -79,11 +79,7 @@ class Layouts:
         return package_of(cls.__module__) in _AT_HAND or self._is_users(cls)
 
     def _is_users(self, cls: type) -> bool:
-        package = package_of(cls.__module__)
-        file = namespace(sys.modules.get(cls.__module__)).get("__file__")
-        if package in self.packages:
-            return True
-        return is_users(file) if file else package not in sys.stdlib_module_names
+        return is_users_module(cls.__module__, self.packages)
 
     def _lay_out(self, cls: type) -> Layout:
         if is_numpys(cls):
@@ -94,7 +90,7 @@ class Layouts:
             what = "a secret, which is never stored; pass it in the context"
             raise RefusedError(what, is_private=True)
         form = next(self.forms[base] for base in cls.__mro__ if base in self.forms)
-        if cls is form.cls and form is not OBJECT:
+        if cls is form.cls and not form.is_abstract:
             return Layout(form, has_dict=form.is_base and cls.__dictoffset__ != 0)
         added = [base for base in cls.__mro__ if base not in form.cls.__mro__]
         is_open = form is EXCEPTION or (added and all(self._is_open(b, cls) for b in added))
@@ -118,6 +114,13 @@ class Layouts:
         is_standard = package_of(base.__module__) in (*sys.stdlib_module_names, "typing_extensions")
         is_known = is_standard or base.__module__ in _PLAIN or self._is_users(base)
         return is_known or hints.is_record(cls) or issubclass(cls, str | int | float)
+
+
+def is_users_module(module: str, packages: Container[str]) -> bool:
+    if package_of(module) in packages:
+        return True
+    file = namespace(sys.modules.get(module)).get("__file__")
+    return is_users(file) if file else package_of(module) not in sys.stdlib_module_names
 
 
 def namespace(holder: object) -> Mapping[str, Any]:

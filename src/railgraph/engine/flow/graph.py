@@ -16,13 +16,13 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
+from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
 from railgraph.core.values import isolated
 from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.loops import Journal, Looper
 from railgraph.engine.flow.machine import Code, Machine
-from railgraph.engine.flow.pickling import UnstorableError
 from railgraph.engine.flow.snapshots import Snapshots
 from railgraph.engine.intake import FLOW
 from railgraph.engine.nodes import GraphNode, State, note_pause, reported, values_of
@@ -206,10 +206,10 @@ class _FlowNode(GraphNode):
     ) -> State | None:
         journal: Journal | None = None
         if frame.is_saved:
-            pickling = self._graph.snapshots.pickling(here.run.context)
+            codec = self._graph.snapshots.codec(here)
             with blamed(here):
-                done = pickling.loads(stored["journal"])[0] if "journal" in stored else {}
-            journal = Journal(done, pickling)
+                done = codec.loads(stored["journal"]) if "journal" in stored else {}
+            journal = Journal(done, codec)
         replayed = len(journal.outputs) if journal else 0
         before = stored.get("saved") or self._save(frame, machine)
         paths = dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks))
@@ -228,7 +228,7 @@ class _FlowNode(GraphNode):
             if machine.error is None and machine.block is loop.done:
                 return {"saved": self._save(frame, machine)}
         with contextlib.suppress(UnstorableError):
-            return {"saved": before, "journal": pickling.dumps(journal.outputs)}
+            return {"saved": before, "journal": codec.dumps(journal.outputs)}
         return None
 
 

@@ -8,11 +8,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from railgraph.core.codec import Codec, UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
 from railgraph.core.values import isolated
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.machine import Machine
-from railgraph.engine.flow.pickling import Pickling
 from railgraph.engine.flow.sharing import copies_of, is_equal, items_at_once
 from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import without_pauses
@@ -28,7 +28,14 @@ class Journal:
     """The outputs of a loop's calls by their place in it, so that a resumed run repeats none."""
 
     outputs: dict[tuple[object, ...], Any]
-    pickling: Pickling
+    codec: Codec
+
+    def trace(self, value: object) -> str:
+        """Text that is the same for as long as the value is; none if it cannot be stored."""
+        try:
+            return self.codec.dumps(value)
+        except UnstorableError:
+            return ""
 
 
 @dataclass(slots=True)
@@ -94,7 +101,7 @@ class Looper:
         assert machine.arguments is not None
         journal = self.journal
         # A call that changes its arguments is made again, since its output is not all that it did.
-        given = journal and call.site.names is None and journal.pickling.trace(machine.arguments)
+        given = journal and call.site.names is None and journal.trace(machine.arguments)
         if journal and key in journal.outputs:
             output = isolated(journal.outputs[key])
         else:
@@ -107,7 +114,7 @@ class Looper:
                 site.emit("item_failed", text=error.reason)
                 raise
         kept = machine.outputs[".".join(call.site.path)] = isolated(output)
-        if journal and (not given or given == journal.pickling.trace(machine.arguments)):
+        if journal and (not given or given == journal.trace(machine.arguments)):
             journal.outputs[key] = kept
         site.emit("item_finished", value=kept)
         return output

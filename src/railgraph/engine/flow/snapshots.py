@@ -12,14 +12,13 @@ import types
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import BaseModel
-
-from railgraph.core import hints
+from railgraph.core.codec import Codec, UnstorableError
+from railgraph.core.codec.classes import Declared
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.libraries import package_of
 from railgraph.engine.flow.attributes import Attributes
+from railgraph.engine.flow.forms import cell_form, forms
 from railgraph.engine.flow.machine import Code, Machine
-from railgraph.engine.flow.pickling import Pickling, UnstorableError, name_of
 from railgraph.engine.runs import Site
 from railgraph.ir.flow.blocks import Block, Call, Finish, code_of, successors
 from railgraph.ir.flow.liveness import live_at_end, liveness
@@ -27,7 +26,7 @@ from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable
 from railgraph.ir.flow.syntax import Closure, text_of
 from railgraph.ir.steps import Program
 
-FORMAT = 1
+FORMAT = 2
 _LARGEST_TABLE = 100
 _ATOMS = (str, bytes, int, float, type(None))
 
@@ -46,37 +45,35 @@ class Snapshots:
             for part in (part for node in code_of(block) for part in ast.walk(node)):
                 self._note(block.scope, part)
 
-    def pickling(self, resources: Mapping[str, object]) -> Pickling:
+    def codec(self, site: Site) -> Codec:
+        """The run's codec, which also takes what a method's variables hold and what it names."""
         now = {name: scope.static(one) for name, (scope, one) in self._mentions.items()}
         now |= {f"{name}{key}": one for name, held in now.items() for key, one in self._parts(held)}
-        now |= {f"context {name}": held for name, held in resources.items()}
+        now |= {f"context {name}": held for name, held in site.run.context.items()}
         for module in self._imported():
             held = sys.modules[module]
             now |= {f"import {module} {n}": vars(held).get(n, held) for n in self._imports[module]}
-        known = {
+        known = self._constants | {
             name: held
             for name, held in now.items()
             if held is not UNKNOWN and not isinstance(held, _ATOMS)
         }
         scopes = {package_of(b.scope.globals.get("__name__", "")) for b in self._flow.blocks[:1]}
-        return Pickling({**self._constants, **known}, scopes)
+        return site.run.codec.knowing(known).extended(forms(known, scopes), scopes)
 
     def save(self, machine: Machine, site: Site) -> dict[str, Any]:
         """Raises an `OutputError` that names what cannot be stored."""
-        pickling = self.pickling(site.run.context)
+        codec = self.codec(site).extended([cell_form(machine.cells, {})])
         cells = {variable: machine.cells[variable] for variable in sorted(self._needed(machine))}
-        # One that cannot be stored, such as a client, is the instance's own affair.
         attributes = self._attributes.values(site.run.id)
-        attributes = {path: held for path, held in attributes.items() if pickling.can_store(held)}
         failures = (machine.failures.get(id(machine.get(variable))) for variable in cells)
         blame = [(one.__cause__, one.path[len(site.path) :]) for one in failures if one]
+        state = [[*cells.values()], machine.arguments, blame]
         try:
-            data = pickling.dumps((cells, machine.arguments, attributes, blame), machine.cells)
+            data = _with_attributes(codec, state, attributes)
         except UnstorableError as error:
-            culprits = [
-                self._meaning(v) for v, held in cells.items() if not pickling.can_store(held)
-            ]
-            raise OutputError(self._complaint(machine, culprits, error)) from None
+            culprits = [self._meaning(v) for v, held in cells.items() if not _fits(codec, held)]
+            raise OutputError(self._complaint(machine, culprits, error.what)) from None
         return {
             "format": FORMAT,
             "shape": self._shape,
@@ -90,15 +87,17 @@ class Snapshots:
         lead = f"the checkpoint of `{self._program.name}` cannot be used"
         if saved["format"] != FORMAT or saved["shape"] != self._shape:
             raise ConfigError(f"{lead}: its calls, branches or loops have changed since")
+        cells: dict[str, types.CellType] = {}
         try:
             for module in self._imports.keys() & saved["imported"]:
                 importlib.import_module(module)
-            found, cells = self.pickling(site.run.context).loads(saved["data"])
+            codec = self.codec(site).extended([cell_form({}, cells)])
+            _, arguments, blame, attributes = codec.loads(saved["data"])
         except Exception as error:
             raise ConfigError(f"{lead}: {error}") from error
         machine = Machine(self._code, self._flow.blocks[saved["block"]])
         machine.cells.update(cells)
-        machine.stop, (_, machine.arguments, attributes, blame) = saved["stop"], found
+        machine.stop, machine.arguments = saved["stop"], arguments
         if missing := sorted(self._needed(machine) - cells.keys()):
             raise ConfigError(f"{lead}: {self._meaning(missing[0])} was not kept")
         machine.failures |= {id(cause): site.at(*path).failure(cause) for cause, path in blame}
@@ -127,13 +126,14 @@ class Snapshots:
     def _meaning(self, variable: Variable) -> str:
         return self._flow.meanings.get(variable) or f"`{variable.partition('@')[0]}`"
 
-    def _complaint(self, machine: Machine, culprits: list[str], error: Exception) -> str:
+    def _complaint(self, machine: Machine, culprits: list[str], reason: str) -> str:
         what = " and ".join(culprits) or "an argument"
         end = machine.block.end
         where = f" at the call on line {end.call.lineno}" if isinstance(end, Call) else ""
         return (
-            f"{what} cannot be stored in the checkpoint{where}: {error}. Make it after the call, "
-            "keep it on `self`, or take it as Annotated[T, FromContext]; make a generator a list"
+            f"{what} cannot be stored in the checkpoint{where}: it is or holds {reason}. Make it "
+            "after the call, keep it on `self`, or take it as Annotated[T, FromContext]; make a "
+            "generator a list"
         )
 
     def _note(self, scope: Scope, part: ast.AST) -> None:
@@ -172,12 +172,29 @@ class Snapshots:
         """The declared classes, and what the flow's own closures are made of."""
         declared = [*self._flow.outputs.values(), *(one.hint for one in self._program.inputs)]
         declared += [held for step in self._program.steps for held in step.names.values()]
-        found: dict[str, object] = {name_of(cls): cls for cls in _classes(declared)}
+        classes = Declared((hint, {}) for hint in declared).classes
+        found: dict[str, object] = {f"class {name}": cls for cls, name in classes.items()}
         for block, place in self._places.items():
             if _makes_closures(block) and (piece := self._code.piece(block)):
                 parts = [piece.scope.globals, *piece.free, *_codes(piece.code)]
                 found |= {f"{place}.{n}": p for n, p in enumerate(parts) if not isinstance(p, str)}
         return found
+
+
+def _with_attributes(codec: Codec, state: list[Any], attributes: dict[Any, Any]) -> str:
+    try:
+        return codec.dumps([*state, attributes])
+    except UnstorableError:  # an attribute such as a client is the instance's own affair
+        return codec.dumps(
+            [*state, {p: held for p, held in attributes.items() if _fits(codec, held)}]
+        )
+
+
+def _fits(codec: Codec, value: object) -> bool:
+    try:
+        return bool(codec.dumps(value))
+    except UnstorableError:
+        return False
 
 
 def _makes_closures(block: Block) -> bool:
@@ -189,13 +206,3 @@ def _codes(code: types.CodeType) -> Iterator[types.CodeType]:
     for held in code.co_consts:
         if isinstance(held, types.CodeType):
             yield from (held, *_codes(held))
-
-
-def _classes(declared: list[Any]) -> set[type]:
-    found: set[type] = set()
-    while declared:
-        for hint in hints.walk(declared.pop()):
-            if isinstance(hint, type) and hint not in found:
-                found.add(hint)
-                declared += hints.fields(hint).values() if issubclass(hint, BaseModel) else ()
-    return found
