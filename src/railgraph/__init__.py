@@ -7,11 +7,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from railgraph.core.answers import Approve, Edit, Pending, Reject
     from railgraph.core.diagnostics import Diagnostic
     from railgraph.core.errors import (
         BudgetError,
+        ChangedError,
         CompileError,
         ConfigError,
+        ConflictError,
         Failure,
         InputError,
         InvalidReplyError,
@@ -22,31 +25,39 @@ if TYPE_CHECKING:
         ProviderError,
         RailgraphError,
         RefusalError,
+        RejectedError,
+        StorageError,
         TruncationError,
     )
     from railgraph.core.events import Event
+    from railgraph.core.markers import FromContext, FromInput
     from railgraph.core.usage import Usage
     from railgraph.engine.compiler import compile
     from railgraph.engine.results import Result
-    from railgraph.engine.running import arun, astream, run, stream
+    from railgraph.engine.running import aresume, arun, astream, resume, run, stream
     from railgraph.pipeline.construct import Construct
     from railgraph.pipeline.decorator import node
     from railgraph.pipeline.forward.construct import ForwardConstruct
-    from railgraph.pipeline.markers import FromContext, FromInput
-    from railgraph.pipeline.modifiers import Each, If, Loop, Oracle
+    from railgraph.pipeline.modifiers import Each, If, Loop, Operator, Oracle
     from railgraph.pipeline.modules import construct_from_module
     from railgraph.pipeline.nodes import Node
     from railgraph.pipeline.spec.dumping import dump_spec
     from railgraph.pipeline.spec.keys import spec_schema
     from railgraph.pipeline.spec.loading import load_spec
+    from railgraph.tools.declaring import Tool
+    from railgraph.tools.records import ToolCall
 
 __all__ = [
+    "Approve",
     "BudgetError",
+    "ChangedError",
     "CompileError",
     "ConfigError",
+    "ConflictError",
     "Construct",
     "Diagnostic",
     "Each",
+    "Edit",
     "Event",
     "Failure",
     "ForwardConstruct",
@@ -60,14 +71,22 @@ __all__ = [
     "ModelError",
     "Node",
     "NodeError",
+    "Operator",
     "Oracle",
     "OutputError",
+    "Pending",
     "ProviderError",
     "RailgraphError",
     "RefusalError",
+    "Reject",
+    "RejectedError",
     "Result",
+    "StorageError",
+    "Tool",
+    "ToolCall",
     "TruncationError",
     "Usage",
+    "aresume",
     "arun",
     "astream",
     "compile",
@@ -75,29 +94,33 @@ __all__ = [
     "dump_spec",
     "load_spec",
     "node",
+    "resume",
     "run",
     "spec_schema",
     "stream",
 ]
 
 _HOMES = {
+    "core.answers": ["Approve", "Edit", "Pending", "Reject"],
     "core.diagnostics": ["Diagnostic"],
     "core.errors": ["Failure", *(name for name in __all__ if name.endswith("Error"))],
     "core.events": ["Event"],
+    "core.markers": ["FromContext", "FromInput"],
     "core.usage": ["Usage"],
     "engine.compiler": ["compile"],
     "engine.results": ["Result"],
-    "engine.running": ["arun", "astream", "run", "stream"],
+    "engine.running": ["aresume", "arun", "astream", "resume", "run", "stream"],
     "pipeline.construct": ["Construct"],
     "pipeline.decorator": ["node"],
     "pipeline.forward.construct": ["ForwardConstruct"],
-    "pipeline.markers": ["FromContext", "FromInput"],
-    "pipeline.modifiers": ["Each", "If", "Loop", "Oracle"],
+    "pipeline.modifiers": ["Each", "If", "Loop", "Operator", "Oracle"],
     "pipeline.modules": ["construct_from_module"],
     "pipeline.nodes": ["Node"],
     "pipeline.spec.dumping": ["dump_spec"],
     "pipeline.spec.keys": ["spec_schema"],
     "pipeline.spec.loading": ["load_spec"],
+    "tools.declaring": ["Tool"],
+    "tools.records": ["ToolCall"],
 }
 
 if not TYPE_CHECKING:  # a checker that saw this would accept any misspelt import

@@ -7,6 +7,7 @@ import pytest
 
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import TaskDriver, ThreadDriver, finish
+from railgraph.core.journaling import ABSENT
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
 from railgraph.models import failures
@@ -31,6 +32,12 @@ class Asker:
 
     def emit(self, kind, **fields):
         self.events.append(SimpleNamespace(kind=kind, **fields))
+
+    def recall(self, slot):
+        return ABSENT
+
+    async def keep(self, slot, value, kind="note"):
+        """These runs are never resumed."""
 
     def check_running(self):
         """These runs are never stopped."""

@@ -8,10 +8,11 @@ from typing import Any, Self
 
 from railgraph.cli.failures import describe
 from railgraph.cli.terminal import counted
+from railgraph.core.answers import Pending
 from railgraph.core.errors import NodeError
 from railgraph.core.usage import Usage
 from railgraph.core.values import jsonable
-from railgraph.engine.results import Pending, Result
+from railgraph.engine.results import Result
 from railgraph.ir.steps import Program
 
 

@@ -42,6 +42,11 @@ class Contract:
         """`value` as this type, parsing what came from JSON, CSV or a checkpoint."""
         return self._validate(value, strict=False)
 
+    def restore(self, value: Any) -> Any:
+        """As `coerce`, for a stored value, which has been through the type's validators once."""
+        is_shaped = _shape_test(self.hint, self._names, (), is_loose=True)
+        return value if is_shaped(value) else self.coerce(value)
+
     def from_json(self, text: str) -> Any:
         try:
             return self._drained(self.adapter.validate_json(text))
@@ -166,9 +171,14 @@ def _dataclass_fields(hint: Hint, names: Namespace | None) -> dict[str, Hint]:
 
 
 def _shape_test(
-    hint: Hint, names: Namespace | None, within: tuple[Hint, ...]
+    hint: Hint, names: Namespace | None, within: tuple[Hint, ...], *, is_loose: bool = False
 ) -> Callable[[Any], bool]:
-    """A quick test that a value has the type as it stands. `False` leaves it to pydantic."""
+    """A quick test that a value has the type as it stands. `False` leaves it to pydantic.
+
+    A loose one goes by classes alone, and leaves constraints aside.
+    """
+    if is_loose and (hint := hints.bare(hint)) in within:
+        return lambda value: True
     if get_origin(hint) in (Required, NotRequired):
         hint = get_args(hint)[0]
     if hint is None:
@@ -177,7 +187,7 @@ def _shape_test(
         return lambda value: False
 
     def test_of(inner: Hint) -> Callable[[Any], bool]:
-        return _shape_test(inner, names, (*within, hint))
+        return _shape_test(inner, names, (*within, hint), is_loose=is_loose)
 
     cls, arguments = hints.split(hint)
     if cls is Any or cls is object:
@@ -220,6 +230,8 @@ def _shape_test(
         return lambda value: (
             isinstance(value, cls) and all(map(key, value)) and all(map(held, value.values()))
         )
+    if is_loose and isinstance(cls, type):
+        return lambda value: hints.is_subclass(type(value), cls)
     if cls is int:
         return lambda value: isinstance(value, int) and not isinstance(value, bool)
     return lambda value: not arguments and not hints.is_record(cls) and type(value) is cls

@@ -11,6 +11,7 @@ from railgraph.core.secrets import quoted_line
 from railgraph.core.source import Source
 
 Code = Literal[
+    "agent-writes",
     "bad-call",
     "bad-condition",
     "bad-loop",
@@ -21,6 +22,7 @@ Code = Literal[
     "bad-signature",
     "bad-syntax",
     "bad-template",
+    "bad-tool",
     "condition-type",
     "cycle",
     "duplicate-key",
@@ -35,6 +37,7 @@ Code = Literal[
     "missing-model",
     "missing-output-type",
     "missing-prompt",
+    "missing-tool",
     "no-source",
     "not-a-collection",
     "output-mismatch",

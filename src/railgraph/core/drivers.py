@@ -67,6 +67,10 @@ class Driver(ABC):
         """Call a user's function, plain or `async`."""
 
     @abstractmethod
+    async def block(self, work: Callable[[], T]) -> T:
+        """Do blocking work of the engine's own, which must not queue behind the user's."""
+
+    @abstractmethod
     async def within(
         self, seconds: float, work: Callable[[], T], awork: Callable[[], Awaitable[T]] | None
     ) -> T:
@@ -146,8 +150,10 @@ class ThreadDriver(Driver):
         self._helpers = Limit(4 * width)
 
     async def call(self, function: Callable[[], Any], *, is_async: bool = False) -> Any:
-        result = function()
-        return _await_elsewhere(result) if inspect.isawaitable(result) else result
+        return awaited(function())
+
+    async def block(self, work: Callable[[], T]) -> T:
+        return work()
 
     async def within(
         self, seconds: float, work: Callable[[], T], awork: Callable[[], Awaitable[T]] | None
@@ -202,6 +208,9 @@ class TaskDriver(Driver):
         result = await asyncio.wrap_future(started)
         return await result if inspect.isawaitable(result) else result
 
+    async def block(self, work: Callable[[], T]) -> T:
+        return await asyncio.wrap_future(in_thread(work))
+
     async def within(
         self, seconds: float, work: Callable[[], T], awork: Callable[[], Awaitable[T]] | None
     ) -> T:
@@ -238,6 +247,11 @@ def _guarded(function: Callable[[], T]) -> T:
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 _loops_lock = threading.Lock()
 _on_shared_loop = contextvars.ContextVar("railgraph_on_shared_loop", default=False)
+
+
+def awaited(result: Any) -> Any:
+    """What a function gave, or for an `async` one, what it will give. This blocks."""
+    return _await_elsewhere(result) if inspect.isawaitable(result) else result
 
 
 def _await_elsewhere(awaitable: Awaitable[T]) -> T:

@@ -38,7 +38,7 @@ class ConfigError(RailgraphError, ValueError):
 
 
 class InputError(RailgraphError, ValueError):
-    """The input or the context of a run does not fit the pipeline. No node has run."""
+    """The input, the context, the id or an answer does not fit the run. No node has run."""
 
 
 class OutputError(RailgraphError):
@@ -46,7 +46,7 @@ class OutputError(RailgraphError):
 
 
 class LoopLimitError(RailgraphError):
-    """A `Loop` or a `while` used up its iterations. `last` is a `Loop`'s final output."""
+    """A `Loop`, a `while` or an agent used up its turns. `last` is a `Loop`'s final output."""
 
     def __init__(self, message: str, last: object) -> None:
         super().__init__(message)
@@ -99,7 +99,28 @@ class NodeError(RailgraphError):
         self.reason = reason
         self.outputs: Mapping[str, Any] = {}
         self.usage = Usage()
+        self.tool_calls: list[Any] = []
         super().__init__(f"node `{show_path(path)}` failed in run `{run_id}`: {reason}")
+
+
+class ConflictError(RailgraphError):
+    """Someone else got there first: the run has another owner, or the question has an answer."""
+
+
+class ChangedError(RailgraphError):
+    """The pipeline is not the one that the run began with. `changes` says how they differ."""
+
+    def __init__(self, message: str, changes: Iterable[str]) -> None:
+        super().__init__(message)
+        self.changes = list(changes)
+
+
+class StorageError(RailgraphError):
+    """The run database cannot be reached, read or written. What it holds is whole."""
+
+
+class RejectedError(RailgraphError):
+    """A person rejected the run, and it is a subgraph, whose parent must not go on."""
 
 
 class Halt(BaseException):
@@ -120,6 +141,12 @@ class Failure:
     error: str
     """The name of the exception's class."""
     message: str
+
+
+def reason_of(error: BaseException) -> str:
+    if isinstance(error, RailgraphError):
+        return str(error)
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
 def node_of(path: tuple[str, ...]) -> str:

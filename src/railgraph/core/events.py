@@ -18,9 +18,11 @@ EventKind = Literal[
     "token",
     "model_replied",
     "model_retry",
+    "tool_called",
     "custom",
     "node_finished",
     "node_skipped",
+    "node_paused",
     "node_failed",
     "run_finished",
 ]

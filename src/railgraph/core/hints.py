@@ -5,6 +5,8 @@ from __future__ import annotations
 import collections
 import dataclasses
 import enum
+import functools
+import inspect
 import re
 import sys
 import types
@@ -32,6 +34,19 @@ def evaluate(hint: Hint, scope: dict[str, Any], names: Namespace | None = None) 
     """`hint` with its strings and forward references looked up."""
     holder = types.SimpleNamespace(__annotations__={"hint": hint})
     return get_type_hints(holder, scope, dict(names or {}), include_extras=True)["hint"]
+
+
+def innermost(fn: Any) -> Any:
+    """The function in whose module the annotations were written."""
+    fn = inspect.unwrap(fn)
+    if isinstance(fn, functools.partial):
+        return innermost(fn.func)
+    return fn if inspect.isroutine(fn) or isinstance(fn, type) else type(fn).__call__
+
+
+def scope_of(fn: Any) -> dict[str, Any]:
+    module = sys.modules.get(getattr(fn, "__module__", ""))
+    return getattr(fn, "__globals__", None) or getattr(module, "__dict__", {})
 
 
 def bare(hint: Hint) -> Hint:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import linecache
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _SUFFIXES = ("_API_KEY", "_TOKEN", "_SECRET", "_ACCESS_KEY")
 _WRITTEN = re.compile(r"""\bsk-[\w-]{16,}|(?<=api_key=["'])[^"']+""")
+_SECRET_NAME = re.compile(r"key|token|secret|password|authorization", re.IGNORECASE)
 _SHORTEST = 8  # a placeholder such as "x" or "test" would blank out ordinary words
 
 
@@ -19,6 +20,12 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, "[redacted]")
     return text
+
+
+def secrets_in(named: Mapping[str, object]) -> list[str]:
+    """The values whose names say that they are credentials."""
+    found = (held for name, held in named.items() if _SECRET_NAME.search(name))
+    return [held.removeprefix("Bearer ") for held in found if isinstance(held, str)]
 
 
 def quoted_line(file: str, line: int, text: str | None = None) -> str:

@@ -2,21 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, assert_never, get_args
 
-from langgraph.config import get_stream_writer
+from langgraph._internal._constants import (
+    CONF,
+    CONFIG_KEY_CHECKPOINT_NS,
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_REPLAY_STATE,
+    CONFIG_KEY_RESUMING,
+    CONFIG_KEY_SCRATCHPAD,
+)
+from langgraph.config import get_config, get_stream_writer
 from langgraph.graph import END, START
 from typing_extensions import TypedDict
 
 from railgraph.core import hints
 from railgraph.core.contracts import Contract, MismatchError, checked
 from railgraph.core.drivers import TaskDriver
-from railgraph.core.errors import OutputError
+from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.hints import Hint, show
-from railgraph.engine import calls, wrappers
+from railgraph.core.settings import Settings
+from railgraph.engine import calls, reviews, wrappers
 from railgraph.engine.calls import Values, Work
+from railgraph.engine.durable.answering import Editors
 from railgraph.engine.flow.calling import Caller, function_caller, step_caller
 from railgraph.engine.flow.graph import FlowGraph
 from railgraph.engine.graph import Builder, Compiled
@@ -26,10 +37,26 @@ from railgraph.engine.runs import Frame, Site
 from railgraph.ir import steps as ir
 from railgraph.ir.compat import is_vague
 from railgraph.ir.flow import blocks
+from railgraph.ir.order import upstream
+from railgraph.models import clients
 from railgraph.models.resolve import Models
+from railgraph.tools import gate
 
 
-def build(program: ir.Program, intake: Intake, models: Models, *, saves: bool = True) -> Builder:
+@dataclass(frozen=True, slots=True)
+class Shop:
+    """What the steps are built with. `within` names the step that is being built."""
+
+    models: Models
+    settings: Settings
+    editors: Editors
+    within: str = ""
+
+    def at(self, name: str) -> Shop:
+        return replace(self, within=f"{self.within}/{name}")
+
+
+def build(program: ir.Program, intake: Intake, shop: Shop, *, saves: bool = True) -> Builder:
     """With `saves`, nested programs use the checkpointer of the graph around them."""
     inputs = {intake.keys[one.name]: one.hint for one in program.inputs}
     omitted = {OMITTED: list[str]} if intake.has_optional else {}
@@ -44,14 +71,14 @@ def build(program: ir.Program, intake: Intake, models: Models, *, saves: bool = 
     )
     graph.subgraphs = {}
     if program.flow:
-        callers = _callers(program.flow, graph, models, saves=saves)
+        callers = _callers(program.flow, graph, shop, saves=saves)
         first = _schema("Reads", {**inputs, **omitted, **place})
         FlowGraph(program, intake.keys, callers).add_to(graph, first, _schema("Place", place))
         return graph
     for step in program.steps:
-        maker = _WorkMaker(step, models, saves=saves)
+        maker = _WorkMaker(step, shop.at(step.name), saves=saves)
         given = {read.name: read.hint for read in step.reads}
-        node = StepNode(step, maker.work(step.body, given), intake.keys)
+        node = StepNode(step, maker.work(step.body, given), intake.keys, _seen_by(step, program))
         read = {key: types[key] for one, key in node.reads if one.origin != "context"}
         graph.add_node(step.name, node, input_schema=_schema("Reads", {**read, **omitted}))
         if maker.subgraph is not None:
@@ -67,8 +94,20 @@ def build(program: ir.Program, intake: Intake, models: Models, *, saves: bool = 
     return graph
 
 
+def _seen_by(step: ir.Step, program: ir.Program) -> Iterator[ir.Read]:
+    """The state that a review's condition may read: the inputs, and all that ends before it."""
+    if not any(isinstance(layer, ir.Review) and layer.condition for layer in ir.layers(step.body)):
+        return
+    for one in program.inputs:
+        yield ir.Read(f"{reviews.UPSTREAM}{one.name}", "input", one.name, one.hint, one.default)
+    earlier = upstream({other.name: other.after for other in program.steps}, step.name)
+    for other in (other for other in program.steps if other.name in earlier):
+        name = f"{reviews.UPSTREAM}{ir.as_identifier(other.name)}"
+        yield ir.Read(name, "node", other.name, other.output)
+
+
 def _callers(
-    flow: blocks.Flow, graph: Builder, models: Models, *, saves: bool
+    flow: blocks.Flow, graph: Builder, shop: Shop, *, saves: bool
 ) -> dict[blocks.Site, Caller]:
     loops = [block.end.loop for block in flow.blocks if isinstance(block.end, blocks.Next)]
     at_once = [b for loop in loops if isinstance(loop.plan, blocks.Parallel) for b in loop.blocks]
@@ -78,7 +117,7 @@ def _callers(
         if site.names is None:
             callers[site] = function_caller(site.step)
             continue
-        maker = _WorkMaker(site.step, models, saves=saves and site not in fanned)
+        maker = _WorkMaker(site.step, shop.at(site.label), saves=saves and site not in fanned)
         given = {read.name: read.hint for read in site.step.reads}
         callers[site] = step_caller(site, maker.work(site.step.body, given))
         if maker.subgraph is not None and site not in fanned:
@@ -96,10 +135,10 @@ def _schema(name: str, types: Mapping[str, Hint]) -> Any:
 class _WorkMaker:
     """Makes the work of one step, from its outermost wrapper in."""
 
-    def __init__(self, step: ir.Step, models: Models, *, saves: bool) -> None:
+    def __init__(self, step: ir.Step, shop: Shop, *, saves: bool) -> None:
         self.subgraph: Compiled | None = None
         self._step = step
-        self._models = models
+        self._shop = shop
         # The items of a fan-out would share one checkpoint namespace, in whatever order they ran.
         self._saves = saves and not any(
             isinstance(layer, ir.FanOut | ir.Ensemble | ir.Repeat) for layer in ir.layers(step.body)
@@ -126,16 +165,29 @@ class _WorkMaker:
                 return wrappers.repeat_work(
                     body, self.work(body.body, {**given, body.feeds: either})
                 )
-            case ir.Guard():
+            case ir.Guard() | ir.Review():
                 aliases = {ir.as_identifier(read.key): read.name for read in self._step.reads}
                 inner = self.work(body.body, given)
-                return wrappers.guard_work(body, inner, aliases, self._resources)
+                name = f"{self._shop.within} {len([*ir.layers(body)])}"
+                if isinstance(body, ir.Guard):
+                    return reviews.guard_work(body, inner, name, aliases, self._resources)
+                self._shop.editors[name] = Contract(body.output, names).coerce
+                return reviews.review_work(body, inner, name, aliases, self._resources)
             case _:
                 assert_never(body)
 
     def _think(self, think: ir.Think) -> Work:
         wanted: Any = think.model
-        return calls.think_work(think, self._models.connect(wanted), self._step.names)
+        shop, model = self._shop, self._shop.models.connect(wanted)
+        if think.tools:
+            if not clients.can_call_tools(model.chat):
+                raise ConfigError(
+                    f"`{self._step.name}` lists tools, but `{model.name}` cannot call any: it has "
+                    "no `bind_tools`"
+                )
+            shop.editors.update(gate.editors(shop.within, think.tools))
+            return calls.agent_work(think, model, self._step.names, shop.within, shop.settings)
+        return calls.think_work(think, model, self._step.names)
 
     def _proving(self, core: ir.Core, given: Mapping[str, Hint], work: Work) -> Work:
         """`work`, after a check of each value whose type the verifier had to take on trust."""
@@ -163,27 +215,53 @@ class _WorkMaker:
         return prove_first if unproven else work
 
     def _nested(self, nested: ir.Nested) -> Work:
-        intake = Intake(nested.program)
-        saves = self._saves
-        builder = build(nested.program, intake, self._models, saves=saves)
-        graph = builder.compile(None if saves else False, name=nested.program.name)
-        self.subgraph = graph
-        program = nested.program
+        program, intake = nested.program, Intake(nested.program)
+        # Repeated steps need no checkpoints, since the journal has them. A flow's variables do.
+        is_apart = not self._saves and program.flow is not None
+        saves = self._saves or is_apart
+        builder = build(program, intake, self._shop, saves=saves)
+        graph = self.subgraph = builder.compile(None if saves else False, name=program.name)
         *_, (last, hint) = program.outputs.items()
         output = Contract(hint, program.steps[-1].names if program.steps else self._step.names)
 
         async def work(site: Site, values: Values) -> Any:
             state = intake.state(values)
             inside = replace(site.grouped(), write=site.write or get_stream_writer())
-            frame = Frame(inside, dict(state), is_saved=saves and site.run.is_saved)
+            frame = Frame(inside, dict(state), is_saved=saves and site.run.saver is not None)
+            config = frame.config(program)
+            if frame.is_saved:
+                config[CONF] = _checkpoints(site, is_apart=is_apart) | config[CONF]
             if isinstance(site.driver, TaskDriver):
-                final = await graph.ainvoke(state, frame.config(program))
+                final = await graph.ainvoke(state, config)
             else:
-                final = graph.invoke(state, frame.config(program))
+                final = graph.invoke(state, config)
+            if last not in frame.values:  # it had ended before the run was resumed
+                return final[last]
             with calls.blamed(site):
-                if last not in frame.values:  # it had ended before the run was resumed
-                    return output.coerce(final[last])
                 value = frame.values[last]
                 return checked(value, output, "it") if program.flow else value
 
         return work
+
+
+def _checkpoints(site: Site, *, is_apart: bool) -> dict[str, Any]:
+    """Where a nested graph is saved. LangGraph would know a fan-out's items by their order."""
+    run = site.run
+    own: dict[str, Any] = {CONFIG_KEY_CHECKPOINTER: run.saver}
+    if run.journal is not None and run.journal.write is not None:
+        own[CONFIG_KEY_DURABILITY] = "sync"
+    if not is_apart:
+        return own
+    around = get_config()[CONF]
+    return (
+        around
+        | own
+        | {
+            CONFIG_KEY_CHECKPOINT_NS: f"{run.namespace}|item:{site.key('graph')}".lstrip("|"),
+            CONFIG_KEY_SCRATCHPAD: replace(
+                around[CONFIG_KEY_SCRATCHPAD], subgraph_counter=lambda: 0
+            ),
+            CONFIG_KEY_RESUMING: True,
+            CONFIG_KEY_REPLAY_STATE: None,
+        }
+    )

@@ -5,19 +5,24 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable, Coroutine, Iterator, Mapping
+from contextvars import Token
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal._constants import CONF, CONFIG_KEY_RUNTIME
+from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME
 from langgraph.errors import GraphBubbleUp
 
 from railgraph.core.contracts import Contract, checked
 from railgraph.core.hints import Namespace
+from railgraph.core.journaling import ABSENT
+from railgraph.core.settings import Settings
 from railgraph.core.values import as_text, isolated
 from railgraph.engine.runs import Site, StoppedError
 from railgraph.ir.steps import Function, Script, Think
+from railgraph.models.agent import act
 from railgraph.models.call import ask
 from railgraph.models.resolve import Model
+from railgraph.tools.gate import Gate
 
 Values = Mapping[str, Any]
 Work = Callable[[Site, Values], Coroutine[Any, Any, Any]]
@@ -33,6 +38,37 @@ def blamed(site: Site) -> Iterator[None]:
         raise
     except Exception as error:
         raise site.failure(error) from error
+
+
+async def remembered(site: Site, slot: str, work: Callable[[], Coroutine[Any, Any, Any]]) -> Any:
+    """What `work` gives, which is done once however often the run is resumed."""
+    if site.run.journal is None:
+        return await work()
+    with blamed(site):
+        value = site.recall(slot)
+    if value is ABSENT:
+        value = await work()
+        with blamed(site):
+            await site.keep(slot, value, "output")
+    return value
+
+
+def reconfigure(changes: Mapping[str, Any]) -> Token[Any]:
+    """Change the `configurable` that whatever is called from here inherits."""
+    config: Any = var_child_runnable_config.get()
+    changed: Any = {**config, CONF: {**config[CONF], **changes}}
+    return var_child_runnable_config.set(changed)
+
+
+@contextlib.contextmanager
+def unshared(site: Site) -> Iterator[None]:
+    """A graph that repeated work invokes gets no checkpoints: LangGraph knows them by order."""
+    token = reconfigure({CONFIG_KEY_CHECKPOINTER: None}) if site.run.shared_saver else None
+    try:
+        yield
+    finally:
+        if token is not None:
+            var_child_runnable_config.reset(token)
 
 
 def script_work(script: Script, resources: frozenset[str], names: Namespace) -> Work:
@@ -69,6 +105,18 @@ def think_work(think: Think, model: Model, names: Namespace) -> Work:
     return work
 
 
+def agent_work(think: Think, model: Model, names: Namespace, name: str, limits: Settings) -> Work:
+    """`name` is that of its gate."""
+    output = Contract(think.output, names)
+
+    async def work(site: Site, values: Values) -> Any:
+        gate = Gate(name, think.tools, site, limits)
+        with blamed(site), unshared(site):
+            return await act(model, _render(think, values), output, site, gate, limits.max_turns)
+
+    return work
+
+
 async def call_function(site: Site, function: Function, argument: Any) -> Any:
     return await call_user(site, functools.partial(function.call, argument), function.is_async)
 
@@ -95,8 +143,7 @@ def _stream_writer(site: Site) -> Iterator[None]:
     config: Any = var_child_runnable_config.get()
     writer = site.write if site.run.listener is None else emit
     runtime = config[CONF][CONFIG_KEY_RUNTIME].override(stream_writer=writer)
-    patched: Any = {**config, CONF: {**config[CONF], CONFIG_KEY_RUNTIME: runtime}}
-    token = var_child_runnable_config.set(patched)
+    token = reconfigure({CONFIG_KEY_RUNTIME: runtime})
     try:
         yield
     finally:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,19 @@ from railgraph.core.contracts import brief
 from railgraph.core.diagnostics import Diagnostic, in_order
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.settings import Settings
-from railgraph.engine.builder import build
-from railgraph.engine.graph import Graph, Plan, Recheck
+from railgraph.engine.builder import Shop, build
+from railgraph.engine.graph import Graph
 from railgraph.engine.intake import Intake
+from railgraph.engine.plans import Plan, Recheck
 from railgraph.ir.resources import Pipeline, Resources
 from railgraph.ir.steps import Program
 from railgraph.models.resolve import ModelLike, Models
+from railgraph.tools.declaring import name_of
 
 Prompts = Mapping[str, str] | str | os.PathLike[str]
 Functions = Mapping[str, Callable[..., Any]]
+Tools = Mapping[str, object] | Sequence[object]
+Location = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,12 +41,21 @@ class Checked:
     settings: Settings
     recheck: Recheck
 
-    def graph(self, checkpointer: BaseCheckpointSaver[Any] | None = None) -> Graph:
+    def graph(
+        self, checkpointer: BaseCheckpointSaver[Any] | None = None, db: Location | None = None
+    ) -> Graph:
         if any(diagnostic.severity == "error" for diagnostic in self.diagnostics):
             raise CompileError(self.diagnostics)
         intake = Intake(self.program)
-        builder = build(self.program, intake, self.models)
-        builder.plan = Plan(self.pipeline, self.program, intake, self.settings, self.recheck)
+        shop, database = Shop(self.models, self.settings, {}), None
+        if db is not None:
+            from railgraph.runs.database import Database  # SQLAlchemy is slow to import
+
+            database = Database(db, self.settings.lease)
+        builder = build(self.program, intake, shop)
+        builder.plan = Plan(
+            self.pipeline, self.program, intake, self.settings, self.recheck, shop.editors, database
+        )
         graph = builder.compile(checkpointer, name=self.program.name)
         assert isinstance(graph, Graph)
         return graph
@@ -54,18 +67,24 @@ def compile(
     models: Mapping[str, ModelLike] | ModelLike | None = None,
     prompts: Prompts | None = None,
     functions: Functions | None = None,
+    tools: Tools | None = None,
+    db: Location | None = None,
     checkpointer: BaseCheckpointSaver[Any] | None = None,
     max_concurrency: int | None = None,
     model_concurrency: int | dict[str, int] | None = None,
     timeout: float | None = None,
     retries: int | None = None,
     token_budget: int | None = None,
+    max_turns: int | None = None,
+    max_tool_result: int | None = None,
+    lease: float | None = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The pipeline as a LangGraph graph, or a `CompileError` with every problem in it.
 
     `models` maps tiers to chat models or to `"provider:name"` strings. `prompts` maps names to
-    templates, or is a folder. `functions` holds what nodes name by a string. A limit that is
-    left out comes from `[tool.railgraph]`.
+    templates, or is a folder. `functions` and `tools` hold what nodes name by a string. `db` is
+    the SQLite file or the PostgreSQL URL in which runs are stored; `checkpointer` is a LangGraph
+    saver in its place. A limit that is left out comes from `[tool.railgraph]`.
     """
     if checkpointer is not None and not isinstance(checkpointer, BaseCheckpointSaver):
         raise ConfigError(f"checkpointer= takes a LangGraph saver, not {brief(checkpointer)}")
@@ -74,13 +93,17 @@ def compile(
         models=models,
         prompts=prompts,
         functions=functions,
+        tools=tools,
         max_concurrency=max_concurrency,
         model_concurrency=model_concurrency,
         timeout=timeout,
         retries=retries,
         token_budget=token_budget,
+        max_turns=max_turns,
+        max_tool_result=max_tool_result,
+        lease=lease,
     )
-    return checked.graph(checkpointer)
+    return checked.graph(checkpointer, db)
 
 
 def check(
@@ -89,6 +112,7 @@ def check(
     models: Mapping[str, ModelLike] | ModelLike | None = None,
     prompts: Prompts | None = None,
     functions: Functions | None = None,
+    tools: Tools | None = None,
     **limits: object,
 ) -> Checked:
     if isinstance(pipeline, type) and issubclass(pipeline, Pipeline):
@@ -104,14 +128,28 @@ def check(
     home = Path(written._source.file).absolute().parent
     settings = Settings.load(home, Path.cwd()).updated(**limits)
     found = Models(models, settings)
-    program, problems = written._lower(Resources(_prompts(prompts), functions or {}, found.problem))
+    resources = Resources(_prompts(prompts), functions or {}, found.problem, _tools(tools))
+    program, problems = written._lower(resources)
     own = models if isinstance(models, Mapping) else {} if models is None else {"default": models}
 
     def recheck(models: Mapping[str, ModelLike]) -> Checked:
         chosen = models if "default" in models else {**own, **models}
-        return check(pipeline, models=chosen, prompts=prompts, functions=functions, **limits)
+        return check(
+            pipeline, models=chosen, prompts=prompts, functions=functions, tools=tools, **limits
+        )
 
     return Checked(pipeline, program, in_order(problems), found, settings, recheck)
+
+
+def _tools(given: Tools | None) -> Mapping[str, object]:
+    if given is None or isinstance(given, Mapping):
+        return given or {}
+    if not isinstance(given, list | tuple):
+        raise ConfigError(f"tools= is a list, or maps names to tools; it cannot be {brief(given)}")
+    named = {name_of(one): one for one in given}
+    if len(named) < len(given):
+        raise ConfigError("two of tools= have the same name; give them as a dict")
+    return named
 
 
 def _prompts(given: Prompts | None) -> Mapping[str, str] | Path | None:

@@ -3,80 +3,25 @@
 from __future__ import annotations
 
 import contextlib
-import uuid
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from collections.abc import Callable
+from typing import Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._config import ensure_config
-from langgraph._internal._constants import (
-    CONF,
-    CONFIG_KEY_CHECKPOINTER,
-    CONFIG_KEY_NODE_FINISHED,
-    CONFIG_KEY_RUNTIME,
-    CONFIG_KEY_TASK_ID,
-)
+from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER
+from langgraph.graph import END
 from langgraph.graph.state import CompiledStateGraph, StateGraph
-from langgraph.types import Checkpointer, Command
+from langgraph.types import Checkpointer
 
-from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver
-from railgraph.core.errors import NodeError
-from railgraph.core.events import Event
-from railgraph.core.limit import Limit
-from railgraph.core.settings import Settings
-from railgraph.engine.intake import FLOW, OMITTED, Intake
-from railgraph.engine.runs import Frame, Group, Run, Site
-from railgraph.ir.resources import Pipeline
-from railgraph.ir.steps import Program
-from railgraph.models.meter import Meter
-from railgraph.models.resolve import ModelLike
-
-if TYPE_CHECKING:
-    from railgraph.engine.compiler import Checked
+from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish
+from railgraph.core.errors import ConfigError, RejectedError
+from railgraph.engine.durable.stores import Saver
+from railgraph.engine.intake import FLOW, OMITTED
+from railgraph.engine.plans import Plan
+from railgraph.engine.starting import Order, Start
+from railgraph.runs.savers import TypedSaver
 
 Compiled = CompiledStateGraph[Any, Any, Any, Any]
-
-
-class Recheck(Protocol):
-    def __call__(self, models: Mapping[str, ModelLike]) -> Checked:
-        """Check the pipeline again with other models. A `"default"` replaces every tier."""
-
-
-@dataclass(frozen=True, slots=True)
-class Plan:
-    """What a graph was compiled from."""
-
-    pipeline: Pipeline
-    program: Program
-    intake: Intake
-    settings: Settings
-    recheck: Recheck
-
-
-@dataclass(frozen=True, slots=True)
-class Start:
-    """A run that is ready: what LangGraph is to be given, and the frame that follows it."""
-
-    plan: Plan
-    state: Any
-    config: RunnableConfig
-    frame: Frame
-
-    def outputs(self) -> dict[str, Any]:
-        done = self.frame.values
-        return {name: done[name] for name in self.plan.program.outputs if name in done}
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        try:
-            yield
-        except NodeError as error:
-            error.outputs, error.usage = self.outputs(), self.frame.site.meter.usage()
-            raise
-        finally:
-            self.frame.abandon()
-            self.frame.site.driver.close()
 
 
 class Builder(StateGraph[Any, Any, Any, Any]):
@@ -87,6 +32,12 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     """Absent for a nested program, which is run by the step that holds it."""
 
     def compile(self, checkpointer: Checkpointer = None, **kwargs: Any) -> Compiled:
+        if self.plan is not None and self.plan.db is not None:
+            from railgraph.runs.checkpoints import DatabaseSaver
+
+            if checkpointer is not None and not isinstance(checkpointer, DatabaseSaver):
+                raise ConfigError("give db= or checkpointer=, not both")
+            checkpointer = DatabaseSaver(self.plan.db)
         graph = super().compile(checkpointer, **kwargs)
         graph.stream_channels = [k for k in graph.stream_channels_list if k not in (OMITTED, FLOW)]
         for name, subgraph in self.subgraphs.items():
@@ -108,25 +59,61 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         start = self.start(ThreadDriver, input, config, kwargs.get("context"))
-        with start.running(), contextlib.closing(self.chunks(start, **kwargs)) as chunks:
-            try:
-                for chunk in chunks:  # noqa: UP028
-                    yield chunk
-            finally:
-                start.frame.abandon()  # first, because closing waits for the steps under way
+        yield from self.chunks(start, **kwargs)
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
         start = self.start(TaskDriver, input, config, kwargs.get("context"))
-        with start.running():
-            async with contextlib.aclosing(self.achunks(start, **kwargs)) as chunks:
-                async for chunk in chunks:
-                    yield chunk
+        async with contextlib.aclosing(self.achunks(start, **kwargs)) as chunks:
+            async for chunk in chunks:
+                yield chunk
 
     def chunks(self, start: Start, **kwargs: Any) -> Any:
-        return super().stream(start.state, start.config, **kwargs)
+        """What follows a question is held back until that is stored, and can be answered."""
+        run, late = start.frame.site.run, []
+        error: BaseException | None = None
+        try:
+            finish(start.open())
+            while (place := _to_clear(start)) and self.get_state(place).next:
+                self.update_state(place, None, END)
+            chunks: Any = super().stream(start.state, start.config, **_options(start, kwargs))
+            with contextlib.closing(chunks):
+                try:
+                    for chunk in chunks:
+                        if run.pending:
+                            late.append(chunk)
+                        else:
+                            yield chunk
+                except (GeneratorExit, KeyboardInterrupt):
+                    start.leave()  # first, because closing waits for the steps under way
+                    raise
+        except BaseException as raised:
+            error = raised
+        error = finish(start.end(error))
+        yield from () if isinstance(error, GeneratorExit) else late
+        if error is not None:
+            raise error
 
-    def achunks(self, start: Start, **kwargs: Any) -> Any:
-        return super().astream(start.state, start.config, **kwargs)
+    async def achunks(self, start: Start, **kwargs: Any) -> Any:
+        run, late = start.frame.site.run, []
+        error: BaseException | None = None
+        try:
+            await start.open()
+            while (place := _to_clear(start)) and (await self.aget_state(place)).next:
+                await self.aupdate_state(place, None, END)
+            chunks: Any = super().astream(start.state, start.config, **_options(start, kwargs))
+            async with contextlib.aclosing(chunks):
+                async for chunk in chunks:
+                    if run.pending:
+                        late.append(chunk)
+                    else:
+                        yield chunk
+        except BaseException as raised:
+            error = raised
+        error = await start.end(error)
+        for chunk in late if error is None or isinstance(error, Exception) else ():
+            yield chunk
+        if error is not None:
+            raise error
 
     def start(
         self,
@@ -134,35 +121,37 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         input: Any,
         config: RunnableConfig | None,
         context: object,
-        *,
-        settings: Settings | None = None,
-        listener: Callable[[Event], None] | None = None,
+        order: Order | None = None,
     ) -> Start:
-        plan, config = self.plan, config or {}
-        around = ensure_config(self.config, config)[CONF]
-        is_saved = self.checkpointer is not False and bool(
-            self.checkpointer or around.get(CONFIG_KEY_CHECKPOINTER)
-        )
-        state: Any
-        values: dict[str, Any]
-        if isinstance(input, Command) or (input is None and is_saved):
-            state, values = input, {}
-        else:
-            # A parent graph hands a subgraph its whole state, and its own config with it.
-            shared = CONFIG_KEY_TASK_ID in config.get(CONF, {})
-            values = plan.intake.state(plan.intake.check(input, shared=shared))
-            state = dict(values)
-        if context is None and CONFIG_KEY_RUNTIME in around:
-            context = around[CONFIG_KEY_RUNTIME].context
-        resources = plan.intake.resources(context)
-        if settings is None:
-            limit = config.get("max_concurrency") or (self.config or {}).get("max_concurrency")
-            settings = plan.settings.updated(max_concurrency=limit)
-        width = settings.max_concurrency
-        run_id = str(around.get("thread_id") or uuid.uuid4().hex[:12])
-        meter = Meter(settings.token_budget)
-        run = Run(run_id, driver(width), Limit(width), meter, resources, listener, is_saved)
-        frame = Frame(Site(run, Group()), values, is_saved=is_saved)
-        ours = frame.config(plan.program, config.get(CONF, {}).get(CONFIG_KEY_NODE_FINISHED))
-        merged: Any = {**config, **ours, CONF: {**config.get(CONF, {}), **ours[CONF]}}
-        return Start(plan, state, merged, frame)
+        whole = ensure_config(self.config, config)
+        saver = None if self.plan.db else super()._resolve_checkpointer(whole)
+        saver = saver.inner if isinstance(saver, TypedSaver) else saver
+        given: Any = {**(config or {})}
+        if limit := (self.config or {}).get("max_concurrency"):
+            given.setdefault("max_concurrency", limit)
+        return Start(self.plan, driver, input, given, whole[CONF], saver, context, order)
+
+    def _resolve_checkpointer(self, config: RunnableConfig) -> Saver | None:
+        """Whichever saver LangGraph would use, the values in it are the codec's."""
+        conf, codec = config.get(CONF, {}), self.plan.codec
+        if isinstance(given := conf.get(CONFIG_KEY_CHECKPOINTER), TypedSaver):
+            return given
+        saver = super()._resolve_checkpointer(config)
+        if saver is None and (held := self.plan.memory.get(str(conf.get("thread_id")))):
+            saver, codec = held.saver, codec.keeping(held.kept)
+        return saver and TypedSaver(saver, codec)
+
+
+def _to_clear(start: Start) -> RunnableConfig | None:
+    """For a rejected run: where its tasks are, which are all to be dropped."""
+    if start.rejection is None:
+        return None
+    if start.is_nested:
+        raise RejectedError(f"{start.rejection}, so the graph around it cannot go on")
+    start.config[CONF].pop("checkpoint_id", None)
+    return {CONF: {key: start.config[CONF][key] for key in ("thread_id", CONFIG_KEY_CHECKPOINTER)}}
+
+
+def _options(start: Start, given: dict[str, Any]) -> dict[str, Any]:
+    """A run database always stores a step before the next begins."""
+    return given | {"durability": None} if start.plan.db else given

@@ -3,21 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph._internal._constants import (
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_TASK_ID,
+)
 from langgraph.errors import GraphInterrupt
 
+from railgraph.core.answers import Pending
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import finish
 from railgraph.core.errors import NodeError
 from railgraph.core.hints import Namespace
-from railgraph.engine.calls import Work, blamed
+from railgraph.engine.calls import Work, blamed, reconfigure, remembered
 from railgraph.engine.intake import OMITTED
-from railgraph.engine.results import Pending
 from railgraph.engine.runs import FRAME, Frame, Site, StoppedError
 from railgraph.ir.steps import NO_DEFAULT, Read, Step
 
@@ -28,7 +35,8 @@ class GraphNode(Runnable[State, State]):
     """Runs on a thread or on a loop, and lets its siblings end before it fails."""
 
     @abstractmethod
-    async def update(self, frame: Frame, state: State) -> State: ...
+    async def update(self, frame: Frame, base: Site, state: State) -> State:
+        """`base` is the site of the frame, at the place of this one task of LangGraph's."""
 
     def invoke(self, input: State, config: RunnableConfig | None = None, **kwargs: Any) -> State:
         return finish(self.ainvoke(input, config))
@@ -38,10 +46,15 @@ class GraphNode(Runnable[State, State]):
     ) -> State:
         assert config is not None and self.name is not None
         frame: Frame = config["configurable"][FRAME]
+        base = frame.site
+        if frame.is_saved:
+            base = replace(base, place=config["configurable"][CONFIG_KEY_TASK_ID])
+            own = {} if base.run.shared_saver else {CONFIG_KEY_DURABILITY: "async"}
+            reconfigure({CONFIG_KEY_CHECKPOINTER: base.run.shared_saver, **own})
         frame.busy.add(self.name)
         try:
             if frame.error is None:
-                update = await self.update(frame, input)
+                update = await self.update(frame, base, input)
                 if frame.is_saved:
                     frame.unsaved.add(self.name)
                 return update
@@ -61,19 +74,23 @@ class GraphNode(Runnable[State, State]):
 class StepNode(GraphNode):
     """Reads the step's values from the state, does its work, and writes its one key."""
 
-    def __init__(self, step: Step, work: Work, input_keys: Mapping[str, str]) -> None:
+    def __init__(
+        self, step: Step, work: Work, input_keys: Mapping[str, str], also: Iterable[Read]
+    ) -> None:
         self.name = step.name
         self._step = step
         self._work = work
-        self.reads = [(r, input_keys[r.key] if r.origin == "input" else r.key) for r in step.reads]
+        reads = (*step.reads, *also)
+        self.reads = [(r, input_keys[r.key] if r.origin == "input" else r.key) for r in reads]
         """Each read, with its key in the state."""
 
-    async def update(self, frame: Frame, state: State) -> State:
+    async def update(self, frame: Frame, base: Site, state: State) -> State:
         name = self._step.name
-        site = frame.site.at(name)
+        site = base.at(name)
         with reported(site) as finished:
             values = values_of(self.reads, self._step.names, frame, site, state)
-            output = frame.values[name] = await self._work(site, values)
+            work = functools.partial(self._work, site, values)
+            output = frame.values[name] = await remembered(site, "output", work)
             finished(output)
         return {name: output}
 
@@ -98,12 +115,16 @@ def reported(site: Site) -> Iterator[Callable[[Any], None]]:
         raise
     except GraphInterrupt as pause:
         note_pause(site, pause)
+        site.emit("node_paused", seconds=time.perf_counter() - started)
         raise
 
 
 def note_pause(site: Site, pause: GraphInterrupt) -> None:
     for question in pause.args[0]:
-        site.run.pending.setdefault(question.id, Pending(question.id, site.node, question.value))
+        # Put in again, so that those of a fan-out end up in the order of its items.
+        known = site.run.pending.pop(question.id, None)
+        fresh = Pending(question.id, site.node, question.value, path=site.path)
+        site.run.pending[question.id] = known or fresh
 
 
 def values_of(
@@ -117,9 +138,9 @@ def values_of(
         elif key in state and (read.origin == "node" or read.key not in state.get(OMITTED, ())):
             values[read.name] = state[key]
             if frame.values.get(key, NO_DEFAULT) is not state[key]:
-                # A checkpoint gives back a tuple as a list, and a class it cannot import as a dict.
+                # `update_state` may have put a dict where a model belongs.
                 with blamed(site):
-                    values[read.name] = Contract(read.hint, names).coerce(state[key])
+                    values[read.name] = Contract(read.hint, names).restore(state[key])
         elif read.default is not NO_DEFAULT:
             values[read.name] = read.default
     return values

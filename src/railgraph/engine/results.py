@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from types import CodeType
 from typing import Any, Literal, Protocol, TypeVar, overload
 
+from railgraph.core.answers import Pending
 from railgraph.core.handles import Handle
 from railgraph.core.names import suggest
 from railgraph.core.usage import Usage
+from railgraph.tools.records import ToolCall
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -23,25 +25,20 @@ class _Function(Protocol[T_co]):
     def __call__(self, *args: Any, **kwargs: Any) -> T_co: ...
 
 
-@dataclass(frozen=True, slots=True)
-class Pending:
-    """A question that a paused run waits to have answered."""
-
-    id: str
-    node: str
-    payload: Any
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Result(Mapping[str, Any]):
     """Each node's output, by its name or, with its type, by the node itself."""
 
     run_id: str
-    status: Literal["completed", "paused"]
+    status: Literal["completed", "paused", "rejected"]
     outputs: Mapping[str, Any]
     pending: list[Pending]
     usage: Usage
+    """Of the whole run, with what it spent before it was resumed."""
     seconds: float
+    tool_calls: list[ToolCall]
+    reason: str
+    """Of a rejected run: which node was rejected, and why."""
 
     @overload
     def __getitem__(self, key: Handle[T], /) -> T: ...

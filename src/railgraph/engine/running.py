@@ -1,59 +1,76 @@
-"""`run`, `arun`, `stream` and `astream`."""
+"""`run`, `resume` and `stream`, and their async forms."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
-import functools
 import queue
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Generator, Mapping
 from typing import Any, TypedDict, Unpack
 
 from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.types import Command
 
+from railgraph.core.answers import Pending
+from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish, in_thread
 from railgraph.core.errors import ConfigError, InputError
 from railgraph.core.events import Event
 from railgraph.core.names import suggest
-from railgraph.engine.graph import Compiled, Graph, Start
+from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
 from railgraph.engine.runs import FRAME
-from railgraph.ir.flow.blocks import OUTPUT
+from railgraph.engine.starting import Order
 from railgraph.ir.order import has_parallel_steps
 
 
-class Options(TypedDict, total=False):
-    run_id: str | None
+class ResumeOptions(TypedDict, total=False):
     context: object
     config: RunnableConfig | None
     max_concurrency: int | None
     token_budget: int | None
 
 
+class Options(ResumeOptions, total=False):
+    run_id: str | None
+
+
+Answers = Mapping[str, object] | Mapping[Pending, object]
+
+
 def run(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Result:
-    """Run the graph to its end. A node's failure raises `NodeError`.
+    """Run the graph until it ends or pauses. A node's failure raises `NodeError`.
 
     `input` holds the pipeline's inputs by name, and `context` its resources. `config` is passed to
     LangGraph. `max_concurrency` and `token_budget` replace those of `compile` for this run.
     """
-    begun = _Begun(graph, ThreadDriver, input, options, None)
-    if not has_parallel_steps(begun.start.plan.program):
-        return finish(begun.complete())
-    # On Ctrl-C, LangGraph would wait for its threads before this one could tell them to stop.
-    outcome = in_thread(lambda: finish(begun.complete()))
-    try:
-        return outcome.result()
-    finally:
-        begun.start.frame.abandon()
+    return _Begun(graph, ThreadDriver, _first(input), options, None).block()
 
 
 async def arun(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Result:
     """`run`, on the running event loop."""
-    return await _Begun(graph, TaskDriver, input, options, None).complete()
+    return await _Begun(graph, TaskDriver, _first(input), options, None).complete()
+
+
+def resume(
+    graph: Compiled, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+) -> Result:
+    """Carry a run on after a pause, a failure or a crash, and repeat nothing that had ended.
+
+    `answers` maps the ids of any of its open questions to `Approve`, `Reject` or `Edit`. For a run
+    that has ended, this gives its result again.
+    """
+    return _Begun(graph, ThreadDriver, *_going_on(run_id, answers, options), None).block()
+
+
+async def aresume(
+    graph: Compiled, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+) -> Result:
+    """`resume`, on the running event loop."""
+    return await _Begun(graph, TaskDriver, *_going_on(run_id, answers, options), None).complete()
 
 
 def stream(
@@ -63,6 +80,16 @@ def stream(
 
     Closing the generator stops the run: calls under way end, and no other starts.
     """
+    return _events(graph, _first(input), options)
+
+
+def stream_resumed(
+    graph: Compiled, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+) -> Generator[Event, None, None]:
+    return _events(graph, *_going_on(run_id, answers, options))
+
+
+def _events(graph: Compiled, input: object, options: Options) -> Generator[Event, None, None]:
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
     begun = _Begun(graph, ThreadDriver, input, options, events.put)
     outcome = in_thread(lambda: finish(begun.complete()))
@@ -72,7 +99,7 @@ def stream(
             yield event
         outcome.result()
     finally:
-        begun.start.frame.abandon()
+        begun.start.leave()
 
 
 async def astream(
@@ -86,7 +113,7 @@ async def astream(
         with contextlib.suppress(RuntimeError):  # a thread that outlived the loop
             loop.call_soon_threadsafe(events.put_nowait, event)
 
-    begun = _Begun(graph, TaskDriver, input, options, put)
+    begun = _Begun(graph, TaskDriver, _first(input), options, put)
     task = loop.create_task(begun.complete())
     task.add_done_callback(lambda _: put(None))
     try:
@@ -94,9 +121,24 @@ async def astream(
             yield event
         task.result()
     finally:
-        begun.start.frame.abandon()
+        begun.start.leave()
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
+
+
+def _first(input: object) -> object:
+    return {} if input is None else input
+
+
+def _going_on(
+    run_id: str, answers: Answers | None, options: ResumeOptions
+) -> tuple[object, Options]:
+    if not isinstance(run_id, str):
+        raise ConfigError(f"resume takes the id of a run, not {brief(run_id)}")
+    if not isinstance(answers, Mapping | None):
+        raise InputError(f"answers= maps a question's id to its answer; it is not {brief(answers)}")
+    by_id = {k.id if isinstance(k, Pending) else k: v for k, v in (answers or {}).items()}
+    return Command(resume=by_id) if by_id else None, {**options, "run_id": run_id}
 
 
 def is_in_a_node() -> bool:
@@ -136,47 +178,43 @@ class _Begun:
         config = {**config, "configurable": {**given, "thread_id": run_id}}
         self._graph = graph
         self._context = options.get("context")
-        self.start: Start = graph.start(
-            driver,
-            {} if input is None else input,
-            config,
-            self._context,
-            settings=settings,
-            listener=listener,
-        )
+        order = Order(settings, listener, options.get("token_budget") is not None)
+        self.start = graph.start(driver, input, config, self._context, order)
+
+    def block(self) -> Result:
+        if not has_parallel_steps(self.start.plan.program):
+            return finish(self.complete())
+        # On Ctrl-C, LangGraph would wait for its threads before this one could tell them to stop.
+        outcome = in_thread(lambda: finish(self.complete()))
+        try:
+            return outcome.result()
+        finally:
+            self.start.leave()
 
     async def complete(self) -> Result:
         graph, start, site = self._graph, self.start, self.start.frame.site
         began = time.perf_counter()
         # With `subgraphs`, a graph that a node invokes inherits the node's stream writer.
         how = {"stream_mode": [], "subgraphs": site.wants_tokens, "context": self._context}
-        with start.running():
-            await self._refuse_known_id()
-            site.emit("run_started")
-            if isinstance(site.driver, TaskDriver):
-                async for _ in graph.achunks(start, **how):
-                    pass
-            else:
-                for _ in graph.chunks(start, **how):
-                    pass
-        pending, outputs = list(site.run.pending.values()), start.outputs()
-        program = start.plan.program
-        is_done = OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)
+        if isinstance(site.driver, TaskDriver):
+            async for _ in graph.achunks(start, **how):
+                pass
+        else:
+            for _ in graph.chunks(start, **how):
+                pass
+        places = {name: place for place, name in enumerate(start.plan.program.outputs)}
+        pending = sorted(site.run.pending.values(), key=lambda one: places.get(one.path[0], 0))
         usage, seconds = site.meter.usage(), time.perf_counter() - began
-        status: Any = "completed" if is_done else "paused"
-        result = Result(site.run.id, status, outputs, pending, usage, seconds)
+        status: Any = "completed" if start.is_done and not pending else "paused"
+        result = Result(
+            site.run.id,
+            status if start.rejection is None else "rejected",
+            start.outputs(),
+            pending,
+            usage,
+            seconds,
+            site.run.calls_in_order(),
+            start.rejection or "",
+        )
         site.emit("run_finished", value=result, usage=usage, seconds=seconds)
         return result
-
-    async def _refuse_known_id(self) -> None:
-        saver, run = self._graph.checkpointer, self.start.frame.site.run
-        if not isinstance(saver, BaseCheckpointSaver):
-            return
-        thread: RunnableConfig = {"configurable": {"thread_id": run.id, "checkpoint_ns": ""}}
-        is_async = isinstance(run.driver, TaskDriver)
-        lookup = functools.partial(saver.aget_tuple if is_async else saver.get_tuple, thread)
-        if await run.driver.call(lookup, is_async=is_async) is not None:
-            raise InputError(
-                f"the checkpointer already has a run `{run.id}`. Give another run_id, or carry it "
-                f"on with graph.invoke(None, {{'configurable': {{'thread_id': {run.id!r}}}}})."
-            )

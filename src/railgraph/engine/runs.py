@@ -2,30 +2,50 @@
 
 from __future__ import annotations
 
+import functools
+import hashlib
+import itertools
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NoReturn
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONF, CONFIG_KEY_NODE_FINISHED
+from langgraph.checkpoint.base import BaseCheckpointSaver
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
 
+from railgraph.core.answers import Answer, Pending, Question
 from railgraph.core.codec import Codec
 from railgraph.core.drivers import Driver
-from railgraph.core.errors import NodeError, RailgraphError, node_of
+from railgraph.core.errors import (
+    ConfigError,
+    ConflictError,
+    NodeError,
+    RailgraphError,
+    StorageError,
+    node_of,
+    reason_of,
+)
 from railgraph.core.events import Event, EventKind
+from railgraph.core.journaling import ABSENT, EntryKind
 from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact
 from railgraph.core.usage import Usage
-from railgraph.engine.results import Pending
+from railgraph.engine.durable.answering import answer_key
 from railgraph.ir.steps import Program
 from railgraph.models.meter import Meter
+from railgraph.runs.journal import Journal
+from railgraph.runs.records import Entry
+from railgraph.tools.records import ToolCall
 
 FRAME = "__pregel_railgraph_frame"
 """Where in `configurable` a node finds its `Frame`. The prefix keeps it out of debug streams."""
 
+_NO_TYPES = Codec()
 _SAVE_SECONDS = 10  # reached only if LangGraph itself fails to take a step's output
 
 
@@ -43,10 +63,30 @@ class Run:
     meter: Meter
     context: Mapping[str, Any]
     listener: Callable[[Event], None] | None
-    is_saved: bool
     is_abandoned: bool = False
+    is_left: bool = False
+    """Its caller went away before it ended."""
     pending: dict[str, Pending] = field(default_factory=dict)
-    codec: Codec = field(default_factory=Codec)
+    editors: dict[str, str] = field(default_factory=dict)
+    """For each question of railgraph's own, the name of what checks an `Edit`."""
+    tool_calls: dict[str, ToolCall] = field(default_factory=dict)
+    codec: Codec = _NO_TYPES
+    journal: Journal | None = None
+    broken: RailgraphError | None = None
+    """Why the journal can take no more. No handler of the user's may go on after that."""
+    saver: BaseCheckpointSaver[Any] | None = None
+    shared_saver: BaseCheckpointSaver[Any] | None = None
+    """The user's own, which a graph that a node invokes inherits."""
+    namespace: str = ""
+
+    def calls_in_order(self) -> list[ToolCall]:
+        """Each conversation's calls together, in the order in which its model asked for them."""
+        calls = list(self.tool_calls.values())
+        places = {path: place for place, path in enumerate(dict.fromkeys(c.path for c in calls))}
+        # A node that is called again has the same path, and its turns begin again.
+        order = sorted(range(len(calls)), key=lambda at: places[calls[at].path])
+        runs = itertools.groupby((calls[at] for at in order), lambda call: (call.path, call.turn))
+        return [call for _, turn in runs for call in sorted(turn, key=lambda call: call.index)]
 
 
 @dataclass(slots=True)
@@ -66,13 +106,18 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Site:
-    """A place in a run: a node, or one item, variant or pass of it. It is a model's `Caller`."""
+    """A place in a run: a node, or one item, variant or pass of it.
+
+    It is a model's `Caller`, and a gate's `Host`.
+    """
 
     run: Run
     group: Group
     path: tuple[str, ...] = ()
     write: Callable[[Any], None] | None = None
     """LangGraph's stream writer of the outermost graph, for a site in a nested one."""
+    place: str = ""
+    """Tells it from every other site of any run, and is the same when the run is resumed."""
 
     @property
     def driver(self) -> Driver:
@@ -98,14 +143,71 @@ class Site:
     def is_abandoned(self) -> bool:
         return self.run.is_abandoned
 
-    def at(self, *parts: str) -> Site:
-        return Site(self.run, self.group, (*self.path, *parts), self.write)
+    @property
+    def resources(self) -> Mapping[str, Any]:
+        return self.run.context
+
+    def at(self, *parts: str, mark: object = None) -> Site:
+        """`mark` stands for the parts in the place, where they might not tell two sites apart."""
+        place = f"{self.place}/{parts if mark is None else mark}"
+        return Site(self.run, self.group, (*self.path, *parts), self.write, place)
 
     def grouped(self) -> Site:
         return replace(self, group=Group(self.group))
 
     def check_running(self) -> None:
         self.group.check()
+        if self.run.broken is not None:
+            raise StoppedError("the run was stopped")
+
+    def key(self, slot: str) -> str:
+        """It has the form of LangGraph's ids of interrupts, so that a `Command` can name it."""
+        text = f"{self.place} {slot}".encode(errors="backslashreplace")
+        return hashlib.blake2b(text, digest_size=16).hexdigest()
+
+    def recall(self, slot: str, codec: Codec | None = None) -> Any:
+        entry = self.run.journal and self.run.journal.entries.get(self.key(slot))
+        return (codec or self.run.codec).loads(entry.data) if entry else ABSENT
+
+    async def keep(
+        self, slot: str, value: object, kind: EntryKind = "note", codec: Codec | None = None
+    ) -> None:
+        if (journal := self.run.journal) is None:
+            return
+        entry = Entry(self.key(slot), (codec or self.run.codec).dumps(value), kind, self.path)
+        if journal.write is None:
+            journal.unwritten.append(entry)
+        else:
+            try:
+                await self.driver.block(functools.partial(journal.write, [entry]))
+            except (StorageError, ConflictError) as error:
+                self.run.broken = self.run.broken or error
+                raise StoppedError("the run was stopped") from error
+        journal.entries[entry.key] = entry
+
+    async def record(self, slot: str, call: ToolCall) -> None:
+        await self.keep(slot, call, "tool")
+        self.run.tool_calls[self.key(slot)] = call
+        self.emit("tool_called", value=call, text=call.name, seconds=call.seconds)
+
+    def answer(self, slot: str) -> Answer | None:
+        entry = self.run.journal and self.run.journal.entries.get(answer_key(self.key(slot)))
+        return self.run.codec.loads(entry.data) if entry else None
+
+    def pause(self, questions: Sequence[Question]) -> NoReturn:
+        if self.run.journal is None:
+            raise ConfigError(
+                "it must wait for a person, but it is part of a graph that keeps no checkpoints "
+                "for it; give that graph a checkpointer, or list this pipeline among its nodes"
+            )
+        asked = []
+        for one in questions:
+            name = self.key(one.slot)
+            self.run.editors[name] = one.editor
+            pending = Pending(name, self.node, one.payload, one.kind, one.value, self.path)
+            self.run.pending[name] = pending
+            asked.append(Interrupt(one.payload, name))
+        raise GraphInterrupt(asked)
 
     def emit(
         self,
@@ -120,9 +222,7 @@ class Site:
             self.run.listener(Event(kind, self.run.id, self.path, value, text, usage, seconds))
 
     def failure(self, cause: Exception) -> NodeError:
-        own = isinstance(cause, RailgraphError)
-        reason = str(cause) if own else f"{type(cause).__name__}: {cause}".removesuffix(": ")
-        error = NodeError(self.path, self.run.id, redact(reason))
+        error = NodeError(self.path, self.run.id, redact(reason_of(cause)))
         error.__cause__ = cause
         return error
 

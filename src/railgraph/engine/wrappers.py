@@ -1,22 +1,24 @@
-"""What the modifiers do at run time: fan-outs, ensembles, loops and guards."""
+"""What the modifiers do at run time: fan-outs, ensembles and loops."""
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from typing import Any
 
 from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
 from pydantic import BaseModel
 
 from railgraph.core.contracts import Contract, brief, checked
 from railgraph.core.errors import BudgetError, Failure, LoopLimitError, NodeError, OutputError
 from railgraph.core.hints import Namespace
-from railgraph.core.names import suggest
+from railgraph.core.journaling import ABSENT
 from railgraph.core.secrets import redact
 from railgraph.core.values import isolated, reach
-from railgraph.engine.calls import Values, Work, blamed, call_function
+from railgraph.engine.calls import Values, Work, blamed, call_function, remembered, unshared
 from railgraph.engine.runs import Site, StoppedError
-from railgraph.ir.steps import VARIANTS, Ensemble, FanOut, Function, Guard, Repeat
+from railgraph.ir.steps import VARIANTS, Ensemble, FanOut, Function, Repeat
 
 Job = Callable[[Site, int], Coroutine[Any, Any, Any]]
 
@@ -25,7 +27,7 @@ def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
     async def work(site: Site, values: Values) -> Any:
         with blamed(site):
             again = values.get(fan_out.again)
-            items = _items(fan_out, values) if again is None else _elements(again)
+            items = await _items(fan_out, values, site) if again is None else _elements(again)
             keys = list(again) if isinstance(again, dict) else await _keys(fan_out, items, site)
 
         async def job(here: Site, index: int) -> Any:
@@ -33,7 +35,7 @@ def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
 
         labels = [f"[{key}]" for key in (range(len(items)) if keys is None else keys)]
         outcomes = await _in_parallel(site, labels, job, len(items) if fan_out.collect else 0)
-        outputs = [_as_failure(o.error) if isinstance(o, _Failed) else o for o in outcomes]
+        outputs = [o.failure if isinstance(o, _Failed) else o for o in outcomes]
         return outputs if keys is None else dict(zip(keys, outputs, strict=True))
 
     return work
@@ -60,14 +62,20 @@ def ensemble_work(ensemble: Ensemble, inner: Work, asked: Work | None, names: Na
 
 
 def repeat_work(repeat: Repeat, inner: Work) -> Work:
-    async def work(site: Site, values: Values) -> Any:
+    async def is_last(site: Site, output: Any) -> bool:
         assert repeat.until is not None
+        with blamed(site):
+            return bool(await call_function(site, repeat.until, isolated(output)))
+
+    async def work(site: Site, values: Values) -> Any:
         for number in range(1, repeat.limit + 1):
             here = site.at(f"[pass {number}]")
-            output = await without_pauses(here, inner(here, values))
-            with blamed(here):
-                if await call_function(here, repeat.until, isolated(output)):
-                    return output
+            once = functools.partial(inner, here, values)
+            output = await repeated(here, remembered(here, "output", once))
+            if here.recall("not last") is ABSENT and await is_last(here, output):
+                return output
+            if number < repeat.limit:  # a condition that let the loop run out may yet be mended
+                await here.keep("not last", True)
             values = {**values, repeat.feeds: output}
         if repeat.keep_last:
             return output
@@ -80,89 +88,89 @@ def repeat_work(repeat: Repeat, inner: Work) -> Work:
     return work
 
 
-def guard_work(guard: Guard, inner: Work, aliases: Values, resources: frozenset[str]) -> Work:
-    """`aliases` gives the parameter that holds each node's output, by that node's name."""
-
-    async def work(site: Site, values: Values) -> Any:
-        assert guard.condition is not None
-        seen = {name: v if name in resources else isolated(v) for name, v in values.items()}
-        seen = {alias: seen[name] for alias, name in aliases.items() if name in seen} | seen
-        with blamed(site):
-            holds = bool(await call_function(site, guard.condition, _State(seen)))
-        if holds:
-            return await inner(site, values)
-        site.emit("node_skipped")
-        return None
-
-    return work
-
-
-class _State:
-    """What a condition sees."""
-
-    def __init__(self, values: Values) -> None:
-        vars(self).update(values)
-
-    def __getattr__(self, name: str) -> Any:
-        known = [key for key in vars(self) if key.isidentifier()]
-        hint = suggest(name, known, "they are")
-        raise AttributeError(f"the condition reads `{name}`, which is no input of its node: {hint}")
-
-
 class _Failed:
-    def __init__(self, error: NodeError) -> None:
-        self.error = error
+    """Stands in for the output of a job that was allowed to fail."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
 
 
 async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) -> list[Any]:
-    """Each job's output, in order. Up to `spare` of them may fail, and give a `_Failed`."""
+    """Each job's output, in order. Up to `spare` of them may fail, and give a `_Failed`.
+
+    A job that pauses holds up no other, and all their questions are asked together.
+    """
     site.emit("fan_out", value=len(labels))
     together = site.grouped()
     failures: list[NodeError] = []
+    questions: dict[int, Sequence[Interrupt]] = {}
+    # A collected failure is a result. A variant's is not, and a resumed run tries it again.
+    is_collected = spare == len(labels)
 
     async def one(index: int) -> Any:
-        here = together.at(labels[index])
+        here = together.at(labels[index], mark=index)
         try:
             here.check_running()
-            output = await without_pauses(here, job(here, index))
+            if is_collected and (kept := here.recall("failure")) is not ABSENT:
+                here.emit("item_failed", text=kept.message)
+                return _Failed(kept)
+            work = functools.partial(job, here, index)
+            output = await repeated(here, remembered(here, "output", work))
         except StoppedError:
             return None  # the error that stopped it is raised, here or further out
+        except GraphInterrupt as pause:
+            questions[index] = pause.args[0]
+            return None
         except NodeError as error:
             here.emit("item_failed", text=error.reason)
             failures.append(error)
-            if len(failures) <= spare and not isinstance(error.__cause__, BudgetError):
-                return _Failed(error)
-            together.group.stopped = True
-            raise
+            cause = error.__cause__
+            if len(failures) > spare or isinstance(cause, BudgetError):
+                together.group.stopped = True
+                raise
+            failure = Failure(type(cause).__name__, redact(str(cause)))
+            if is_collected:
+                await here.keep("failure", failure, "output")
+            return _Failed(failure)
         here.emit("item_finished", value=output)
         return output
 
     outcomes = await site.driver.gather(len(labels), one)
     site.check_running()
+    if questions:
+        raise GraphInterrupt([asked for index in sorted(questions) for asked in questions[index]])
     return outcomes
 
 
-async def without_pauses(site: Site, work: Coroutine[Any, Any, Any]) -> Any:
+async def repeated(site: Site, work: Coroutine[Any, Any, Any]) -> Any:
+    """One of several runs of a body within one node of the graph."""
     try:
-        return await work
-    except GraphInterrupt:
-        # LangGraph starts a resumed node afresh, and matches answers to questions by their order.
-        message = "interrupt() under Each, Oracle, Loop or a parallel `for` would repeat work"
-        cause = OutputError(f"{message} when it is resumed; pause in a node of its own")
+        with unshared(site):
+            return await work
+    except GraphInterrupt as pause:
+        foreign = [one.id for one in pause.args[0] if one.id not in site.run.editors]
+        if not foreign:
+            raise
+        for name in foreign:
+            site.run.pending.pop(name, None)
+        # LangGraph matches the answers for `interrupt()` to its questions by their order.
+        message = "interrupt() under Each, Oracle, Loop or a parallel `for` could mix up answers"
+        cause = OutputError(f"{message}; use Operator, or pause in a node of its own")
         raise site.failure(cause) from cause
 
 
-def _as_failure(error: NodeError) -> Failure:
-    return Failure(type(error.__cause__).__name__, redact(str(error.__cause__)))
-
-
-def _items(fan_out: FanOut, values: Values) -> list[Any]:
+async def _items(fan_out: FanOut, values: Values, site: Site) -> list[Any]:
     found = reach(values[fan_out.over], fan_out.path)
     if isinstance(found, str | bytes | BaseModel) or not isinstance(found, Iterable):
         raise OutputError(
             f"it maps over `{fan_out.written}`, which is no collection: {brief(found)}"
         )
-    return _elements(found)
+    if isinstance(found, Sequence | Mapping):
+        return _elements(found)
+    # The journal knows an item by its place, and a set has another order in another process.
+    if (items := site.recall("items")) is ABSENT:
+        await site.keep("items", items := _elements(found))
+    return list(items)
 
 
 def _elements(collection: Iterable[Any]) -> list[Any]:

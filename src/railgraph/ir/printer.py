@@ -18,12 +18,14 @@ from railgraph.ir.steps import (
     Nested,
     Program,
     Repeat,
+    Review,
     Script,
     Step,
     Think,
     core_of,
     layers,
 )
+from railgraph.tools.specs import ToolSpec
 
 
 def to_text(program: Program) -> str:
@@ -74,7 +76,8 @@ def _describe(body: Body) -> str:
             model = body.model or "default"
             named = model if isinstance(model, str) else type(model).__name__
             prompt = f", prompt {body.prompt.label}" if body.prompt and body.prompt.label else ""
-            return f"{body.mode}: model {named}{prompt}"
+            tools = f", tools {', '.join(map(_tool, body.tools))}" if body.tools else ""
+            return f"{body.mode}: model {named}{prompt}{tools}"
         case Nested():
             return "nested pipeline"
         case FanOut():
@@ -90,8 +93,17 @@ def _describe(body: Body) -> str:
             return f"repeated until {_name(body.until)}, at most {body.limit} times"
         case Guard():
             return f"only if {_name(body.condition)}"
+        case Review():
+            return "reviewed by a person" + (f" if {body.condition.name}" if body.condition else "")
         case _:
             assert_never(body)
+
+
+def _tool(tool: ToolSpec) -> str:
+    facts: list[str] = [tool.effect or "write"]
+    facts += [] if tool.budget is None else [f"budget {tool.budget}"]
+    facts += ["approval"] * bool(tool.approvals) + ["idempotent"] * tool.idempotent
+    return f"{tool.name} ({', '.join(facts)})"
 
 
 def _name(function: Function | None) -> str:

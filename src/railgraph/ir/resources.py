@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -14,12 +14,13 @@ from railgraph.ir.steps import Program
 
 @dataclass(frozen=True, slots=True)
 class Resources:
-    """The prompts, functions and models that nodes may name."""
+    """The prompts, functions, tools and models that nodes may name."""
 
     prompts: Mapping[str, str] | Path | None
     functions: Mapping[str, Callable[..., Any]]
     model_problem: Callable[[Any], tuple[str, str] | None]
     """The message and the hint for a model that cannot be found."""
+    tools: Mapping[str, object] = field(default_factory=dict)
 
 
 @runtime_checkable

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.source import Source
 from railgraph.core.templates import Template
+from railgraph.tools.specs import ToolSpec
 
 if TYPE_CHECKING:
     from railgraph.ir.flow.blocks import Flow
@@ -94,6 +95,7 @@ class Think:
     aliases: Mapping[str, str] = field(default_factory=dict)
     """Further names by which the template may call a param."""
     mode: Mode = "think"
+    tools: tuple[ToolSpec, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -161,8 +163,19 @@ class Guard:
     source: Source
 
 
+@dataclass(frozen=True, slots=True)
+class Review:
+    """Run the body, then pause for a person, unless a condition gives no payload."""
+
+    body: Body
+    condition: Function | None
+    output: Hint
+    source: Source
+
+
 Core: TypeAlias = Script | Think | Nested
-Body: TypeAlias = Core | FanOut | Ensemble | Repeat | Guard
+Wrapper: TypeAlias = FanOut | Ensemble | Repeat | Guard | Review
+Body: TypeAlias = Core | Wrapper
 
 VARIANTS = "variants"
 """What a merge prompt calls the list that it merges."""
@@ -250,16 +263,35 @@ def as_identifier(name: str) -> str:
 
 def layers(body: Body) -> Iterator[Body]:
     """A body and those inside it, from the outside in."""
-    while isinstance(body, FanOut | Ensemble | Repeat | Guard):
+    while isinstance(body, Wrapper):
         yield body
         body = body.body
     yield body
 
 
 def core_of(body: Body) -> Core:
-    while isinstance(body, FanOut | Ensemble | Repeat | Guard):
+    while isinstance(body, Wrapper):
         body = body.body
     return body
+
+
+def programs_in(program: Program) -> Iterator[Program]:
+    """A program and those that are nested in it."""
+    yield program
+    for step in program.steps:
+        if isinstance(core := core_of(step.body), Nested):
+            yield from programs_in(core.program)
+
+
+def may_pause(program: Program) -> bool:
+    """Whether it can ask a person. Any write can, because one that times out is in doubt."""
+    return any(
+        isinstance(layer, Review)
+        or (isinstance(layer, Think) and any(t.approvals or t.writes for t in layer.tools))
+        for inner in programs_in(program)
+        for step in inner.steps
+        for layer in layers(step.body)
+    )
 
 
 def fan_out_in(body: Body) -> FanOut | None:

@@ -27,6 +27,7 @@ from railgraph.ir.steps import (
     Param,
     Program,
     Repeat,
+    Review,
     Script,
     Step,
     Think,
@@ -105,7 +106,7 @@ class _Checker:
                 self._merge(body, reach)
             case Repeat():
                 self._repeat(body, reach)
-            case Guard():
+            case Guard() | Review():
                 self.check(body.body, reach)
             case _:
                 assert_never(body)

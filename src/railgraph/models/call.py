@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
@@ -14,9 +14,10 @@ from railgraph.core.contracts import Contract, MismatchError
 from railgraph.core.drivers import DeadlineError, Driver, TaskDriver
 from railgraph.core.errors import InvalidReplyError, ProviderError, RailgraphError
 from railgraph.core.events import EventKind
+from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
 from railgraph.core.usage import Usage
-from railgraph.models import clients, failures, replies, structured
+from railgraph.models import clients, failures, replies, structured, transcripts
 from railgraph.models.local import LocalModel
 from railgraph.models.meter import Meter
 from railgraph.models.model import Chat, Model, Request
@@ -24,7 +25,7 @@ from railgraph.models.model import Chat, Model, Request
 REPAIRS = 2
 
 
-class Caller(Protocol):
+class Caller(Journaled, Protocol):
     """The node on whose behalf a call is made. Its methods may be called from any thread."""
 
     @property
@@ -60,56 +61,92 @@ class Caller(Protocol):
         """Raise if the run is being stopped."""
 
 
-async def ask(model: Model, prompt: str, output: Contract, caller: Caller) -> Any:
-    """The model's answer to `prompt`, as a value of the output type."""
-    request = structured.request_for(model, output)
-    try:
-        return await _converse(model, prompt, request, caller)
-    except ProviderError as error:
+class Dialogue:
+    """A model's replies to one caller, numbered so that a resumed run is given the same ones."""
+
+    def __init__(self, model: Model, caller: Caller) -> None:
+        self.model, self.caller = model, caller
+        self.number = 0
+        self._invalid: list[int] = []
+
+    async def reply(self, request: Request, messages: Sequence[BaseMessage]) -> AIMessage:
+        self.number += 1
+        while self.caller.recall(f"reply {self.number} given up") is not ABSENT:
+            self.number += 1
+        if (kept := self.caller.recall(slot := f"reply {self.number}")) is not ABSENT:
+            return AIMessage(**kept)
+        message = await send(self.model, request, messages, self.caller)
+        fields = transcripts.settled(message, messages)
+        await self.caller.keep(slot, fields, "reply")
+        return AIMessage(**fields)
+
+    def falls_back(self, request: Request, error: ProviderError) -> bool:
+        """Whether the provider refused the schema, which from now on goes in the prompt."""
         is_native = request.form.sent is not None and not request.instructions
         if not (is_native and failures.rejects_schema(error)):
-            raise
-        caller.emit("model_retry", text=f"{error}; the schema goes in the prompt", seconds=0.0)
-    return await _converse(model, prompt, structured.fall_back(model, request), caller)
+            return False
+        self.caller.emit("model_retry", text=f"{error}; the schema goes in the prompt", seconds=0.0)
+        structured.fall_back(self.model, request)
+        return True
 
+    @property
+    def repairs(self) -> int:
+        return len(self._invalid)
 
-async def _converse(model: Model, prompt: str, request: Request, caller: Caller) -> Any:
-    form = request.form
-    opening = f"{prompt}\n\n{request.instructions}" if request.instructions else prompt
-    messages: list[BaseMessage] = [HumanMessage(opening)]
-    for repairs in range(REPAIRS + 1):
-        message = await send(model, request.chat, messages, caller, streams=request.streams)
-        text = message.text if form.sent is None else replies.text_of(message)
-        try:
-            return form.read(str(text))
-        except MismatchError as error:
-            problem = model.redact(str(error))
-        if repairs < REPAIRS:
-            caller.emit("model_retry", text=f"the reply is not valid: {problem}", seconds=0.0)
-            demand = (
-                f"That reply is not valid: {problem}\n\nGive the whole answer again, corrected."
+    def went_on(self) -> None:
+        """The replies so far have led to something, so they stand."""
+        self._invalid.clear()
+
+    async def repair(self, request: Request, text: str, problem: str) -> list[BaseMessage]:
+        """The turns that ask for the last reply again, or an error if that was done enough."""
+        model, form, problem = self.model, request.form, self.model.redact(problem)
+        self._invalid.append(self.number)
+        if self.repairs > REPAIRS:
+            await self.give_up(self._invalid)
+            raise InvalidReplyError(
+                f"`{model.name}` gave no valid `{hints.show(form.output.hint)}` "
+                f"after {REPAIRS} repairs: {problem}",
+                model.redact(text),
             )
-            # A server that ignores the native schema has not shown it to the model yet.
-            if form.sent is not None and not request.instructions and repairs == 0:
-                demand += f" {structured.instructions(form.sent)}"
-            # Providers reject a turn that is empty or ends in white space.
-            messages = [*messages, AIMessage(text.strip() or "(nothing)"), HumanMessage(demand)]
-    raise InvalidReplyError(
-        f"`{model.name}` gave no valid `{hints.show(form.output.hint)}` "
-        f"after {REPAIRS} repairs: {problem}",
-        model.redact(text),
-    )
+        self.caller.emit("model_retry", text=f"the reply is not valid: {problem}", seconds=0.0)
+        demand = f"That reply is not valid: {problem}\n\nGive the whole answer again, corrected."
+        # A server that ignores the native schema has not shown it to the model yet.
+        if form.sent is not None and not request.instructions and self.repairs == 1:
+            demand += f" {structured.instructions(form.sent)}"
+        # Providers reject a turn that is empty or ends in white space.
+        return [AIMessage(text.strip() or "(nothing)"), HumanMessage(demand)]
+
+    async def give_up(self, numbers: Iterable[int]) -> None:
+        """Have a resumed run ask again, where these replies would only fail it again."""
+        for number in numbers:
+            await self.caller.keep(f"reply {number} given up", True)
+
+
+async def ask(model: Model, prompt: str, output: Contract, caller: Caller) -> Any:
+    """The model's answer to `prompt`, as a value of the output type."""
+    dialogue = Dialogue(model, caller)
+    history: list[BaseMessage] = []
+    while True:
+        request = structured.request_for(model, output)
+        opening = f"{prompt}\n\n{request.instructions}" if request.instructions else prompt
+        try:
+            message = await dialogue.reply(request, [HumanMessage(opening), *history])
+        except ProviderError as error:
+            if not dialogue.falls_back(request, error):
+                raise
+            continue
+        text = str(message.text if request.form.sent is None else replies.text_of(message))
+        try:
+            return request.form.read(text)
+        except MismatchError as error:
+            problem = str(error)
+        history += await dialogue.repair(request, text, problem)
 
 
 async def send(
-    model: Model,
-    chat: Chat,
-    messages: Sequence[BaseMessage],
-    caller: Caller,
-    *,
-    streams: bool = True,
+    model: Model, request: Request, messages: Sequence[BaseMessage], caller: Caller
 ) -> AIMessage:
-    """One whole reply from `chat`, which is the model with whatever is bound to it."""
+    """One whole reply."""
     for member in clients.members(model.chat):
         if isinstance(member, LocalModel):  # before the slots and the timeout: it may take minutes
             await caller.driver.call(member.load)
@@ -117,7 +154,9 @@ async def send(
     while True:
         attempts += 1
         async with _admitted(model, messages, caller):
-            outcome = await _attempt(model, _Exchange(chat, messages, caller), caller, streams)
+            outcome = await _attempt(
+                model, _Exchange(request.chat, messages, caller), caller, request
+            )
         if isinstance(outcome, AIMessage):
             return outcome
         # A local model would spend the same time on the same tokens again.
@@ -149,11 +188,13 @@ async def _admitted(
 
 
 async def _attempt(
-    model: Model, exchange: _Exchange, caller: Caller, streams: bool
+    model: Model, exchange: _Exchange, caller: Caller, request: Request
 ) -> AIMessage | Exception:
     """A failed request is returned: raised, it would stay attached to the error that we report."""
     # Only between the chunks of a stream can a local model be told to stop.
-    streams = streams and (caller.wants_tokens or model.dialect == "local")
+    streams = request.streams and (caller.wants_tokens or model.dialect == "local")
+    # A stream that LangChain joins itself has its cut arguments completed, and the cut hidden.
+    streams = streams or (request.has_tools and clients.streams_anyway(model.chat))
     work = exchange.stream if streams else exchange.invoke
     awork = exchange.astream if streams else exchange.ainvoke
     awaits = isinstance(caller.driver, TaskDriver) and clients.can_await(model.chat)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import re
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -11,12 +10,13 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
+from langchain_core.runnables.config import var_child_runnable_config
 from pydantic import SecretStr
 
+from railgraph.core.secrets import secrets_in
 from railgraph.models.local import LocalModel
 from railgraph.models.model import Chat, Dialect, OfflineModel
 
-_SECRET_NAME = re.compile(r"key|token|secret|password|authorization", re.IGNORECASE)
 _home_loops = weakref.WeakKeyDictionary[object, weakref.ref[asyncio.AbstractEventLoop]]()
 
 
@@ -85,6 +85,21 @@ def can_await(chat: Chat) -> bool:
     return True
 
 
+def can_call_tools(chat: Chat) -> bool:
+    unable = BaseChatModel.bind_tools
+    return all(getattr(type(one), "bind_tools", unable) is not unable for one in members(chat))
+
+
+def streams_anyway(chat: Chat) -> bool:
+    """Whether `invoke` would stream, as it does for a callback that wants tokens."""
+    manager: Any = (var_child_runnable_config.get() or {}).get("callbacks")
+    manager = manager if hasattr(manager, "handlers") else None
+    return any(
+        isinstance(one, BaseChatModel) and one._should_stream(async_api=False, run_manager=manager)
+        for one in members(chat)
+    )
+
+
 def lacks_credentials(chat: Any) -> bool:
     """Anthropic's client is made without a key, and would complain only in the middle of a run."""
     kinds = ("api_key", "auth_token", "credentials")
@@ -101,7 +116,7 @@ def secrets_of(chat: Chat) -> Iterator[str]:
         keys = [getattr(client, "api_key", None) for client in clients]
         for named in (fields, fields.get("default_headers")):
             if isinstance(named, Mapping):
-                keys += [held for name, held in named.items() if _SECRET_NAME.search(name)]
+                keys += secrets_in(named)
         yield from (key.removeprefix("Bearer ") for key in keys if isinstance(key, str))
 
 

@@ -5,21 +5,23 @@ from __future__ import annotations
 import json
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models.chat_models import BaseChatModel, generate_from_stream
-from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.secrets import redact
+from railgraph.models import choices
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
-_ROLES = {"human": "user", "ai": "assistant", "system": "system"}
 _runners: dict[str, Any] = {}
 _loading = threading.Lock()
 
@@ -37,6 +39,9 @@ class LocalModel(BaseChatModel):
     @property
     def _identifying_params(self) -> dict[str, Any]:
         return {"model": self.model, "max_tokens": self.max_tokens}
+
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
+        return self.bind(tools=[convert_to_openai_tool(tool)["function"] for tool in tools])
 
     def load(self) -> Any:
         """Fetch and load the weights, once for the process."""
@@ -67,10 +72,13 @@ class LocalModel(BaseChatModel):
         runner = self.load()
         import mistralrs
 
-        schema = kwargs.get("json_schema")
+        schema, tools = kwargs.get("json_schema"), kwargs.get("tools")
+        turns = choices.as_turns(messages, tools or ())
+        if tools:
+            schema = choices.schema_for(tools, schema)
         request = mistralrs.ChatCompletionRequest(
             model="default",
-            messages=[{"role": _ROLES.get(m.type, "user"), "content": m.text} for m in messages],
+            messages=turns,
             temperature=0.0,
             max_tokens=kwargs.get("max_tokens", self.max_tokens),
             stop_seqs=stop,
@@ -78,9 +86,13 @@ class LocalModel(BaseChatModel):
             grammar_type=None if schema is None else "json_schema",
             stream=True,
         )
+        text = ""
         for chunk in runner.send_chat_completion_request(request):
             choice = chunk.choices[0]
-            message = AIMessageChunk(content=choice.delta.content or "")
+            text += (piece := choice.delta.content or "")
+            message = AIMessageChunk(content="" if tools else piece)
+            if tools and choice.finish_reason:
+                message = choices.read(text, is_text="json_schema" not in kwargs)
             if choice.finish_reason:
                 message.response_metadata = {"finish_reason": choice.finish_reason}
             if choice.finish_reason and (used := chunk.usage):

@@ -37,6 +37,11 @@ class Meter:
         with self._lock:
             return replace(self._total, by_node=dict(self._by_node))
 
+    def restore(self, usage: Usage, budget: int | None) -> None:
+        """Go on from what a stored run has spent, and with its own budget if it has one."""
+        self.budget = budget or self.budget
+        self._total, self._by_node = usage + Usage(), dict(usage.by_node)
+
     def usage_of(self, node: str) -> Usage:
         """The usage of a node, with that of the nodes inside it."""
         with self._lock:

@@ -30,6 +30,7 @@ class Request:
     instructions: str = ""
     """Added to the prompt, where the provider has no other place for the schema."""
     streams: bool = True
+    has_tools: bool = False
 
 
 @dataclass(frozen=True, eq=False)

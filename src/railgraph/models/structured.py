@@ -4,8 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import RunnableWithFallbacks
+from langchain_core.runnables.base import RunnableBindingBase
 
 from railgraph.core import hints
 from railgraph.core.contracts import Contract
@@ -13,6 +18,7 @@ from railgraph.models import schemas
 from railgraph.models.forms import Form
 from railgraph.models.model import Model, Request
 from railgraph.models.schemas import InexpressibleError, Rules, Schema
+from railgraph.tools.specs import ToolSpec
 
 _FORMATS = frozenset(
     {"date-time", "date", "time", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
@@ -34,11 +40,38 @@ def request_for(model: Model, output: Contract) -> Request:
     return model.requests[output]
 
 
-def fall_back(model: Model, refused: Request) -> Request:
+def request_with(model: Model, output: Contract, tools: Sequence[ToolSpec]) -> Request:
+    """For a conversation with tools, of which these are on offer.
+
+    Many servers that enforce a schema can then no longer call a tool, so while one is on offer the
+    schema goes in the prompt. Nor is the answer asked for as a tool, which the gate would refuse.
+    """
+    request = request_for(model, output)
+    is_hosted = model.dialect not in ("local", "offline")
+    if request.form.sent is not None and is_hosted and (tools or model.dialect == "other"):
+        request = _prompted(model, output, request.form.source)
+    if not tools:
+        return request
+    return replace(request, chat=_with_tools(request.chat, tools), has_tools=True)
+
+
+def _with_tools(chat: Any, tools: Sequence[ToolSpec]) -> Any:
+    if isinstance(chat, RunnableBindingBase):  # its `bind_tools` would lose what it binds
+        return chat.model_copy(update={"bound": _with_tools(chat.bound, tools)})
+    if isinstance(chat, RunnableWithFallbacks):
+        first, *others = (_with_tools(member, tools) for member in chat.runnables)
+        return chat.model_copy(update={"runnable": first, "fallbacks": others})
+    described = (
+        {"name": one.name, "description": one.description, "parameters": one.parameters}
+        for one in tools
+    )
+    return chat.bind_tools([{"type": "function", "function": one} for one in described])
+
+
+def fall_back(model: Model, refused: Request) -> None:
     """Put the schema in the prompt, for this call and for later ones."""
     output = refused.form.output
     model.requests[output] = _prompted(model, output, refused.form.source)
-    return model.requests[output]
 
 
 def instructions(schema: Schema) -> str:

@@ -14,7 +14,7 @@ from railgraph.core.errors import ConfigError, Failure
 from railgraph.core.names import suggest
 from railgraph.core.source import Source
 from railgraph.ir.steps import Mode
-from railgraph.pipeline.modifiers import Each, Key, Modifier, Named, Oracle, Over
+from railgraph.pipeline.modifiers import Each, Key, Modifier, Named, Operator, Oracle, Over
 from railgraph.pipeline.nodes import FunctionNode
 from railgraph.pipeline.parts import Home, Part
 
@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     merge_fn: Named
     merge_prompt: str | Path
     min_successes: int
+    interrupt_when: Named
 
 
 class GivesOne(Protocol):
@@ -62,6 +63,9 @@ class GivesDict(Protocol[F]):
 
 _ORACLE = {"ensemble_n": "n"} | {k: k for k in ("merge_fn", "merge_prompt", "min_successes")}
 _EACH = {"map_over": "over", "map_key": "key", "on_error": "on_error"}
+_OPERATOR = {"interrupt_when": "when"}
+_MODIFIERS: list[tuple[Callable[..., Modifier], dict[str, str]]]
+_MODIFIERS = [(Oracle, _ORACLE), (Each, _EACH), (Operator, _OPERATOR)]
 _KEYWORDS = [*Options.__annotations__, *_EACH]
 
 
@@ -92,7 +96,8 @@ def node(fn: Any = None, /, **options: Any) -> Any:
 
     With `prompt` or `model`, a model gives the output; otherwise the function runs. `outputs`
     defaults to the return annotation. `ensemble_n`, `merge_fn`, `merge_prompt` and
-    `min_successes` add an `Oracle`; `map_over`, `map_key` and `on_error` put an `Each` around it.
+    `min_successes` add an `Oracle`; `map_over`, `map_key` and `on_error` put an `Each` around it,
+    and `interrupt_when` an `Operator` around that.
     """
     for keyword in options:
         if keyword not in _KEYWORDS:
@@ -109,11 +114,10 @@ def node(fn: Any = None, /, **options: Any) -> Any:
 def _make(fn: Any, given: dict[str, Any], frame: FrameType) -> FunctionNode[..., Any, Any]:
     if not callable(fn) or isinstance(fn, Part):
         raise ConfigError(f"@node goes on a function, not on {fn!r}. Its options are keywords.")
-    own = {k: value for k, value in given.items() if k not in _ORACLE and k not in _EACH}
+    own = {k: value for k, value in given.items() if k not in _ORACLE | _EACH | _OPERATOR}
     made: FunctionNode[..., Any, Any]
     made = FunctionNode(fn, Home.of_frame(frame), Source.of_frame(frame), **own)
-    kinds: list[tuple[Callable[..., Modifier], dict[str, str]]] = [(Oracle, _ORACLE), (Each, _EACH)]
-    for kind, keywords in kinds:
+    for kind, keywords in _MODIFIERS:
         lead = next(iter(keywords))
         if lead in given:
             modifier = kind(**{name: given[k] for k, name in keywords.items() if k in given})

@@ -9,6 +9,7 @@ from typing import Any, get_args
 from railgraph.core import hints
 from railgraph.core.handles import Handle
 from railgraph.core.hints import Hint, show
+from railgraph.core.markers import FromContext, FromInput
 from railgraph.core.names import listed, suggest
 from railgraph.core.source import Source
 from railgraph.core.templates import BUILT_IN_NAMES
@@ -25,7 +26,7 @@ from railgraph.ir.steps import (
     as_identifier,
 )
 from railgraph.pipeline.drafts import Draft, How, Want, think_of
-from railgraph.pipeline.markers import FromContext, FromInput
+from railgraph.pipeline.equipping import equip
 from railgraph.pipeline.modifiers import Each, Loop
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.signatures import Signature, has_logic, is_empty, read_hint, read_signature
@@ -70,8 +71,11 @@ def _check_options(draft: Draft, node: Node[Any]) -> None:
         refuse("mode", "is scripted, but has a prompt or a model", "remove one or the other.")
     elif node.mode != "scripted" and node.fn is not None and not isinstance(node, FunctionNode):
         refuse("fn", "asks a model, so `fn` would never run", "remove `fn`, or the prompt.")
-    if node.tools:
-        refuse("tools", "lists tools, which nodes cannot call", "call them in a scripted node.")
+    if not isinstance(node.tools, list | tuple | None):
+        refuse("tools", f"has `tools={node.tools!r}`", "give a list, even for one tool.")
+    elif node.tools and node.mode in ("scripted", "think"):
+        hint = 'add mode="agent" if they only read, or mode="act" if they may write.'
+        refuse("tools", f"lists tools, which a {node.mode} node cannot call", hint)
     for keyword, lead in node._stray_options if isinstance(node, FunctionNode) else ():
         refuse(keyword, f"has `{keyword}` but no `{lead}`", f"add `{lead}=`, or remove it.")
 
@@ -144,7 +148,10 @@ def _draft_think(draft: Draft, node: Node[Any]) -> None:
             "give it a return annotation or `outputs=`; `str` asks for plain text.",
         )
     draft.thinks, draft.model, draft.effect = True, node.model, _EFFECTS.get(node.mode, "none")
-    draft.build = lambda wants: think_of(prompt, node.model, wants, draft.output, at, node.mode)
+    tools = equip(draft, node) if node.mode in ("agent", "act") else ()
+    draft.build = lambda wants: replace(
+        think_of(prompt, node.model, wants, draft.output, at), mode=node.mode, tools=tools
+    )
 
 
 def _output(draft: Draft, node: Node[Any], returns: Hint) -> Hint:

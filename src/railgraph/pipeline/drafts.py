@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.source import Source
-from railgraph.ir.steps import Core, Effect, Mode, Param, Prompt, Think
+from railgraph.ir.steps import Core, Effect, Param, Prompt, Think
 from railgraph.pipeline.modifiers import Modifier
 from railgraph.pipeline.parts import Part
 from railgraph.pipeline.scope import Scope
@@ -71,7 +71,6 @@ def think_of(
     wants: Sequence[Want],
     output: Hint,
     source: Source,
-    mode: Mode = "think",
 ) -> Think:
     piped = next((want.param.name for want in wants if want.how == "piped"), "input")
     aliases = {} if piped == "input" else {"input": piped}
@@ -86,4 +85,4 @@ def think_of(
         and (everything or want.is_item or want.is_fed or want.is_sent)
     )
     params = tuple(want.param for want in wants)
-    return Think(prompt, model, params, output, source, appended, aliases, mode)
+    return Think(prompt, model, params, output, source, appended, aliases)

@@ -115,6 +115,18 @@ class Loop(Modifier):
         self.on_limit = on_limit
 
 
+class Operator(Modifier):
+    """Pause after the node, for a person to approve, edit or reject its output.
+
+    `when` gets the state, with the node's own output under its name, and returns a payload to pause
+    with, or something false. Without it, the run always pauses, and the output is the payload.
+    """
+
+    def __init__(self, when: Named | None = None) -> None:
+        super().__init__()
+        self.when = when
+
+
 class If(Modifier):
     """Run the node only if the condition holds; otherwise its output is `None`.
 

@@ -30,6 +30,7 @@ class Node(Part[T_co]):
     It runs `fn`, or asks `model` with `prompt` for a value of type `outputs`. With no `inputs` it
     receives the output of the node before it. `inputs` may be a node or an input, a list of them,
     a dict of names and types, a dict of parameter names and nodes, or the type to be received.
+    With `mode="agent"` the model may call `tools` that read, and with `mode="act"` any.
     """
 
     @overload

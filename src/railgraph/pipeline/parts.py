@@ -17,7 +17,7 @@ from railgraph.core.hints import Namespace
 from railgraph.core.source import Source
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import Program
-from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Oracle
+from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Operator, Oracle
 
 if TYPE_CHECKING:
     from railgraph.pipeline.construct import Construct
@@ -75,11 +75,11 @@ class Part(Handle[T_co]):
     @overload
     def __or__(self, modifier: If, /) -> Part[T_co | None]: ...
     @overload
-    def __or__(self, modifier: Oracle | Loop, /) -> Self: ...
+    def __or__(self, modifier: Oracle | Loop | Operator, /) -> Self: ...
     def __or__(self, modifier: Modifier, /) -> Part[Any]:
         if not isinstance(modifier, Modifier):
             raise ConfigError(
-                f"`{self.name} | ...` takes Each(...), Oracle(...), Loop(...) or If(...), not "
+                f"`{self.name} | ...` takes Each, Oracle, Loop, If or Operator, not "
                 f"{modifier!r}. To put nodes in a row, list them in a Construct."
             )
         modified = copy.copy(self)

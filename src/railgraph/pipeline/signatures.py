@@ -4,20 +4,18 @@ from __future__ import annotations
 
 import ast
 import dis
-import functools
 import inspect
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated, Any, get_args
+from typing import Any
 
 from railgraph.core import hints
 from railgraph.core.diagnostics import Diagnostic
-from railgraph.core.hints import Hint, Namespace, get_origin
+from railgraph.core.hints import Hint, Namespace
+from railgraph.core.markers import unmarked
 from railgraph.core.names import near_misses
 from railgraph.core.source import Definition, Source, imported_for_typing
 from railgraph.ir.steps import NO_DEFAULT, Param
-from railgraph.pipeline.markers import FromContext, FromInput
 
 _RETURNS_NONE = {"RESUME", "NOP", "RETURN_GENERATOR", "POP_TOP", "RETURN_VALUE"}
 
@@ -46,11 +44,9 @@ def read_signature(
     *,
     exact_return: bool = False,
 ) -> Signature:
-    inner = _innermost(fn)
+    inner = hints.innermost(fn)
     source = Source.of_function(inner) or fallback
-    scope = getattr(inner, "__globals__", None) or getattr(
-        sys.modules.get(getattr(inner, "__module__", "")), "__dict__", {}
-    )
+    scope = hints.scope_of(inner)
     try:
         signature = inspect.signature(fn)
     except (ValueError, TypeError):  # a builtin such as `str`
@@ -64,7 +60,7 @@ def read_signature(
             continue
         at = source.parameter(name)
         written = Any if parameter.annotation is parameter.empty else parameter.annotation
-        hint, marker = _unmarked(read_hint(written, at, scope, names, problems))
+        hint, marker = unmarked(read_hint(written, at, scope, names, problems))
         if marker is not None:
             markers[name] = marker
         positional = parameter.kind is parameter.POSITIONAL_ONLY
@@ -157,26 +153,3 @@ def _only_returns_none(fn: Callable[..., Any]) -> bool:
         or op.opname in ("CALL_INTRINSIC_1", "RERAISE")  # the frame of an `async def`
         for op in dis.get_instructions(code)
     )
-
-
-def _innermost(fn: Any) -> Any:
-    """The function in whose module the annotations were written."""
-    fn = inspect.unwrap(fn)
-    if isinstance(fn, functools.partial):
-        return _innermost(fn.func)
-    return fn if inspect.isroutine(fn) or isinstance(fn, type) else type(fn).__call__
-
-
-def _unmarked(hint: Hint) -> tuple[Hint, type | None]:
-    """The type without `FromInput` or `FromContext`, and which of them it had."""
-    if get_origin(hint) is Annotated:
-        base, *notes = get_args(hint)
-        for marker in (FromInput, FromContext):
-            rest = [n for n in notes if n is not marker and not isinstance(n, marker)]
-            if len(rest) < len(notes):
-                return (Annotated[(base, *rest)] if rest else base), marker
-    elif get_args(hint) and len(hints.members(hint)) > 1:
-        parts = [_unmarked(argument) for argument in get_args(hint)]
-        if found := next((marker for _, marker in parts if marker), None):
-            return hints.union(part for part, _ in parts), found
-    return hint, None

@@ -21,13 +21,14 @@ from railgraph.ir.steps import (
     Guard,
     Param,
     Repeat,
+    Review,
     Think,
     as_identifier,
     fan_out_in,
 )
 from railgraph.pipeline.drafting import name_of
 from railgraph.pipeline.drafts import Draft, Want, think_of
-from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Oracle
+from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Operator, Oracle
 
 Wrap = Callable[[Body], Body]
 
@@ -66,6 +67,8 @@ class Wrapper:
             return self._oracle(modifier)
         if isinstance(modifier, Loop):
             return self._loop(modifier)
+        if isinstance(modifier, Operator):
+            return self._review(modifier)
         assert isinstance(modifier, If)
         return self._guard(modifier)
 
@@ -300,6 +303,12 @@ class Wrapper:
         condition = self._scope.function(guard.condition, at, "missing-function", "condition-type")
         output = self._output = hints.union([self._output, hints.NoneType])
         return lambda body: Guard(body, condition, output, at)
+
+    def _review(self, operator: Operator) -> Wrap:
+        at, output, when = operator._source.keyword("interrupt_when", "when"), self._output, None
+        if operator.when is not None:
+            when = self._scope.function(operator.when, at, "missing-function", "condition-type")
+        return lambda body: Review(body, when, output, at)
 
 
 def _is_count(value: object) -> bool:

@@ -1,6 +1,6 @@
 """Chat models for testing a pipeline offline."""
 
 from railgraph.testing.filling import FillingModel
-from railgraph.testing.scripted import ScriptedModel, ScriptError
+from railgraph.testing.scripted import Call, ScriptedModel, ScriptError
 
-__all__ = ["FillingModel", "ScriptError", "ScriptedModel"]
+__all__ = ["Call", "FillingModel", "ScriptError", "ScriptedModel"]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from langchain_core.runnables import Runnable
 from pydantic import ConfigDict, Field
 
 from railgraph.models.forms import Form
@@ -21,7 +22,7 @@ class RecordingModel(OfflineModel):
     model_config = ConfigDict(extra="forbid")
 
     prompts: list[str] = Field(default_factory=list, repr=False)
-    """What was asked, in order. A repair is the prompt again, followed by the complaint."""
+    """What was asked, in order. A later turn is the prompt, then the results and complaints."""
 
     @abstractmethod
     def _answer(self, prompt: str, form: Form | None) -> AIMessage: ...
@@ -29,6 +30,9 @@ class RecordingModel(OfflineModel):
     @property
     def _llm_type(self) -> str:
         return type(self).__name__
+
+    def bind_tools(self, tools: Sequence[Any], **kwargs: Any) -> Runnable[Any, AIMessage]:
+        return self.bind(tools=tools)
 
     def _reply(self, messages: list[BaseMessage], form: Form | None) -> AIMessage:
         prompt = "\n\n".join(message.text for message in messages if message.type != "ai")

@@ -22,12 +22,23 @@ class ScriptError(RailgraphError, AssertionError):
     """The pipeline asked for more replies than the script has, or for fewer."""
 
 
+class Call:
+    """A reply that calls a tool. A list of them is one turn with several calls."""
+
+    def __init__(self, name: str, /, **arguments: object) -> None:
+        self.name, self.arguments = name, to_jsonable_python(arguments)
+
+    def __repr__(self) -> str:
+        return f"Call({self.name!r}, **{self.arguments})"
+
+
 class ScriptedModel(RecordingModel):
     """Replies from a script: a list, used in order, or a dict keyed by a part of the prompt.
 
-    A reply is text, a value of the output type, an `AIMessage`, an exception to raise, or a
-    function from the prompt to any of these. A key answers every prompt that contains it, and the
-    longest key wins. As a context manager, the model checks on exit that the script was used up.
+    A reply is text, a value of the output type, a `Call` or a list of them, an `AIMessage`, an
+    exception to raise, or a function from the prompt to any of these. A key answers every prompt
+    that contains it, and the longest key wins. As a context manager, the model checks on exit that
+    the script was used up.
     """
 
     _script: dict[Any, object] = PrivateAttr()
@@ -74,6 +85,10 @@ class ScriptedModel(RecordingModel):
             raise reply
         if isinstance(reply, AIMessage):
             return reply
+        calls: list[Any] = reply if isinstance(reply, list) else [reply]
+        if calls and all(isinstance(one, Call) for one in calls):
+            asked = [{"name": one.name, "args": one.arguments, "id": None} for one in calls]
+            return AIMessage("", tool_calls=asked)
         return AIMessage(reply if type(reply) is str else _as_json(reply, form))
 
     def _take(self, prompt: str) -> object:

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._config import DEFAULT_RECURSION_LIMIT
-from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER
 from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 
 from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
+from railgraph.core.journaling import ABSENT
 from railgraph.core.values import isolated
 from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
-from railgraph.engine.flow.loops import Journal, Looper
+from railgraph.engine.flow.loops import Looper
 from railgraph.engine.flow.machine import Code, Machine
 from railgraph.engine.flow.snapshots import Snapshots
 from railgraph.engine.intake import FLOW
@@ -32,6 +32,7 @@ from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next
 from railgraph.ir.steps import Program, Read
 
 _AGAIN = "__again__"
+_MADE = "made"
 
 
 @dataclass(slots=True)
@@ -116,25 +117,30 @@ class _FlowNode(GraphNode):
         self.name = self._name = name
         self._graph, self._is_first = graph, is_first
 
-    async def update(self, frame: Frame, state: State) -> State:
+    async def update(self, frame: Frame, base: Site, state: State) -> State:
         # The flow's own graph has no limit on steps, but a graph that a node invokes keeps its own.
         config: Any = {**(var_child_runnable_config.get() or {})}
         config["recursion_limit"] = DEFAULT_RECURSION_LIMIT
         var_child_runnable_config.set(config)
-        frame.site.check_running()
-        here = frame.site.at(ENTRY)
+        base.check_running()
+        here = base.at(ENTRY)
         stored = {} if self._is_first and _AGAIN not in state else state[FLOW]
+        kept = None
         if frame.flow is None:
-            frame.flow = _Going(self._machine(frame, here, state, stored))
+            with blamed(here):
+                made = here.recall(_MADE)  # the process died between the call and the checkpoint
+            kept = None if made is ABSENT else {"saved": made["saved"]}
+            frame.flow = _Going(self._machine(frame, here, state, kept or stored))
+            frame.flow.machine.outputs |= {} if made is ABSENT else made["outputs"]
         going = frame.flow
         assert isinstance(going, _Going)
         if going.held is not None:
             raise going.held
-        machine, kept = going.machine, None
+        machine = going.machine
         await machine.advance(here.driver)
         try:
-            if machine.stop == self._name:
-                kept = await self._work(frame, here, machine, stored)
+            if kept is None and machine.stop == self._name:
+                kept = await self._work(frame, base, machine)
                 await machine.advance(here.driver)
             if machine.error is not None:
                 raise _failure(machine, here)
@@ -176,74 +182,68 @@ class _FlowNode(GraphNode):
             return None
         return self._graph.snapshots.save(machine, frame.site)
 
-    async def _work(
-        self, frame: Frame, here: Site, machine: Machine, stored: State
-    ) -> State | None:
+    async def _work(self, frame: Frame, base: Site, machine: Machine) -> State | None:
         """Do what the machine has stopped for, and give what to keep if the run then fails."""
         end = machine.block.end
         if isinstance(end, Finish):
             machine.outputs[OUTPUT] = machine.get(end.value)
             return None
         if isinstance(end, Next):
-            return await self._loop(frame, here, machine, end.loop, stored)
+            return await self._loop(frame, base, machine, end.loop)
         assert isinstance(end, Call)
-        if await deliver(machine, end, self._call(frame, machine, end)):
-            with contextlib.suppress(OutputError):  # the code that follows may yet drop the culprit
-                return {"saved": saved} if (saved := self._save(frame, machine)) else None
+        reports: list[Callable[[], None]] = []
+        if not await deliver(machine, end, self._call(base, machine, end, reports)):
+            return None
+        kept, journal = self._kept(frame, machine), base.run.journal
+        if kept is not None and journal is not None and journal.write is not None:
+            made = {**kept, "outputs": _storable(machine.outputs, frame)}
+            await base.at(ENTRY).keep(_MADE, made, "output")
+        reports[0]()  # only now is it true that the call will not be made again
+        return kept
+
+    def _kept(self, frame: Frame, machine: Machine) -> State | None:
+        with contextlib.suppress(OutputError):  # the code that follows may yet drop the culprit
+            return {"saved": saved} if (saved := self._save(frame, machine)) else None
         return None
 
-    async def _call(self, frame: Frame, machine: Machine, call: Call) -> Any:
-        site = frame.site.at(*call.site.path)
+    async def _call(
+        self, base: Site, machine: Machine, call: Call, reports: list[Callable[[], None]]
+    ) -> Any:
+        site = base.at(*call.site.path)
         assert machine.arguments is not None
         with reported(site) as finished:
             output = await self._graph.callers[call.site](site, machine.arguments)
             kept = machine.outputs[".".join(call.site.path)] = isolated(output)
-            finished(kept)
+            reports.append(functools.partial(finished, kept))
         return output
 
     async def _loop(
-        self, frame: Frame, here: Site, machine: Machine, loop: blocks.Loop, stored: State
+        self, frame: Frame, base: Site, machine: Machine, loop: blocks.Loop
     ) -> State | None:
-        journal: Journal | None = None
-        if frame.is_saved:
-            codec = self._graph.snapshots.codec(here)
-            with blamed(here):
-                done = codec.loads(stored["journal"]) if "journal" in stored else {}
-            journal = Journal(done, codec)
-        replayed = len(journal.outputs) if journal else 0
-        before = stored.get("saved") or self._save(frame, machine)
+        codec = self._graph.snapshots.codec(base) if base.run.journal else None
         paths = dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks))
         with contextlib.suppress(NodeError), contextlib.ExitStack() as stack:
-            ends = {path: stack.enter_context(reported(frame.site.at(*path))) for path in paths}
-            await Looper(frame.site, self._graph.callers, journal).run(machine)
+            ends = {path: stack.enter_context(reported(base.at(*path))) for path in paths}
+            await Looper(base, self._graph.callers, codec).run(machine)
             if machine.error is not None and isinstance(
-                error := _failure(machine, here), NodeError
+                error := _failure(machine, base.at(ENTRY)), NodeError
             ):
                 raise error
             for path, finished in ends.items():
                 finished(machine.outputs.get(".".join(path)))
-        if journal is None or len(journal.outputs) == replayed:
-            return None
-        with contextlib.suppress(OutputError):
-            if machine.error is None and machine.block is loop.done:
-                return {"saved": self._save(frame, machine)}
-        with contextlib.suppress(UnstorableError):
-            return {"saved": before, "journal": codec.dumps(journal.outputs)}
-        return None
+        is_over = machine.error is None and machine.block is loop.done
+        return self._kept(frame, machine) if is_over else None
 
 
 def _storable(outputs: State, frame: Frame) -> State:
-    """A node's output is only a copy, and is left out if the checkpointer cannot store it."""
-    config: Any = var_child_runnable_config.get()
-    saver = config[CONF].get(CONFIG_KEY_CHECKPOINTER) if frame.is_saved else None
+    """A node's output is only a copy, and is left out if it cannot be stored."""
     kept = dict(outputs)
-    for name, value in outputs.items() if saver else ():
+    for name, value in outputs.items() if frame.is_saved else ():
         try:
-            saver.serde.dumps_typed(value)  # type: ignore[union-attr]
-        except TypeError as error:
+            frame.site.run.codec.dumps(value)
+        except UnstorableError:
             if name == OUTPUT:
-                hint = "return a pydantic model, a dataclass or plain data"
-                raise OutputError(f"its value cannot be stored: {error}; {hint}") from None
+                raise
             del kept[name]
     return kept
 

@@ -2,40 +2,31 @@
 
 from __future__ import annotations
 
+import contextlib
 import threading
 import types
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from langgraph.errors import GraphInterrupt
+from langgraph.types import Interrupt
+
 from railgraph.core.codec import Codec, UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
+from railgraph.core.journaling import ABSENT
 from railgraph.core.values import isolated
+from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.machine import Machine
 from railgraph.engine.flow.sharing import copies_of, is_equal, items_at_once
 from railgraph.engine.runs import Site
-from railgraph.engine.wrappers import without_pauses
+from railgraph.engine.wrappers import repeated
 from railgraph.ir.flow import blocks
 from railgraph.ir.flow.blocks import Block, Call, Loop, Next, Parallel
 from railgraph.ir.flow.scopes import Variable
 
 _UNTOUCHED = object()
-
-
-@dataclass(frozen=True, slots=True)
-class Journal:
-    """The outputs of a loop's calls by their place in it, so that a resumed run repeats none."""
-
-    outputs: dict[tuple[object, ...], Any]
-    codec: Codec
-
-    def trace(self, value: object) -> str:
-        """Text that is the same for as long as the value is; none if it cannot be stored."""
-        try:
-            return self.codec.dumps(value)
-        except UnstorableError:
-            return ""
 
 
 @dataclass(slots=True)
@@ -44,7 +35,8 @@ class Looper:
 
     site: Site
     callers: Mapping[blocks.Site, Caller]
-    journal: Journal | None
+    codec: Codec | None
+    """For the journal, if the run has one."""
     place: tuple[object, ...] = ()
     """Of an inner loop, within the outer one."""
 
@@ -97,27 +89,33 @@ class Looper:
                 await replace(self, place=(*self.place, count)).run(machine, marks)
 
     async def _call(self, machine: Machine, call: Call, marks: tuple[str, ...], count: int) -> Any:
-        site, key = self._at(call.site.path, marks), (*self.place, count, *marks, call.site.label)
+        place = (*self.place, count, *marks, call.site.label)
+        site = self.site.at(*call.site.path, *marks, mark=place)
         assert machine.arguments is not None
-        journal = self.journal
-        # A call that changes its arguments is made again, since its output is not all that it did.
-        given = journal and call.site.names is None and journal.trace(machine.arguments)
-        if journal and key in journal.outputs:
-            output = isolated(journal.outputs[key])
-        else:
+        with blamed(site):
+            output = site.recall("output", self.codec)
+        if output is ABSENT:
             site.check_running()
+            # A call that changes its arguments is made again: its output is not all that it did.
+            watched = machine.arguments if call.site.names is None else ()
+            before = self._trace(watched)
             try:
-                output = await without_pauses(
-                    site, self.callers[call.site](site, machine.arguments)
-                )
+                output = await repeated(site, self.callers[call.site](site, machine.arguments))
             except NodeError as error:
                 site.emit("item_failed", text=error.reason)
                 raise
+            if self._trace(watched) == before:
+                with contextlib.suppress(UnstorableError):
+                    await site.keep("output", output, "output", self.codec)
         kept = machine.outputs[".".join(call.site.path)] = isolated(output)
-        if journal and (not given or given == journal.trace(machine.arguments)):
-            journal.outputs[key] = kept
         site.emit("item_finished", value=kept)
         return output
+
+    def _trace(self, value: object) -> str:
+        """Text that is the same for as long as the value is; none if it cannot be stored."""
+        with contextlib.suppress(UnstorableError):
+            return self.codec.dumps(value) if self.codec else ""
+        return ""
 
     def _at(self, path: tuple[str, ...], marks: tuple[str, ...]) -> Site:
         return self.site.at(*path, *marks)
@@ -137,9 +135,18 @@ class _Iterations:
         self._ready: dict[int, tuple[Machine, dict[Variable, types.CellType]]] = {}
         self._taken, self._last = 0, len(items)
         self._taking = threading.Lock()
+        self._paused: dict[int, Sequence[Interrupt]] = {}
 
     async def run(self) -> None:
         await self._looper.site.driver.gather(len(self._items), self._one)
+        waiting = [self._paused[index] for index in sorted(self._paused) if not self.is_late(index)]
+        asked = [question for questions in waiting for question in questions]
+        for moot in {one.id for some in self._paused.values() for one in some} - {
+            q.id for q in asked
+        }:
+            del self._looper.site.run.pending[moot]
+        if asked:
+            raise GraphInterrupt(asked)
 
     def is_late(self, index: int) -> bool:
         """Whether an earlier iteration has ended the loop."""
@@ -155,7 +162,11 @@ class _Iterations:
             fork.cells[variable] = types.CellType(type(self._start.get(variable))())
         fork.set(self._loop.item, self._items[index])
         marks = (*self._marks, f"[{index}]")
-        await self._looper.through(fork, self._plan.head, marks, iterations=(self, index))
+        try:
+            await self._looper.through(fork, self._plan.head, marks, iterations=(self, index))
+        except GraphInterrupt as pause:  # the others go on, and ask their questions with it
+            self._paused[index] = pause.args[0]
+            return
         if fork.error is not None or fork.block not in self._inside:
             self._last = min(self._last, index)
         self._ready[index] = fork, own

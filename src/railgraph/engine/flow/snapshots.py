@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import enum
 import functools
-import hashlib
 import importlib.util
 import sys
 import types
@@ -20,13 +19,14 @@ from railgraph.engine.flow.attributes import Attributes
 from railgraph.engine.flow.forms import cell_form, forms
 from railgraph.engine.flow.machine import Code, Machine
 from railgraph.engine.runs import Site
-from railgraph.ir.flow.blocks import Block, Call, Finish, code_of, successors
+from railgraph.ir.fingerprint import shape_of
+from railgraph.ir.flow.blocks import Block, Call, Finish, code_of
 from railgraph.ir.flow.liveness import live_at_end, liveness
 from railgraph.ir.flow.scopes import UNKNOWN, Fixed, Scope, Variable
 from railgraph.ir.flow.syntax import Closure, text_of
 from railgraph.ir.steps import Program
 
-FORMAT = 2
+FORMAT = 1
 _LARGEST_TABLE = 100
 _ATOMS = (str, bytes, int, float, type(None))
 
@@ -35,6 +35,7 @@ class Snapshots:
     def __init__(self, program: Program, code: Code) -> None:
         self._program, self._code, self._flow = program, code, code.flow
         self._places = {block: place for place, block in enumerate(self._flow.blocks)}
+        self._shape = shape_of(self._flow)
         self._live = liveness(self._flow.blocks)
         self._attributes = Attributes(self._flow)
         self._scopes: dict[int, int] = {}
@@ -153,19 +154,6 @@ class Snapshots:
                 if not self._attributes.may_replace(part, scope):
                     name = f"{scope.code.co_qualname}/{number} {text_of(part, 400)}"
                     self._mentions[name] = (scope, part)
-
-    @functools.cached_property
-    def _shape(self) -> str:
-        """Stays the same when an expression is mended, so that a run can then be resumed."""
-        outline = [
-            (
-                type(b.end).__name__,
-                self._code.stops.get(b),
-                [self._places[s] for s in successors(b)],
-            )
-            for b in self._flow.blocks
-        ]
-        return hashlib.sha256(repr((outline, [*self._flow.meanings])).encode()).hexdigest()[:16]
 
     @functools.cached_property
     def _constants(self) -> dict[str, object]:

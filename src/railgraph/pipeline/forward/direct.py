@@ -94,7 +94,11 @@ async def _as_pipeline(alone: _Alone, given: Sequence[object], *, is_async: bool
     graph = compile(alone)
     inputs = dict(zip(alone.names, given, strict=True))
     try:
-        [output] = (await arun(graph, inputs) if is_async else run(graph, inputs)).values()
+        result = await arun(graph, inputs) if is_async else run(graph, inputs)
     except NodeError as error:
         return Outcome(error=error.__cause__ or error)
+    if result.pending:
+        hint = "plain Python cannot pause, so compile the pipeline and run it"
+        raise ConfigError(f"`{alone.part.name}` waits for a person's answer; {hint}")
+    [output] = result.values()
     return Outcome(output)

@@ -12,6 +12,7 @@ from typing import Any
 from railgraph.core import hints
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.hints import Hint, Namespace, show
+from railgraph.core.markers import FromContext, FromInput
 from railgraph.core.names import listed
 from railgraph.core.source import Source
 from railgraph.ir.compat import fits
@@ -40,7 +41,6 @@ from railgraph.pipeline.forward.calls import Lowering
 from railgraph.pipeline.forward.emitter import Context
 from railgraph.pipeline.forward.helpers import Helper
 from railgraph.pipeline.forward.reading import RefusedError
-from railgraph.pipeline.markers import FromContext, FromInput
 from railgraph.pipeline.parts import Composite
 from railgraph.pipeline.signatures import Signature, read_signature
 

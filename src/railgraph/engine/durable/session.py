@@ -1,0 +1,234 @@
+"""One spell of work on a stored run: from the checks that open it to the record of its end."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import NULL_TASK_ID
+from langgraph.errors import GraphBubbleUp
+from langgraph.types import Command
+
+from railgraph.core.codec import UnstorableError
+from railgraph.core.errors import (
+    ChangedError,
+    ConflictError,
+    InputError,
+    NodeError,
+    reason_of,
+    show_path,
+)
+from railgraph.core.names import listed
+from railgraph.core.secrets import redact
+from railgraph.engine.durable.answering import Accepted, Answering, Open
+from railgraph.engine.durable.stores import Store, ask_saver
+from railgraph.engine.runs import Run
+from railgraph.ir import fingerprint
+from railgraph.runs.journal import Journal
+from railgraph.runs.records import INPUT, OUTLINE, PARENT, PENDING, Entry, Record, RunStatus, Stored
+
+if TYPE_CHECKING:
+    from railgraph.engine.plans import Plan
+
+
+@dataclass(frozen=True, slots=True)
+class Intent:
+    """What the caller asks of the run."""
+
+    state: Any
+    """The first state, or `None` or a `Command` to go on."""
+    is_native: bool
+    """It came through LangGraph's own methods, and not through `run` or `resume`."""
+    may_reuse_id: bool = False
+    has_budget: bool = False
+    parent: Parent | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Parent:
+    """The graph of which this one is a subgraph. Its answers may be for other nodes."""
+
+    thread: str
+    is_resuming: bool
+    answers: Mapping[str, Any]
+    has_bare_answer: bool
+
+
+class Session:
+    def __init__(self, plan: Plan, run: Run, store: Store, intent: Intent) -> None:
+        self._plan, self._run, self._store, self._intent = plan, run, store, intent
+        self.record = Record(run.id, plan.program.name, plan.fingerprint)
+        self.restored: dict[str, Any] = {}
+        """The outputs of earlier sessions."""
+        self.rejection: str | None = None
+        self._open: Open = {}
+
+    async def open(self, config: RunnableConfig) -> Any:
+        """Own the run, and give LangGraph's input. After an error, the run is as it was."""
+        intent, run = self._intent, self._run
+        while True:
+            stored = await self._store.read()
+            goes_on = intent.state is None or isinstance(intent.state, Command)
+            if goes_on or (intent.parent and intent.parent.is_resuming and stored):
+                state, new = await self._go_on(stored, config)
+            else:
+                state, new = intent.state, await self._begin(stored, config)
+                stored = None
+            if await self._store.claim(stored.record if stored else None, self.record, new):
+                break
+        entries = {**(stored.entries if stored else {}), **{one.key: one for one in new}}
+        run.journal = Journal(self._store.write, entries)
+        calls = (one for one in entries.values() if one.kind == "tool")
+        run.tool_calls |= {one.key: run.codec.loads(one.data) for one in calls}
+        return state
+
+    async def close(self, error: BaseException | None, *, is_done: bool) -> None:
+        run, reason = self._run, ""
+        asked = {name: (one, run.editors.get(name, "")) for name, one in run.pending.items()}
+        status: RunStatus
+        if self.rejection is not None:
+            status, reason, asked = "rejected", self.rejection, {}
+        elif error is None or (isinstance(error, GraphBubbleUp) and asked):
+            status = "completed" if is_done and not asked else "paused"
+        else:  # a question stays open, though this session did not get as far as to ask it again
+            status, asked = "interrupted", self._open | asked
+            if isinstance(error, NodeError):
+                status, reason = "failed", f"`{show_path(error.path)}` failed: {error.reason}"
+            elif isinstance(error, Exception) and not run.is_left:
+                status, reason = "failed", redact(reason_of(error))
+        self.record = replace(self.record, status=status, reason=reason, usage=run.meter.usage())
+        new = [*run.journal.unwritten] if run.journal else []
+        try:
+            new += [self._pending(asked)] if asked or self._open else []
+        finally:
+            await self._store.release(self.record, new)
+
+    def leave(self) -> None:
+        self._store.leave()
+
+    async def _begin(self, stored: Stored | None, config: RunnableConfig) -> list[Entry]:
+        intent, run, plan = self._intent, self._run, self._plan
+        is_in_database = self._store.write is not None
+        if not intent.may_reuse_id and (
+            stored or (not is_in_database and await self._checkpoint(config))
+        ):
+            raise InputError(
+                f"{self._store.name} already has a run `{run.id}`. Give another run_id, or carry "
+                f"it on with resume(graph, {run.id!r})."
+            )
+        try:
+            first = run.codec.dumps(intent.state)
+        except UnstorableError as error:
+            raise InputError(f"the input of `{plan.program.name}`: {error}") from None
+        self.record = replace(
+            self.record, token_budget=run.meter.budget if intent.has_budget else None
+        )
+        new = [Entry(OUTLINE, plan.outline_text), Entry(INPUT, first)]
+        return new + ([Entry(PARENT, json.dumps(intent.parent.thread))] if intent.parent else [])
+
+    async def _go_on(
+        self, stored: Stored | None, config: RunnableConfig
+    ) -> tuple[Any, list[Entry]]:
+        intent, run = self._intent, self._run
+        if stored is not None:
+            self._check(stored)
+        checkpoint = await self._checkpoint(config)
+        if checkpoint is not None:
+            written = {k: v for task, k, v in checkpoint.pending_writes if task != NULL_TASK_ID}
+            values = checkpoint.checkpoint["channel_values"] | written
+            self.restored = {k: values[k] for k in self._plan.program.outputs if k in values}
+        if stored is None:
+            if checkpoint is None:
+                raise InputError(f"{self._store.name} has no run `{run.id}` to resume")
+            return intent.state, [Entry(OUTLINE, self._plan.outline_text)]  # `update_state` made it
+        before, entries = stored.record, stored.entries
+        questions = run.codec.loads(entries[PENDING].data) if PENDING in entries else []
+        self._open = {pending.id: (pending, editor) for pending, editor in questions}
+        state, accepted = self._answered(entries, before)
+        if checkpoint is None and state is None:  # it died before its first checkpoint
+            state = run.codec.loads(entries[INPUT].data)
+        is_fork = "checkpoint_id" in config["configurable"] and state is None
+        was_rejected = before.status == "rejected" and not is_fork
+        self.rejection = before.reason if was_rejected else accepted.rejection
+        is_final = self.rejection is not None
+        self._open = {k: v for k, v in self._open.items() if k not in accepted.passed_on}
+        budget = run.meter.budget if intent.has_budget else before.token_budget
+        run.meter.restore(before.usage, budget)
+        self.record = replace(
+            before,
+            status="rejected" if is_final else "running",
+            reason=self.rejection or "",
+            token_budget=budget,
+        )
+        still = [self._pending({} if is_final else self._open)] if accepted.entries else []
+        return None if is_final else state, [*accepted.entries, *still]
+
+    def _check(self, stored: Stored) -> None:
+        record, plan = stored.record, self._plan
+        if record.owner is not None:
+            raise ConflictError(
+                f"run `{record.id}` is under way in {record.owner}. It can be resumed once that "
+                "process has ended, or has not been heard from for its lease."
+            )
+        if PARENT in stored.entries and self._intent.parent is None:
+            raise InputError(
+                f"run `{record.id}` is a subgraph in the thread {stored.entries[PARENT].data} of "
+                "another graph; resume that one"
+            )
+        if record.fingerprint != plan.fingerprint:
+            old = json.loads(stored.entries[OUTLINE].data)
+            changes = fingerprint.changes(old, json.loads(plan.outline_text))
+            more = f"; and {len(changes) - 8} more" if len(changes) > 8 else ""
+            raise ChangedError(
+                f"run `{record.id}` began with another form of `{record.pipeline}`, so it was left "
+                f"as it is: {'; '.join(changes[:8])}{more}",
+                changes,
+            )
+
+    def _answered(self, entries: Mapping[str, Entry], before: Record) -> tuple[Any, Accepted]:
+        intent, run, state = self._intent, self._run, self._intent.state
+        answering = Answering(
+            run.id, self._open, entries, self._plan.editors, run.codec, intent.is_native
+        )
+        own = [name for name, (one, _) in self._open.items() if one.kind != "interrupt"]
+        by_id = f"Command(resume={{id: answer}}), where the ids are {listed(self._open)}"
+        if (parent := intent.parent) is not None:
+            # LangGraph would hand an answer without an id to the next question as well.
+            if own and parent.has_bare_answer and not parent.answers:
+                raise InputError(f"a subgraph's question is answered with {by_id}")
+            return state, answering.accept(
+                {k: v for k, v in parent.answers.items() if k in self._open}
+            )
+        if state is None or (given := state.resume) is None:
+            return state, Accepted()
+        if intent.is_native and not _is_by_id(given):
+            if not self._open and before.status != "paused":
+                raise ConflictError(f"run `{run.id}` waits for no answer, so nothing was done")
+            if not own:
+                return state, Accepted()
+            if len(self._open) > 1:
+                raise InputError(f"run `{run.id}` has several open questions; answer with {by_id}")
+            given = {own[0]: given}
+        accepted = answering.accept(given)
+        return replace(state, resume=accepted.passed_on), accepted
+
+    def _pending(self, questions: Open) -> Entry:
+        return Entry(PENDING, self._run.codec.dumps(list(map(list, questions.values()))))
+
+    async def _checkpoint(self, config: RunnableConfig) -> Any:
+        assert self._run.saver is not None
+        keys: Sequence[str] = ("thread_id", "checkpoint_id")
+        place = {key: config["configurable"].get(key) for key in keys}
+        wanted = {"configurable": place | {"checkpoint_ns": self._run.namespace}}
+        return await ask_saver(self._run.driver, self._run.saver, "get_tuple", wanted)
+
+
+def _is_by_id(given: object) -> bool:
+    """As LangGraph tells a map of answers from an answer that is a dict."""
+    return isinstance(given, dict) and all(
+        isinstance(key, str) and len(key) == 32 and set(key) <= set("0123456789abcdef")
+        for key in given
+    )

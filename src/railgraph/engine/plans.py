@@ -1,0 +1,57 @@
+"""What a graph was compiled from, and what all its runs share."""
+
+from __future__ import annotations
+
+import functools
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from railgraph.core.codec import Codec
+from railgraph.core.settings import Settings
+from railgraph.engine.durable.answering import Editors
+from railgraph.engine.durable.stores import Held
+from railgraph.engine.intake import Intake
+from railgraph.ir import fingerprint
+from railgraph.ir.resources import Pipeline
+from railgraph.ir.steps import Program, may_pause
+from railgraph.models.resolve import ModelLike
+
+if TYPE_CHECKING:
+    from railgraph.engine.compiler import Checked
+    from railgraph.runs.database import Database
+
+
+class Recheck(Protocol):
+    def __call__(self, models: Mapping[str, ModelLike]) -> Checked:
+        """Check the pipeline again with other models. A `"default"` replaces every tier."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    pipeline: Pipeline
+    program: Program
+    intake: Intake
+    settings: Settings
+    recheck: Recheck
+    editors: Editors
+    db: Database | None
+    memory: dict[str, Held] = field(default_factory=dict)
+    """With no database or checkpointer: the runs that are under way, or wait for an answer."""
+
+    @functools.cached_property
+    def may_pause(self) -> bool:
+        return may_pause(self.program)
+
+    @functools.cached_property
+    def codec(self) -> Codec:
+        return Codec(list(fingerprint.types_in(self.program)))
+
+    @functools.cached_property
+    def outline_text(self) -> str:
+        return json.dumps(fingerprint.outline_of(self.program))
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        return fingerprint.fingerprint_of(json.loads(self.outline_text))

@@ -1,0 +1,211 @@
+"""Gets a run ready: checks what it is given, finds its store, and sees it to its end."""
+
+from __future__ import annotations
+
+import hashlib
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import (
+    CONF,
+    CONFIG_KEY_CHECKPOINT_NS,
+    CONFIG_KEY_CHECKPOINTER,
+    CONFIG_KEY_DURABILITY,
+    CONFIG_KEY_NODE_FINISHED,
+    CONFIG_KEY_RESUME_MAP,
+    CONFIG_KEY_RESUMING,
+    CONFIG_KEY_RUNTIME,
+    CONFIG_KEY_SCRATCHPAD,
+    CONFIG_KEY_TASK_ID,
+)
+from langgraph.types import Command
+
+from railgraph.core.contracts import brief
+from railgraph.core.drivers import Driver
+from railgraph.core.errors import ConfigError, InputError, NodeError, RailgraphError
+from railgraph.core.events import Event
+from railgraph.core.limit import Limit
+from railgraph.core.settings import Settings
+from railgraph.engine.durable.session import Intent, Parent, Session
+from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
+from railgraph.engine.plans import Plan
+from railgraph.engine.runs import Frame, Group, Run, Site, StoppedError
+from railgraph.ir.flow.blocks import OUTPUT
+from railgraph.models.meter import Meter
+from railgraph.runs.savers import TypedSaver
+
+_LONGEST_ID = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Order:
+    """What `run` and `resume` say beyond LangGraph's own arguments."""
+
+    settings: Settings
+    listener: Callable[[Event], None] | None
+    has_budget: bool
+
+
+class Start:
+    """A run that is ready: what LangGraph is to be given, and the frame that follows it.
+
+    `around` is the `configurable` that LangGraph will see, and `saver` the one that it would use.
+    """
+
+    def __init__(
+        self,
+        plan: Plan,
+        driver: Callable[[int], Driver],
+        input: Any,
+        config: RunnableConfig,
+        around: Mapping[str, Any],
+        saver: Saver | None,
+        context: object,
+        order: Order | None,
+    ) -> None:
+        self.plan = plan
+        self.session: Session | None = None
+        self.is_nested = CONFIG_KEY_TASK_ID in around
+        self._held: Held | None = None
+        self._is_new = False
+        is_stored = plan.db is not None or saver is not None
+        run_id = _run_id(plan, input, around)
+        is_held = not is_stored and not self.is_nested and run_id in plan.memory
+        values: dict[str, Any] = {}
+        self.state: Any
+        if isinstance(input, Command) or (input is None and (is_stored or is_held or order)):
+            if not (is_stored or is_held):
+                raise InputError(
+                    f"there is no run `{run_id}` to resume: with no db= or checkpointer=, a run is "
+                    "kept only by the graph that paused it, and only until it ends"
+                )
+            self.state = input
+        else:
+            # A parent graph hands a subgraph its whole state, and its own config with it.
+            shared = CONFIG_KEY_TASK_ID in config.get(CONF, {})
+            values = plan.intake.state(plan.intake.check(input, shared=shared))
+            self.state = dict(values)
+        if context is None and CONFIG_KEY_RUNTIME in around:
+            context = around[CONFIG_KEY_RUNTIME].context
+        resources = plan.intake.resources(context)
+        limit = config.get("max_concurrency")
+        settings = order.settings if order else plan.settings.updated(max_concurrency=limit)
+        width, meter = settings.max_concurrency, Meter(settings.token_budget)
+        listener = order.listener if order else None
+        run = Run(run_id, driver(width), Limit(width), meter, resources, listener)
+        conf = {**config.get(CONF, {})}
+        if is_stored or (plan.may_pause and not self.is_nested):
+            conf |= self._store(run, around, saver, order)
+        self.frame = Frame(Site(run, Group()), values, is_saved=run.saver is not None)
+        ours = self.frame.config(plan.program, conf.get(CONFIG_KEY_NODE_FINISHED))
+        merged: Any = {**config, **ours, CONF: conf | ours[CONF]}
+        self.config: RunnableConfig = merged
+        self._around: RunnableConfig = {CONF: {**around, **conf}}
+
+    def _store(
+        self, run: Run, around: Mapping[str, Any], saver: Saver | None, order: Order | None
+    ) -> dict[str, Any]:
+        """Make the session, and give what LangGraph must be told of it."""
+        plan, parent = self.plan, None
+        conf: dict[str, Any] = {"thread_id": run.id}
+        if self.is_nested:
+            # LangGraph numbers the graphs that one node invokes. It is told the number taken here.
+            pad = around[CONFIG_KEY_SCRATCHPAD]
+            number = pad.subgraph_counter()
+            conf = {CONFIG_KEY_SCRATCHPAD: replace(pad, subgraph_counter=lambda: number)}
+            run.namespace = around[CONFIG_KEY_CHECKPOINT_NS] + (f"|{number}" if number else "")
+            is_resuming = bool(around.get(CONFIG_KEY_RESUMING))
+            answers, bare = around.get(CONFIG_KEY_RESUME_MAP) or {}, pad.get_null_resume(False)
+            parent = Parent(run.id, is_resuming, answers, bare is not None)
+        run.codec = plan.codec.refusing(run.context)
+        store: Store
+        if plan.db is not None:
+            if self.is_nested:
+                place = hashlib.blake2b(run.namespace.encode(), digest_size=6).hexdigest()
+                run.id = f"{run.id}-{place}"
+            if len(run.id) > _LONGEST_ID or not run.id.isprintable():
+                rule = f"up to {_LONGEST_ID} printable characters"
+                raise ConfigError(f"the id of a stored run has {rule}, unlike {brief(run.id)}")
+            store = DatabaseStore(plan.db, run.id, run.driver, run.meter.usage)
+            # The journal's keys come from the checkpoint, which must therefore be stored first.
+            conf[CONFIG_KEY_DURABILITY] = "sync"
+        else:
+            run.shared_saver = saver
+            if saver is None:
+                self._held = plan.memory.setdefault(run.id, fresh := Held())
+                self._is_new = self._held is fresh
+                saver, run.codec = self._held.saver, run.codec.keeping(self._held.kept)
+            store = SaverStore(saver, run.id, run.namespace, run.driver, plan.settings.lease)
+            store.name = store.name if self._held is None else "this graph"
+        run.saver = conf[CONFIG_KEY_CHECKPOINTER] = TypedSaver(store.saver, run.codec)
+        may_reuse_id = order is None and run.shared_saver is not None  # as LangGraph allows
+        has_budget = order is not None and order.has_budget
+        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent)
+        self.session = Session(plan, run, store, intent)
+        return conf
+
+    @property
+    def rejection(self) -> str | None:
+        return self.session.rejection if self.session else None
+
+    @property
+    def is_done(self) -> bool:
+        program, outputs = self.plan.program, self.outputs()
+        return OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)
+
+    def outputs(self) -> dict[str, Any]:
+        done = (self.session.restored if self.session else {}) | self.frame.values
+        return {name: done[name] for name in self.plan.program.outputs if name in done}
+
+    async def open(self) -> None:
+        if self.session is not None:
+            self.state = await self.session.open(self._around)
+        self.frame.site.emit("run_started")
+
+    def leave(self) -> None:
+        """The caller has gone. Calls under way still end, and are recorded."""
+        self.frame.site.run.is_left = True
+        self.frame.abandon()
+        if self.session is not None:
+            self.session.leave()
+
+    async def end(self, error: BaseException | None) -> BaseException | None:
+        """Record how the run ended, and give the error that its caller is to get."""
+        run = self.frame.site.run
+        self.frame.abandon()
+        if isinstance(error, StoppedError | NodeError) and run.broken is not None:
+            error = run.broken
+        if isinstance(error, NodeError):
+            error.outputs, error.usage = self.outputs(), run.meter.usage()
+            error.tool_calls = run.calls_in_order()
+        try:
+            if self.session is not None:
+                await self.session.close(error, is_done=self.is_done)
+        except RailgraphError as unrecorded:
+            error = error or unrecorded
+        finally:
+            run.driver.close()
+            self._forget()
+        return error
+
+    def _forget(self) -> None:
+        run, held = self.frame.site.run, self._held
+        if held is not None and self.session is not None and run.journal is not None:
+            held.questions.update(run.pending)
+            if not held.questions or self.session.record.status in ("completed", "rejected"):
+                self.plan.memory.pop(run.id, None)
+        elif self._is_new:  # it was refused
+            self.plan.memory.pop(run.id, None)
+
+
+def _run_id(plan: Plan, input: object, around: Mapping[str, Any]) -> str:
+    if around.get("thread_id"):
+        return str(around["thread_id"])
+    if isinstance(input, Command) and isinstance(input.resume, dict):  # the question says which
+        for run_id, held in list(plan.memory.items()):
+            if not held.questions.isdisjoint(input.resume):
+                return run_id
+    return uuid.uuid4().hex[:12]

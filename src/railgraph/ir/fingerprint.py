@@ -1,0 +1,136 @@
+"""A program's structure and types as plain facts, which a stored run is held to.
+
+Bodies, prompts, models and limits are left out, so that they can be mended before a resume. So are
+the names of modules, because a script that ran as `__main__` is resumed under its own name.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import enum
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import assert_never
+
+from pydantic import BaseModel
+
+from railgraph.core import hints
+from railgraph.core.hints import Hint, Namespace, show
+from railgraph.ir import steps as ir
+from railgraph.ir.flow.blocks import Flow, successors
+from railgraph.ir.flow.routes import stop_at
+
+Outline = Mapping[str, str]
+"""Each thing in a program, with what it is."""
+
+
+def outline_of(program: ir.Program) -> Outline:
+    facts = dict(_structure(program, ""))
+    records: dict[str, set[str]] = {}
+    for hint, names in _held(list(types_in(program))):
+        for name, fact in _members(hint, names):
+            records.setdefault(name, set()).add(fact)  # two classes may share a name
+    return facts | {name: " or ".join(sorted(found)) for name, found in records.items()}
+
+
+def fingerprint_of(outline: Outline) -> str:
+    return hashlib.sha256(json.dumps(outline, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def changes(old: Outline, new: Outline) -> list[str]:
+    gone = [f"{name} is gone" for name in old if name not in new]
+    added = [f"{name} is new ({new[name]})" for name in new if name not in old]
+    both = (name for name in old if name in new and old[name] != new[name])
+    return [*gone, *added, *(f"{name} was `{old[name]}`, and is `{new[name]}`" for name in both)]
+
+
+def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
+    """The declared type of everything that a run stores."""
+    for inner in ir.programs_in(program):
+        yield from ((one.hint, one.names) for one in inner.inputs)
+        names = {name: held for step in inner.steps for name, held in step.names.items()}
+        yield from ((hint, names) for hint in inner.outputs.values())
+        for step in inner.steps:
+            yield from ((layer.output, step.names) for layer in ir.layers(step.body))
+
+
+def shape_of(flow: Flow) -> str:
+    """Stays the same when an expression is mended."""
+    places = {block: place for place, block in enumerate(flow.blocks)}
+    outline = [
+        (type(block.end).__name__, stop_at(block), [places[one] for one in successors(block)])
+        for block in flow.blocks
+    ]
+    return hashlib.sha256(repr((outline, [*flow.meanings])).encode()).hexdigest()[:16]
+
+
+def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
+    for one in program.inputs:
+        yield f"the input `{within}{one.name}`", show(one.hint) + " (optional)" * (not one.required)
+    if program.flow:
+        yield (
+            f"the shape of `{within}forward`: its calls, branches and loops",
+            shape_of(program.flow),
+        )
+    for step in program.steps:
+        taken = sorted({*step.after, *(r.key for r in step.reads if r.origin in ("node", "input"))})
+        doings = ", ".join(map(_doing, ir.layers(step.body)))
+        yield (
+            f"the node `{within}{step.name}`",
+            f"({', '.join(taken)}) -> {show(step.output)}; {doings}",
+        )
+        if isinstance(core := ir.core_of(step.body), ir.Nested):
+            yield from _structure(core.program, f"{within}{step.name}.")
+
+
+def _doing(body: ir.Body) -> str:
+    match body:
+        case ir.Script():
+            return "scripted"
+        case ir.Think():
+            tools = sorted(f"{tool.name} ({tool.effect})" for tool in body.tools)
+            return " with ".join(filter(None, [body.mode, " and ".join(tools)]))
+        case ir.Nested():
+            return f"nested, ending with {[*body.program.outputs][-1]}"
+        case ir.FanOut():
+            key = f" by {'.'.join(body.key)}" if isinstance(body.key, tuple) else ""
+            return f"for each of {body.written}{key}"
+        case ir.Ensemble():
+            return f"{body.count} variants"
+        case ir.Repeat():
+            return "repeated"
+        case ir.Guard():
+            return "conditional"
+        case ir.Review():
+            return "reviewed"
+        case _:
+            assert_never(body)
+
+
+def _held(pending: list[tuple[Hint, Namespace]]) -> Iterator[tuple[Hint, Namespace]]:
+    seen: set[int] = set()
+    kept = []  # so that no id passes to another object
+    while pending:
+        declared, names = pending.pop()
+        if id(declared) in seen:
+            continue
+        seen.add(id(declared))
+        kept.append(declared)
+        for hint in hints.walk(declared, names):
+            yield hint, names
+            if hints.is_subclass(hint, BaseModel):
+                pending += ((field, names) for field in hints.fields(hint).values())
+
+
+def _members(hint: Hint, names: Namespace) -> Iterator[tuple[str, str]]:
+    if hints.is_subclass(hint, enum.Enum):
+        for name, member in hint.__members__.items():
+            is_plain = isinstance(member.value, str | int | float)
+            yield f"the member `{show(hint)}.{name}`", repr(member.value) if is_plain else "a value"
+    elif hints.is_record(hint):
+        cls, fields = hints.split(hint)[0], hints.fields(hint, names)
+        stored = (
+            [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else fields
+        )
+        yield from ((f"the field `{show(hint)}.{name}`", show(fields[name])) for name in stored)

@@ -1,0 +1,85 @@
+"""The one agent turn, and the loop of turns that ends with a typed answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from railgraph.core.contracts import Contract, MismatchError
+from railgraph.core.errors import InvalidReplyError, LoopLimitError, ProviderError
+from railgraph.models import schemas, structured, transcripts
+from railgraph.models.call import REPAIRS, Caller, Dialogue
+from railgraph.models.model import Model, Request
+from railgraph.tools.gate import Gate
+from railgraph.tools.records import ToolCall
+
+# Turns in a row that call nothing but withdrawn tools.
+_IDLE_UNTIL_CLOSED = 3
+_IDLE_UNTIL_FAILED = 8
+
+
+async def take_turn(
+    dialogue: Dialogue, request: Request, messages: Sequence[BaseMessage], gate: Gate
+) -> tuple[AIMessage, list[ToolCall]]:
+    """One reply, and what became of each call in it."""
+    reply = await dialogue.reply(request, messages)
+    return reply, await gate.run(dialogue.number, transcripts.requests_in(reply))
+
+
+async def act(
+    model: Model, prompt: str, output: Contract, caller: Caller, gate: Gate, max_turns: int
+) -> Any:
+    """The model's answer to `prompt`, for which it may call the gate's tools."""
+    dialogue, opening = Dialogue(model, caller), _opening(model, prompt, output)
+    messages: list[BaseMessage] = [opening]
+    turns, idle = 0, list[int]()
+    while turns < max_turns + gate.budgets + len(idle):
+        # The last repair goes without tools, so that the provider can enforce the type.
+        tools = gate.offered if dialogue.repairs < REPAIRS else []
+        request = structured.request_with(model, output, tools)
+        try:
+            reply, results = await take_turn(dialogue, request, messages, gate)
+        except ProviderError as error:
+            if not dialogue.falls_back(request, error):
+                raise
+            continue
+        if not results:
+            try:
+                return _answer(request, str(reply.text))
+            except MismatchError as error:
+                problem = str(error)
+            messages += await dialogue.repair(request, str(reply.text), problem)
+            continue
+        dialogue.went_on()
+        messages += transcripts.exchange(reply, results)
+        refused = ("over_budget",) if tools else ("over_budget", "unknown_tool", "invalid")
+        is_idle = all(one.status in refused for one in results)
+        turns, idle = turns + 1, [*idle, dialogue.number] if is_idle else []
+        if len(idle) == _IDLE_UNTIL_CLOSED:
+            gate.close()
+        elif len(idle) == _IDLE_UNTIL_FAILED:
+            await dialogue.give_up(idle)
+            message = f"`{model.name}` gave no answer, and went on calling tools that were spent"
+            raise InvalidReplyError(message, model.redact(str(reply.text)))
+    raise LoopLimitError(
+        f"the model was still calling tools after {turns} turns; give the tools budgets, or raise "
+        f"max_turns={max_turns}",
+        None,
+    )
+
+
+def _opening(model: Model, prompt: str, output: Contract) -> HumanMessage:
+    """The same in every turn, which lets a provider cache it."""
+    form = structured.request_for(model, output).form
+    if form.sent is None or model.dialect in ("local", "offline"):
+        return HumanMessage(prompt)
+    ending = structured.instructions(schemas.standard(form.source))
+    return HumanMessage(f"{prompt}\n\nUse the tools as you need to. Then, to finish: {ending}")
+
+
+def _answer(request: Request, text: str) -> Any:
+    if not text.strip():  # a model may fall silent after a tool's result
+        raise MismatchError("it is empty")
+    return request.form.read(text)

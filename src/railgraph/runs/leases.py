@@ -1,0 +1,199 @@
+"""A process's ownership of a run, which every write checks in its own transaction."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import json
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import Future
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from railgraph.core.errors import ConflictError, StorageError
+from railgraph.core.usage import Usage
+from railgraph.runs import presence, tables, texts
+from railgraph.runs.database import Database
+from railgraph.runs.records import Entry, Record, usage_text
+from railgraph.runs.tables import runs
+from railgraph.runs.texts import Row
+
+_held: dict[Database, set[Lease]] = {}
+_holding = threading.Lock()
+
+
+class Lease:
+    """`usage` is read with each write, so that what was spent is stored with what it bought."""
+
+    def __init__(self, db: Database, run_id: str, usage: Callable[[], Usage] | None = None) -> None:
+        self.db, self.run_id, self.token = db, run_id, uuid.uuid4().hex
+        self.presence = presence.Presence(self.token)
+        self._usage = usage
+        self._queue: list[tuple[Sequence[Row], Future[None]]] = []
+        self._committing = threading.Lock()
+        self._has_failed = False
+        self._hashes: set[str] = set()
+
+    def claim(self, before: Record | None, record: Record, entries: Iterable[Entry]) -> bool:
+        """Take the run and write these, unless it has changed since `before` was read."""
+        db, rows = self.db, rows_for(entries)
+        taken = _columns(record) | {"token": self.token, "owner": presence.this_process()}
+        taken |= {"updated": db.now, "owned_until": db.now + db.lease}
+
+        def work(connection: sa.Connection) -> bool:
+            if before is None:
+                fresh = {"id": self.run_id, "created": db.now, "revision": 0, **taken}
+                connection.execute(
+                    _insert(db.is_sqlite, runs).values(fresh).on_conflict_do_nothing()
+                )
+            else:
+                is_same = (runs.c.id == self.run_id) & (runs.c.revision == before.revision)
+                change = sa.update(runs).where(is_same & (runs.c.created == before.created))
+                connection.execute(change.values(revision=runs.c.revision + 1, **taken))
+            return self._fenced(connection, rows, {})
+
+        self.presence.begin()
+        is_ours = False
+        try:
+            is_ours = db.write(work)
+        finally:
+            if not is_ours:
+                self.presence.end()
+        if is_ours:
+            _hold(self)
+        return is_ours
+
+    def write(self, rows: Sequence[Row]) -> None:
+        """Threads that write at the same time share one commit."""
+        done: Future[None] = Future()
+        self._queue.append((rows, done))
+        with self._committing:
+            if not done.done():
+                batch = [self._queue.pop(0) for _ in range(len(self._queue))]
+                try:
+                    self._commit([row for some, _ in batch for row in some], {})
+                except BaseException as error:
+                    for _, waiting in batch:
+                        waiting.set_exception(error)
+                else:
+                    for _, waiting in batch:
+                        waiting.set_result(None)
+        done.result()
+
+    def release(self, record: Record, entries: Iterable[Entry]) -> None:
+        """The token stays, so a call that ends late is still recorded, until the next claim."""
+        try:
+            with self._committing:
+                self._commit(rows_for(entries), _columns(record) | {"owner": None})
+        finally:
+            with _holding:
+                _held.get(self.db, set()).discard(self)
+            self.presence.end()
+
+    def _commit(self, rows: Sequence[Row], columns: dict[str, Any]) -> None:
+        if self._usage is not None:
+            columns = columns | {"usage": usage_text(self._usage())}
+        rows = [(t, row) for t, row in rows if row.get("hash") not in self._hashes]
+        try:
+            work = functools.partial(self._fenced, rows=rows, columns=columns)
+            is_ours = self.db.write(work, is_patient=not self._has_failed)
+        except StorageError:
+            self._has_failed = True
+            raise
+        if not is_ours:
+            raise ConflictError(
+                f"run `{self.run_id}` was taken over or deleted by another process, so this one "
+                "has stopped, and has stored nothing more"
+            )
+        self._hashes.update(row["hash"] for table, row in rows if table is tables.texts)
+
+    def _fenced(
+        self, connection: sa.Connection, rows: Sequence[Row], columns: dict[str, Any]
+    ) -> bool:
+        ours = {"run": self.run_id, "holder": self.token, "lease": self.db.lease}
+        if not connection.execute(_fence(self.db.is_sqlite), ours | columns).rowcount:
+            return False
+        for table in dict.fromkeys(table for table, _ in rows):
+            some = [{"run_id": self.run_id, **row} for one, row in rows if one is table]
+            connection.execute(_upsert(self.db.is_sqlite, table), some)
+        return True
+
+
+def rows_for(entries: Iterable[Entry]) -> list[Row]:
+    rows: list[Row] = []
+    for one in entries:
+        line = {"key": one.key, "kind": one.kind, "path": json.dumps(one.path), "time": one.time}
+        rows.append((tables.journal, line | {"data": texts.stored(one.data, rows)}))
+    return rows
+
+
+def _columns(record: Record) -> dict[str, Any]:
+    texts = {
+        name: getattr(record, name) for name in ("pipeline", "fingerprint", "status", "reason")
+    }
+    # PostgreSQL's text has no NUL, and UTF-8 no lone surrogate.
+    return {
+        name: text.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+        for name, text in texts.items()
+    } | {"usage": usage_text(record.usage), "token_budget": record.token_budget}
+
+
+@functools.cache
+def _fence(is_sqlite: bool) -> sa.Update:
+    now = Database.clock(is_sqlite)
+    is_ours = (runs.c.id == sa.bindparam("run")) & (runs.c.token == sa.bindparam("holder"))
+    until = now + sa.bindparam("lease", type_=sa.Double)
+    change = {"revision": runs.c.revision + 1, "updated": now, "owned_until": until}
+    return sa.update(runs).where(is_ours).values(change)
+
+
+def _insert(is_sqlite: bool, table: sa.Table) -> Any:
+    return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
+
+
+@functools.cache
+def _upsert(is_sqlite: bool, table: sa.Table) -> Any:
+    insert = _insert(is_sqlite, table)
+    if table is tables.texts:
+        return insert.on_conflict_do_nothing()
+    rest = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}
+    return insert.on_conflict_do_update(index_elements=[*table.primary_key], set_=rest)
+
+
+def _hold(lease: Lease) -> None:
+    with _holding:
+        if lease.db not in _held:
+            threading.Thread(target=_renew, args=(lease.db,), name="railgraph", daemon=True).start()
+        _held.setdefault(lease.db, set()).add(lease)
+
+
+def _renew(db: Database) -> None:
+    """One thread keeps all of this process's leases, for as long as it has any."""
+    while True:
+        time.sleep(db.lease / 5)
+        with _holding:
+            if not _held[db]:
+                del _held[db]
+                return
+            leases = sorted(
+                (one.run_id, one.token) for one in _held[db] if not one.presence.is_leaving
+            )
+        given = [{"run": run_id, "holder": token, "lease": db.lease} for run_id, token in leases]
+        with contextlib.suppress(StorageError):  # the run's own next write reports it
+            if given:
+                renewal = functools.partial(_execute, _fence(db.is_sqlite), given)
+                db.write(renewal, is_patient=False)
+
+
+def _execute(statement: sa.Update, given: list[dict[str, Any]], connection: sa.Connection) -> None:
+    connection.execute(statement, given)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_held.clear)

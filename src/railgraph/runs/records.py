@@ -1,0 +1,66 @@
+"""What is stored of a run, apart from LangGraph's checkpoints."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from railgraph.core.journaling import EntryKind
+from railgraph.core.usage import Usage
+
+RunStatus = Literal["running", "paused", "completed", "rejected", "failed", "interrupted"]
+
+# The keys of the entries that every run has.
+INPUT = "input"
+OUTLINE = "outline"
+PENDING = "pending"
+PARENT = "parent"
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    id: str
+    pipeline: str
+    fingerprint: str
+    status: RunStatus = "running"
+    reason: str = ""
+    """Why it failed, or was rejected."""
+    usage: Usage = field(default_factory=Usage)
+    token_budget: int | None = None
+    created: float = 0.0
+    updated: float = 0.0
+    revision: int = 0
+    """Grows with every write."""
+    owner: str | None = None
+    """Who is at work on it now."""
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One line of a journal. `data` is a value as the codec writes it."""
+
+    key: str
+    data: str
+    kind: EntryKind = "note"
+    path: tuple[str, ...] = ()
+    time: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    record: Record
+    entries: Mapping[str, Entry]
+
+
+def usage_text(usage: Usage) -> str:
+    shares = usage.by_node.items()
+    return json.dumps({node: [u.input_tokens, u.output_tokens, u.calls] for node, u in shares})
+
+
+def usage_from(text: str) -> Usage:
+    shares = {node: Usage(*counts) for node, counts in json.loads(text).items()}
+    total = sum(shares.values(), Usage())
+    return Usage(total.input_tokens, total.output_tokens, total.calls, shares)

@@ -1,0 +1,81 @@
+"""The tables as they are today. A change to them needs a migration."""
+
+from __future__ import annotations
+
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+
+VERSION = "0001"
+"""The last revision in `migrations/versions`."""
+VERSION_TABLE = "railgraph_version"
+
+metadata = MetaData()
+
+
+def _key(name: str) -> Column[str]:
+    return Column(name, Text, primary_key=True)
+
+
+def _text(name: str) -> Column[str]:
+    return Column(name, Text, nullable=False)
+
+
+# Every write of a run updates its row, so what is large is in the journal.
+runs = Table(
+    "railgraph_runs",
+    metadata,
+    _key("id"),
+    _text("pipeline"),
+    _text("fingerprint"),
+    _text("status"),
+    _text("reason"),
+    _text("usage"),
+    Column("token_budget", BigInteger),
+    Column("created", Double, nullable=False),
+    Column("updated", Double, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    _text("token"),
+    Column("owner", Text),
+    Column("owned_until", Double, nullable=False),
+    Index("railgraph_runs_by_time", "created"),
+    Index("railgraph_runs_by_status", "status", "created"),
+)
+
+journal = Table(
+    "railgraph_journal",
+    metadata,
+    _key("run_id"),
+    _key("key"),
+    _text("kind"),
+    _text("path"),
+    _text("data"),
+    Column("time", Double, nullable=False),
+)
+
+checkpoints = Table(
+    "railgraph_checkpoints",
+    metadata,
+    _key("run_id"),
+    _key("namespace"),
+    _key("id"),
+    Column("parent", Text),
+    _text("changes"),
+    _text("about"),
+)
+
+writes = Table(
+    "railgraph_writes",
+    metadata,
+    _key("run_id"),
+    _key("namespace"),
+    _key("checkpoint"),
+    _key("task"),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    _text("task_path"),
+    _text("channel"),
+    _text("data"),
+)
+
+# A long text is stored once for its run, however many of the rows above refer to it.
+texts = Table("railgraph_texts", metadata, _key("run_id"), _key("hash"), _text("data"))
+
+PARTS = (journal, checkpoints, writes, texts)

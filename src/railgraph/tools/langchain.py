@@ -1,0 +1,149 @@
+"""Makes a tool of a LangChain tool, without importing LangChain."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from railgraph.core import hints
+from railgraph.core.contracts import MismatchError, explain
+from railgraph.core.errors import ConfigError, OutputError
+from railgraph.core.names import listed
+from railgraph.tools.declaring import ToolEffect
+from railgraph.tools.specs import KEY, Arguments, Invocation, ToolSpec
+
+
+def is_langchain_tool(target: object) -> bool:
+    bases = ((cls.__module__.partition(".")[0], cls.__name__) for cls in type(target).__mro__)
+    return ("langchain_core", "BaseTool") in bases
+
+
+def langchain_tool(name: str, tool: Any, config: Mapping[str, object]) -> ToolSpec:
+    """A key of `config` goes to the argument of its name, and all go to `configurable`."""
+    shape = tool.tool_call_schema
+    is_model = hints.is_subclass(shape, BaseModel)
+    if not is_model and not isinstance(shape, dict):
+        raise ConfigError("has a pydantic 1 schema; give it one of pydantic 2")
+    whole = shape.model_json_schema() if is_model else shape
+    taken = {*whole.get("properties", ()), *getattr(tool.args_schema, "model_fields", ())}
+    if is_model and (injected := _injected(tool, {*whole.get("properties", ()), *config, KEY})):
+        raise ConfigError(f"needs {listed(injected)} injected; give the value in `config`")
+    fixed = {key: value for key, value in config.items() if key in taken}
+    hidden = {*fixed, KEY}
+    parameters = {key: held for key, held in whole.items() if key not in ("title", "description")}
+    parameters |= {
+        "type": "object",
+        "properties": {k: v for k, v in whole.get("properties", {}).items() if k not in hidden},
+        "required": [key for key in whole.get("required", ()) if key not in hidden],
+    }
+    parameters.setdefault("additionalProperties", False)
+    check = _model_check(shape, hidden) if is_model else _schema_check(parameters)
+
+    def parse(given: Arguments) -> Arguments:
+        is_closed = parameters["additionalProperties"] is False
+        unknown = given.keys() - parameters["properties"].keys() if is_closed else hidden & {*given}
+        if unknown:
+            raise MismatchError(f"it has no argument {listed(sorted(unknown))}")
+        return check(given)
+
+    def request(call: Invocation) -> tuple[Arguments, Arguments]:
+        arguments = {**call.given, **fixed} | ({KEY: call.key} if KEY in taken else {})
+        asked = {"type": "tool_call", "name": name, "id": call.id, "args": arguments}
+        return asked, _with_ambient({**config, KEY: call.key})
+
+    def invoke(call: Invocation) -> Any:
+        return ainvoke(call) if is_only_async else _content(tool.invoke(*request(call)))
+
+    async def ainvoke(call: Invocation) -> Any:
+        return _content(await tool.ainvoke(*request(call)))
+
+    has_coroutine = getattr(tool, "coroutine", None) is not None
+    is_only_async = has_coroutine and getattr(tool, "func", None) is None
+    return ToolSpec(
+        name,
+        tool.description,
+        parameters,
+        parse,
+        invoke,
+        ainvoke if has_coroutine else None,
+        effect=_label(tool.metadata or {}),
+    )
+
+
+def _with_ambient(values: Arguments) -> Arguments:
+    from langchain_core.runnables.config import ensure_config
+
+    # LangChain copies plain values of `configurable` into the metadata that tracers are sent,
+    # unless the metadata has the key already.
+    masked = dict.fromkeys(values.keys() - {KEY}, "[config]")
+    around = ensure_config()
+    return {
+        "configurable": {**around["configurable"], **values},
+        "metadata": {**around["metadata"], **masked},
+    }
+
+
+def _injected(tool: Any, supplied: set[str]) -> list[str]:
+    fields = getattr(tool.args_schema, "model_fields", {})
+    return [
+        name
+        for name, field in fields.items()
+        if field.is_required() and not {name, field.alias} & supplied
+        if "InjectedToolCallId" not in repr(field.metadata)
+    ]
+
+
+def _label(metadata: Mapping[str, Any]) -> ToolEffect | None:
+    """The MCP adapter passes a server's hints on. That a tool only reads is not taken on trust."""
+    if metadata.get("readOnlyHint"):
+        return None
+    if metadata.get("destructiveHint"):
+        return "destructive"
+    return "write" if metadata.get("readOnlyHint") is False else None
+
+
+def _model_check(model: type[BaseModel], hidden: set[str]) -> Callable[[Arguments], Arguments]:
+    from pydantic import create_model
+
+    unchecked: Any = dict.fromkeys(hidden & model.model_fields.keys(), (Any, None))
+    shown: type[BaseModel] = create_model(model.__name__, __base__=model, **unchecked)
+
+    def check(given: Arguments) -> Arguments:
+        try:
+            parsed = shown.model_validate_json(json.dumps(given), strict=True)
+        except ValidationError as error:
+            raise MismatchError(explain(error)) from None
+        return {key: value for key, value in parsed if key not in hidden}
+
+    return check
+
+
+def _schema_check(schema: Arguments) -> Callable[[Arguments], Arguments]:
+    from jsonschema import Draft202012Validator, validators
+    from referencing import Registry
+
+    # With an empty registry, a `$ref` to another host is never fetched.
+    kind = validators.validator_for(schema, default=Draft202012Validator)
+    validator = kind(schema, registry=Registry())
+
+    def check(given: Arguments) -> Arguments:
+        problems = [
+            f"{'.'.join(map(str, one.absolute_path))}: {one.message}".removeprefix(": ")
+            for one in validator.iter_errors(given)
+        ]
+        if problems:
+            raise MismatchError("; ".join(problems[:8]))
+        return dict(given)
+
+    return check
+
+
+def _content(message: Any) -> Any:
+    if getattr(message, "type", None) != "tool":
+        raise OutputError(f"it returned a `{type(message).__name__}`, which is no result")
+    if message.status == "error":
+        raise OutputError(message.text)
+    return message.text or message.content
