@@ -106,6 +106,14 @@ class Plain:
         return hash(self.name)
 
 
+@dataclasses.dataclass
+class Ahead(dt.tzinfo):
+    hours: int
+
+    def utcoffset(self, when):
+        return dt.timedelta(hours=self.hours)
+
+
 class Text(str): ...
 
 
@@ -136,6 +144,7 @@ RECORDS = [
     pydantic.PostgresDsn("postgres://a:1,b:2/db"),
 ]
 OTHERS = [
+    dt.datetime(2020, 1, 1, tzinfo=Ahead(2)),
     *(Box[Item](items=[Special(note=1)]), float("inf")),
     *("\ud83d\ude00", {"\ud800": 1}, b"\xff", bytearray(b"a"), PureWindowsPath("c:/a"), Item),
     *(types.SimpleNamespace(a=1), AIMessage("hi").text, Item.model_construct(), slice(1, None)),
@@ -234,7 +243,7 @@ def test_exceptions():
     assert back.itself is back
     assert not hasattr(back, "lock")
     db = {"key": "hunter2"}
-    assert "hunter2" not in Codec().refusing({"db": db}).dumps(ValueError(db))
+    assert "hunter2" not in Codec().refusing({"db": db}).dumps(ValueError(db, [error.lock, db]))
     with pytest.raises(pydantic.ValidationError) as caught:
         Item(price="x", kind=threading.Lock())
     assert [one["msg"] for one in again(caught.value).errors()] == [

@@ -226,6 +226,7 @@ STANDARD = (
     atom("date", dt.date, lambda v: [v.isoformat()], dt.date.fromisoformat),
     *map(_clock, (dt.time, dt.datetime)),
     atom("timedelta", dt.timedelta, lambda v: [v.days, v.seconds, v.microseconds]),
+    Form("tzinfo", dt.tzinfo, None, dt.tzinfo.__new__, is_base=True, is_abstract=True),
     atom("timezone", dt.timezone, lambda v: v.__getinitargs__()),
     atom(
         "zone", zoneinfo.ZoneInfo, lambda v: [_zone(v.key)], lambda k: zoneinfo.ZoneInfo(_zone(k))

@@ -8,6 +8,7 @@ What occurs twice has a number under `$#` or, if it is a list, in a first elemen
 from __future__ import annotations
 
 import contextlib
+import datetime
 import math
 import types
 import uuid
@@ -20,6 +21,7 @@ from railgraph.core.codec.classes import Classes, Entry, name_of
 from railgraph.core.codec.errors import RefusedError
 from railgraph.core.codec.forms import MODEL, SURROGATE
 from railgraph.core.codec.layouts import Layout, outline
+from railgraph.core.values import within
 
 TAG, NUMBER = "$", "$#"
 DEEPEST = 200
@@ -179,7 +181,7 @@ class Writer:
             return args, causes, layout.attributes(error)
         is_at_hand = self._rules.classes.layouts.is_at_hand
         return (
-            [one if not (no := self._refusal(one)) else _stand_in(one, no) for one in args],
+            [one if not (no := self._refusal(one)) else self._stand_in(one, no) for one in args],
             [one if is_at_hand(type(one)) and not self._refusal(one) else None for one in causes],
             {name: one for name, one in layout.attributes(error).items() if not self._refusal(one)},
         )
@@ -191,12 +193,13 @@ class Writer:
             return error
         return None
 
-
-def _stand_in(value: object, refusal: RefusedError) -> str:
-    if not refusal.is_private:
-        with contextlib.suppress(Exception):
-            return str(value)
-    return f"<{type(value).__name__}>"
+    def _stand_in(self, value: object, refusal: RefusedError) -> str:
+        """Its text, unless that could give away a resource."""
+        resources = self._rules.refused.keys() & map(identity, within([value]))
+        if not refusal.is_private and not resources:
+            with contextlib.suppress(Exception):
+                return str(value)
+        return f"<{type(value).__name__}>"
 
 
 def _are_names(keys: Iterable[Any]) -> bool:
@@ -215,4 +218,4 @@ def _step(owner: Any, values: list[Any], at: int) -> str:
         return f"[{values[at - 1]!r}]" if at % 2 else f".keys()[{at // 2}]"
     if isinstance(owner, tuple) and hints.is_record(type(owner)):
         return f".{owner._fields[at]}"  # type: ignore[attr-defined]
-    return f"[{at}]"
+    return ".tzinfo" if isinstance(owner, datetime.datetime | datetime.time) else f"[{at}]"
