@@ -2,6 +2,7 @@ import asyncio
 import os
 
 import pytest
+from postgres import MISSING, PG_CTL, Postgres
 
 import railgraph
 
@@ -38,6 +39,30 @@ def events_of(request):
     if request.param == "sync":
         return lambda *args, **kwargs: list(railgraph.stream(*args, **kwargs))
     return lambda *args, **kwargs: asyncio.run(collect(*args, **kwargs))
+
+
+@pytest.fixture(params=["sync", "async"])
+def again(request):
+    """`resume`, and `aresume` behind the same signature."""
+    if request.param == "sync":
+        return railgraph.resume
+    return lambda *args, **kwargs: asyncio.run(railgraph.aresume(*args, **kwargs))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if PG_CTL is None:
+        pytest.skip(MISSING)
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def db(request, tmp_path):
+    """What `db=` takes, for an empty database of each kind."""
+    if request.param == "sqlite":
+        return str(tmp_path / "runs.db")
+    return request.getfixturevalue("postgres").fresh()
 
 
 def _fail_a_skip(report):

@@ -10,7 +10,16 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 
-from railgraph import Construct, ForwardConstruct, FromContext, Node, NodeError, compile, run
+from railgraph import (
+    ChangedError,
+    Construct,
+    ForwardConstruct,
+    FromContext,
+    Node,
+    NodeError,
+    compile,
+    run,
+)
 
 THREAD = {"configurable": {"thread_id": "t"}}
 
@@ -203,5 +212,5 @@ def test_a_checkpoint_of_another_shape_is_refused():
 
     saver = InMemorySaver()
     compile(Before(), checkpointer=saver).invoke({"n": 1}, THREAD, interrupt_after=["step"])
-    with pytest.raises(NodeError, match="its calls, branches or loops have changed"):
+    with pytest.raises(ChangedError, match="its calls, branches or loops"):
         compile(After(), checkpointer=saver).invoke(None, THREAD)

@@ -339,7 +339,7 @@ def test_a_failure_that_cleanup_has_seen_stays_the_nodes_own():
         resumed(Tidy)
 
 
-def test_a_plain_object_may_pass_between_calls_but_cannot_be_the_stored_result():
+def test_a_plain_object_may_pass_between_calls_but_its_dice_cannot_be_the_stored_result():
     class Plain(ForwardConstruct):
         make, use = Node(fn=lambda: Memory()), Node(fn=lambda memory: memory(0))
 
@@ -349,5 +349,5 @@ def test_a_plain_object_may_pass_between_calls_but_cannot_be_the_stored_result()
 
     graph = compile(Plain(), checkpointer=InMemorySaver())
     assert run(graph, False)["output"] == 1
-    with pytest.raises(NodeError, match=r"its value cannot be stored: .*Memory"):
+    with pytest.raises(NodeError, match=r"its value cannot be stored: `.dice` is a `Random`"):
         run(graph, True)

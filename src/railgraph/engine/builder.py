@@ -72,8 +72,9 @@ def build(program: ir.Program, intake: Intake, shop: Shop, *, saves: bool = True
     graph.subgraphs = {}
     if program.flow:
         callers = _callers(program.flow, graph, shop, saves=saves)
-        first = _schema("Reads", {**inputs, **omitted, **place})
-        FlowGraph(program, intake.keys, callers).add_to(graph, first, _schema("Place", place))
+        flow = FlowGraph(program, intake.keys, callers)
+        later = place | {key: types[key] for key in flow.seen.values()}
+        flow.add_to(graph, _schema("Reads", inputs | omitted | later), _schema("Place", later))
         return graph
     for step in program.steps:
         maker = _WorkMaker(step, shop.at(step.name), saves=saves)
@@ -96,7 +97,7 @@ def build(program: ir.Program, intake: Intake, shop: Shop, *, saves: bool = True
 
 def _seen_by(step: ir.Step, program: ir.Program) -> Iterator[ir.Read]:
     """The state that a review's condition may read: the inputs, and all that ends before it."""
-    if not any(isinstance(layer, ir.Review) and layer.condition for layer in ir.layers(step.body)):
+    if not ir.reads_state(step):
         return
     for one in program.inputs:
         yield ir.Read(f"{reviews.UPSTREAM}{one.name}", "input", one.name, one.hint, one.default)

@@ -12,7 +12,9 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER, CONFIG_KEY_RUNTIME
 from langgraph.errors import GraphBubbleUp
 
+from railgraph.core.codec import UnstorableError
 from railgraph.core.contracts import Contract, checked
+from railgraph.core.errors import OutputError
 from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
 from railgraph.core.settings import Settings
@@ -49,7 +51,10 @@ async def remembered(site: Site, slot: str, work: Callable[[], Coroutine[Any, An
     if value is ABSENT:
         value = await work()
         with blamed(site):
-            await site.keep(slot, value, "output")
+            try:
+                await site.keep(slot, value, "output")
+            except UnstorableError as error:
+                raise OutputError(f"what it gave cannot be stored: {error}") from None
     return value
 
 

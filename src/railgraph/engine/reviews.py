@@ -46,7 +46,7 @@ def review_work(
             return [output]
         earlier = {k[1:]: v for k, v in values.items() if k.startswith(UPSTREAM)}
         own = as_identifier(site.node.rpartition(".")[2])
-        seen = _named(values, aliases) | earlier | {own: output}
+        seen = earlier | _named(values, aliases) | {own: output}
         state = _State(seen, resources, "not its node, an input, or a node that it comes after")
         with blamed(site):
             payload = await call_function(site, review.condition, state)

@@ -70,7 +70,7 @@ def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
         yield f"the input `{within}{one.name}`", show(one.hint) + " (optional)" * (not one.required)
     if program.flow:
         yield (
-            f"the shape of `{within}forward`: its calls, branches and loops",
+            f"the shape of `{within}forward` (its calls, branches or loops)",
             shape_of(program.flow),
         )
     for step in program.steps:

@@ -294,6 +294,11 @@ def may_pause(program: Program) -> bool:
     )
 
 
+def reads_state(step: Step) -> bool:
+    """Whether it has a review whose condition may read more than the step's own inputs."""
+    return any(isinstance(layer, Review) and layer.condition for layer in layers(step.body))
+
+
 def fan_out_in(body: Body) -> FanOut | None:
     """The outermost fan-out, which gives the body's output its shape."""
     return next((layer for layer in layers(body) if isinstance(layer, FanOut)), None)

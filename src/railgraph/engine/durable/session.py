@@ -122,7 +122,9 @@ class Session:
         try:
             first = run.codec.dumps(intent.state)
         except UnstorableError as error:
-            raise InputError(f"the input of `{plan.program.name}`: {error}") from None
+            raise InputError(
+                f"the input of `{plan.program.name}` cannot be stored: {error}"
+            ) from None
         self.record = replace(
             self.record, token_budget=run.meter.budget if intent.has_budget else None
         )

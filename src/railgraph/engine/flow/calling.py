@@ -9,12 +9,13 @@ from typing import Any
 from railgraph.core.contracts import Contract, checked
 from railgraph.core.errors import BudgetError, Halt, NodeError
 from railgraph.engine.calls import Work, blamed, call_user
-from railgraph.engine.flow.machine import UNCATCHABLE, Arguments, Machine
+from railgraph.engine.flow.machine import UNCATCHABLE, Machine
+from railgraph.engine.reviews import UPSTREAM
 from railgraph.engine.runs import Site, StoppedError
 from railgraph.ir.flow import blocks
-from railgraph.ir.steps import NO_DEFAULT, Script, Step
+from railgraph.ir.steps import NO_DEFAULT, Script, Step, as_identifier
 
-Caller = Callable[[Site, Arguments], Coroutine[Any, Any, Any]]
+Caller = Callable[[Site, Machine], Coroutine[Any, Any, Any]]
 
 
 def function_caller(step: Step) -> Caller:
@@ -29,7 +30,8 @@ def function_caller(step: Step) -> Caller:
         except StopIteration as error:  # it cannot pass through a coroutine
             raise _Carried(error) from None
 
-    async def call(site: Site, arguments: Arguments) -> Any:
+    async def call(site: Site, machine: Machine) -> Any:
+        arguments = machine.arguments or ((), {})
         context = site.run.context
         resources = {read.name: context[read.key] for read in step.reads if read.key in context}
         bound = functools.partial(guarded, *arguments[0], **arguments[1], **resources)
@@ -48,14 +50,19 @@ def function_caller(step: Step) -> Caller:
 
 def step_caller(place: blocks.Site, work: Work) -> Caller:
     """The arguments are the inputs of a step."""
+    within = "".join(f"{name}." for name in place.path[:-1])
 
-    async def call(site: Site, arguments: Arguments) -> Any:
+    async def call(site: Site, machine: Machine) -> Any:
+        arguments = machine.arguments or ((), {})
         given = (*arguments[0], *arguments[1].values())
         known = {
             "input": dict(zip(place.names or (), given, strict=True)),
             "context": site.run.context,
         }
-        values = {}
+        near = (
+            (k.removeprefix(within), v) for k, v in machine.state.items() if k.startswith(within)
+        )
+        values = {f"{UPSTREAM}{as_identifier(name)}": value for name, value in near}
         for read in place.step.reads:
             if (value := known[read.origin].get(read.key, read.default)) is not NO_DEFAULT:
                 values[read.name] = value

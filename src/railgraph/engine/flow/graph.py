@@ -29,7 +29,7 @@ from railgraph.engine.nodes import GraphNode, State, note_pause, reported, value
 from railgraph.engine.runs import Frame, Site
 from railgraph.ir.flow import blocks, routes
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next
-from railgraph.ir.steps import Program, Read
+from railgraph.ir.steps import Program, Read, reads_state
 
 _AGAIN = "__again__"
 _MADE = "made"
@@ -60,6 +60,9 @@ class FlowGraph:
             for one, origin in given
             if one.name in self.flow.parameters
         ]
+        is_reviewed = any(map(reads_state, program.steps))
+        self.seen = {**keys, **{name: name for name in program.outputs}} if is_reviewed else {}
+        """What a review's condition may read, with its key in the state."""
         self.defaults = {one.name: one.default for one, _ in given if not one.required}
 
     @functools.cached_property
@@ -137,6 +140,7 @@ class _FlowNode(GraphNode):
         if going.held is not None:
             raise going.held
         machine = going.machine
+        machine.state = {name: state[key] for name, key in self._graph.seen.items() if key in state}
         await machine.advance(here.driver)
         try:
             if kept is None and machine.stop == self._name:
@@ -210,9 +214,8 @@ class _FlowNode(GraphNode):
         self, base: Site, machine: Machine, call: Call, reports: list[Callable[[], None]]
     ) -> Any:
         site = base.at(*call.site.path)
-        assert machine.arguments is not None
         with reported(site) as finished:
-            output = await self._graph.callers[call.site](site, machine.arguments)
+            output = await self._graph.callers[call.site](site, machine)
             kept = machine.outputs[".".join(call.site.path)] = isolated(output)
             reports.append(functools.partial(finished, kept))
         return output
@@ -241,9 +244,9 @@ def _storable(outputs: State, frame: Frame) -> State:
     for name, value in outputs.items() if frame.is_saved else ():
         try:
             frame.site.run.codec.dumps(value)
-        except UnstorableError:
+        except UnstorableError as error:
             if name == OUTPUT:
-                raise
+                raise OutputError(f"its value cannot be stored: {error}") from None
             del kept[name]
     return kept
 

@@ -100,7 +100,7 @@ class Looper:
             watched = machine.arguments if call.site.names is None else ()
             before = self._trace(watched)
             try:
-                output = await repeated(site, self.callers[call.site](site, machine.arguments))
+                output = await repeated(site, self.callers[call.site](site, machine))
             except NodeError as error:
                 site.emit("item_failed", text=error.reason)
                 raise

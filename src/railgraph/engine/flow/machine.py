@@ -10,7 +10,7 @@ import functools
 import inspect
 import types
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any
 
 from langchain_core.runnables.config import var_child_runnable_config
@@ -61,6 +61,8 @@ class Machine:
         self.error: BaseException | None = None
         self.outputs: dict[str, Any] = {}
         """Copies of the outputs since the last step of the graph."""
+        self.state: Mapping[str, Any] = parent.state if parent else {}
+        """The graph's inputs and outputs as of that step, if a review may read them."""
         self.cells: Cells = defaultdict(types.CellType, parent.cells if parent else {})
         self.failures: dict[int, NodeError] = parent.failures if parent else {}
         """By the `id` of its cause, in case nothing catches that."""
