@@ -7,10 +7,12 @@
 
 A reply is text, a JSON value, a `Say`, a `Fail`, or a function from the `Request` to one of these.
 A list is used in order; a function alone answers every request. For "provider:name" strings, put
-`server.env` into the environment. A schema that breaks the provider's published rules gets a 400.
+`server.env` into the environment. A schema or a transcript that breaks the provider's published
+rules gets a 400.
 """
 
 import contextlib
+import itertools
 import json
 import re
 import threading
@@ -19,6 +21,8 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 KEY = "sk-loopback-0123456789abcdef"
+
+_numbers = itertools.count(1)
 
 
 @dataclass
@@ -30,6 +34,17 @@ class Say:
     delay: float = 0
     breaks_off: bool = False
     """End a stream after its text, with no finish reason."""
+    calls: tuple = ()
+    """Each is a tool's name, its arguments as a dict or as raw text, and perhaps an id."""
+
+    def each_call(self):
+        for name, arguments, *given in self.calls:
+            text = arguments if isinstance(arguments, str) else json.dumps(arguments)
+            yield (*given, f"call_{next(_numbers)}")[0], name, text
+
+
+def calls(*asked, **options):
+    return Say(calls=asked, **options)
 
 
 @dataclass
@@ -51,7 +66,17 @@ class Request:
     def messages(self):
         """Each turn as a role and its text."""
         turns = self.body.get("messages") or self.body["input"]
-        return [(turn["role"], _text(turn["content"])) for turn in turns]
+        return [(turn["role"], _text(turn["content"])) for turn in turns if "role" in turn]
+
+    @property
+    def tools(self):
+        """The schema of each tool's arguments, by its name."""
+        offered = (tool.get("function", tool) for tool in self.body.get("tools", ()))
+        return {one["name"]: one.get("parameters", one.get("input_schema")) for one in offered}
+
+    @property
+    def results(self):
+        return [text for kind, _, text in tool_turns(self) if kind == "result"]
 
     @property
     def prompt(self):
@@ -178,7 +203,9 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 def _text(content):
-    return content if isinstance(content, str) else "".join(p.get("text", "") for p in content)
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text", "") for part in content or ())
 
 
 def _pieces(text):
@@ -202,6 +229,12 @@ def _openai(say, body):
         "total_tokens": sum(say.usage),
     }
     message = {"role": "assistant", "content": None, part: say.text}
+    asked = [
+        {"id": key, "type": "function", "function": {"name": name, "arguments": text}}
+        for key, name, text in say.each_call()
+    ]
+    if asked:
+        message["tool_calls"], finish = asked, "tool_calls" if finish == "stop" else finish
     choice = {"index": 0, "message": message, "finish_reason": finish}
     whole = {**head, "object": "chat.completion", "choices": [choice], "usage": usage}
     head["object"] = "chat.completion.chunk"
@@ -210,6 +243,11 @@ def _openai(say, body):
         return {**head, "choices": [{"index": 0, "delta": delta, "finish_reason": reason}]}
 
     opening = [chunk({"role": "assistant"}), *(chunk({part: p}) for p in _pieces(say.text))]
+    for index, call in enumerate(asked):
+        first = {**call, "index": index, "function": {**call["function"], "arguments": ""}}
+        pieces = _pieces(call["function"]["arguments"])
+        rest = ({"index": index, "function": {"arguments": piece}} for piece in pieces)
+        opening += [chunk({"tool_calls": [one]}) for one in (first, *rest)]
     ending = [chunk({}, finish)]
     if usage and body.get("stream_options", {}).get("include_usage"):
         ending.append({**head, "choices": [], "usage": usage})
@@ -251,15 +289,23 @@ def _responses(say, body):
         {"type": "response.output_item.added", "output_index": 0, "item": {**item, "content": []}},
         *({"type": f"{kind}.delta", **at, "delta": piece} for piece in _pieces(say.text)),
     ]
-    ending = [
-        {"type": f"{kind}.done", **at, "refusal" if refused else "text": say.text},
-        {"type": f"response.{status}", "response": whole},
-    ]
-    return whole, opening, ending
+    ending = [{"type": f"{kind}.done", **at, "refusal" if refused else "text": say.text}]
+    for index, (key, name, text) in enumerate(say.each_call(), 1):
+        call = {"type": "function_call", "id": f"fc_{key}", "call_id": key, "name": name}
+        whole["output"].append({**call, "arguments": text, "status": status})
+        added = {"output_index": index, "item": {**call, "arguments": ""}}
+        ending.append({"type": "response.output_item.added", **added})
+        delta = {"type": "response.function_call_arguments.delta", "item_id": call["id"]}
+        ending += [{**delta, "output_index": index, "delta": piece} for piece in _pieces(text)]
+    return whole, opening, [*ending, {"type": f"response.{status}", "response": whole}]
 
 
 def _anthropic(say, body):
-    reasons = {"stop": "end_turn", "length": "max_tokens", "filter": "refusal"}
+    reasons = {
+        "stop": "tool_use" if say.calls else "end_turn",
+        "length": "max_tokens",
+        "filter": "refusal",
+    }
     stop = {"stop_reason": reasons.get(say.finish, say.finish), "stop_sequence": None}
     usage = dict(zip(("input_tokens", "output_tokens"), say.usage or (0, 0), strict=True))
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
@@ -273,17 +319,70 @@ def _anthropic(say, body):
             for p in _pieces(say.text)
         ),
     ]
+    for index, (key, name, text) in enumerate(say.each_call(), 1):
+        block = {"type": "tool_use", "id": key, "name": name, "input": {}}
+        with contextlib.suppress(ValueError):  # only a stream can carry arguments that are no JSON
+            whole["content"].append({**block, "input": json.loads(text)})
+        opening.append({"type": "content_block_stop", "index": index - 1})
+        opening.append({"type": "content_block_start", "index": index, "content_block": block})
+        deltas = ({"type": "input_json_delta", "partial_json": piece} for piece in _pieces(text))
+        opening += [{"type": "content_block_delta", "index": index, "delta": d} for d in deltas]
     ending = [
-        {"type": "content_block_stop", "index": 0},
+        {"type": "content_block_stop", "index": len(say.calls)},
         {"type": "message_delta", "delta": stop, "usage": usage},
         {"type": "message_stop"},
     ]
     return whole, opening, ending
 
 
+def tool_turns(request):
+    """The transcript as calls with their names, results with their texts, and other turns."""
+    for turn in request.body.get("messages") or request.body["input"]:
+        blocks = turn["content"] if isinstance(turn.get("content"), list) else []
+        if turn.get("role") == "tool":
+            yield "result", turn["tool_call_id"], _text(turn["content"])
+        elif turn.get("type") == "function_call_output":
+            yield "result", turn["call_id"], turn["output"]
+        elif turn.get("type") == "function_call":
+            assert isinstance(json.loads(turn["arguments"]), dict)
+            yield "call", turn["call_id"], turn["name"]
+        elif blocks and blocks[0]["type"] == "tool_result":
+            yield from (("result", b["tool_use_id"], _text(b["content"])) for b in blocks)
+        else:
+            yield "turn", None, None
+            for call in turn.get("tool_calls", ()):
+                assert isinstance(json.loads(call["function"]["arguments"]), dict)
+                yield "call", call["id"], call["function"]["name"]
+            yield from (("call", b["id"], b["name"]) for b in blocks if b["type"] == "tool_use")
+
+
+def _transcript_problem(request):
+    waiting, seen = set(), set()
+    for kind, key, text in [*tool_turns(request), ("turn", None, None)]:
+        if kind == "turn" and waiting:
+            return f"these calls have no result directly after them: {waiting}"
+        if kind == "result" and (key not in waiting or not text):
+            return f"the result for {key} is empty, or answers no call"
+        if kind == "call" and (key in seen or not all(map(_NAME.fullmatch, (key or "", text)))):
+            return f"the id {key!r} is used twice, or it or the name {text!r} is malformed"
+        waiting ^= {key} - {None}
+        seen.add(key)
+    if not all(
+        _NAME.fullmatch(name) and s["type"] == "object" for name, s in request.tools.items()
+    ):
+        return "a tool needs a plain name, and an object for its arguments"
+    return "tools is an empty array" if request.body.get("tools") == [] else None
+
+
 def _problem(request):
-    if request.api == "anthropic" and not all(text.strip() for _, text in request.messages):
-        return "messages: text content blocks must be non-empty"
+    for turn in request.body["messages"] if request.api == "anthropic" else ():
+        blocks = (
+            turn["content"] if isinstance(turn["content"], list) else [{"text": turn["content"]}]
+        )
+        if not blocks or not all(block.get("text", "other").strip() for block in blocks):
+            return "messages: text content blocks must be non-empty"
+    if problem := _transcript_problem(request):
+        return problem
     if request.schema is None:
         return None
     if request.api == "anthropic":
@@ -295,6 +394,7 @@ def _problem(request):
     return problem and f"Invalid schema for response_format: {problem}"
 
 
+_NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "enum"}
 _STRUCTURE |= {"const", "$ref", "$defs", "description", "title", "format", "pattern", "minItems"}
 _BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "maxItems"}

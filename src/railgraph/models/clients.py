@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import weakref
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -46,11 +47,23 @@ def prepared(chat: Any, timeout: float) -> Any:
             if (client := getattr(chat, root)) is not None:
                 changes[root] = client.with_options(**options)
                 changes[part] = changes[root].chat.completions
-        return chat.model_copy(update=changes)
+        copy = chat.model_copy(update=changes)
+        vars(copy)["_create_chat_result"] = functools.partial(_read_reply, chat)
+        return copy
     copy = chat.model_copy(update=changes)
     for cached in ("_client", "_async_client"):
         vars(copy)[cached] = getattr(copy, cached).with_options(**options)
     return copy
+
+
+def _read_reply(chat: Any, response: Any, *more: Any, **named: Any) -> Any:
+    """LangChain raises, and loses the reply, if a call's arguments are JSON but no object."""
+    for choice in getattr(response, "choices", None) or ():
+        for call in getattr(choice.message, "tool_calls", None) or ():
+            text = getattr(getattr(call, "function", None), "arguments", None)
+            if isinstance(text, str) and text.strip() and not text.lstrip().startswith("{"):
+                call.function.arguments = f"({text})"
+    return chat._create_chat_result(response, *more, **named)
 
 
 def dialect_of(chat: Chat) -> Dialect:
