@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import operator
 import random
 import threading
 from collections import Counter
@@ -127,7 +128,9 @@ def test_a_rejected_run_stays_rejected(db):
     assert resume(graph, "t").status == "rejected"
     assert "publish" not in graph.invoke(None, THREAD)
     assert graph.get_state(THREAD).next == ()
-    with pytest.raises(ConflictError, match="answered already"):
+    with pytest.raises(
+        ConflictError, match="has ended, so nothing was done: `validate` was rejected"
+    ):
         resume(graph, "t", {question.id: Approve()})
     assert calls["publish"] == 0
 
@@ -406,3 +409,32 @@ def test_a_condition_in_a_forward_sees_the_inputs_and_earlier_calls(graphs):
     graph = graphs(Staged())
     [question] = run(graph(), 1, run_id="t").pending
     assert resume(graph(), "t", {question.id: Edit(5)}).pending[0].payload == (1, 5, 12)
+
+
+def test_a_failure_that_a_parallel_loop_has_dealt_with_stays_in_its_past(graphs):
+    tried = []
+
+    def fetch(n: int) -> int:
+        tried.append(n)
+        return 1 // (tried.count(n) - 1)
+
+    class Careful(ForwardConstruct):
+        risky, check = Node(fn=lambda n: _through(fetch, n)), Node(fn=abs) | Operator()
+
+        def forward(self, numbers: list[int]):
+            found = []
+            for n in numbers:
+                try:
+                    value = self.risky(n)
+                except ZeroDivisionError:
+                    value = -n
+                found.append((value, self.check(value)))
+            return found
+
+    graph = graphs(Careful())
+    first, second = run(graph(), [5, 6], run_id="t").pending
+    result = resume(graph(), "t", {first.id: Approve(), second.id: Approve()})
+    assert (result["output"], sorted(tried)) == ([(-5, 5), (-6, 6)], [5, 6])
+
+
+_through = operator.call  # hides the shared list, so that the loop runs in parallel

@@ -365,3 +365,30 @@ def test_an_id_is_text_and_compiling_makes_no_file(tmp_path):
     assert resume(graph, odd)["a"] == 1
     with pytest.raises(ConfigError, match="up to 200 printable characters"):
         run(graph, 1, run_id="a\0")
+
+
+def test_a_forward_stores_neither_text_from_its_context_nor_its_own_key(tmp_path):
+    class Signing(ForwardConstruct):
+        sign = Node(fn=lambda headers, other: headers["as"][-1] + other[-1]) | Operator()
+        fail = Node(fn=int)
+
+        def __init__(self):
+            self.api_key = f"{KEY}-own"
+
+        def forward(self, token: Annotated[str, FromContext]):
+            self.sign({"as": token}, self.api_key)
+            return self.fail(token)
+
+    graph = compile(Signing(), db=tmp_path / "runs.db")
+    [question] = run(graph, run_id="t", context={"token": f"{KEY}-old"}).pending
+    with pytest.raises(NodeError) as caught:
+        resume(graph, "t", {question.id: Approve()}, context={"token": f"{KEY}-new"})
+    assert question.payload == "dn" and "-new" in str(caught.value.__cause__)
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.iterdir())
+
+
+def test_a_run_that_has_ended_is_only_read(db, again):
+    graph = compile(Construct("p", nodes=[Node("a", fn=abs)]), db=db)
+    run(graph, -1, run_id="t")
+    before = catalog.read_run(Database(db), "t")
+    assert (again(graph, "t")["a"], catalog.read_run(Database(db), "t")) == (1, before)

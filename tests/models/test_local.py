@@ -5,6 +5,7 @@ from importlib.util import find_spec
 import pytest
 from pydantic import BaseModel
 
+from railgraph import Construct, compile, node, run
 from railgraph.core.errors import ConfigError, ProviderError, TruncationError
 from railgraph.models.local import LocalModel
 
@@ -27,11 +28,11 @@ def local():
 
 
 def test_it_extracts_streams_and_prints_nothing(sync_asker, capfd, local):
-    node = sync_asker(local, tokens=True)
-    planet = node.ask(Planet, "Extract the planet: Mars has 2 moons.")
+    asker = sync_asker(local, tokens=True)
+    planet = asker.ask(Planet, "Extract the planet: Mars has 2 moons.")
     assert planet == Planet(name="Mars", moons=2)
-    assert Planet.model_validate_json("".join(e.text for e in node.of_kind("token"))) == planet
-    assert node.meter.usage().calls == 1
+    assert Planet.model_validate_json("".join(e.text for e in asker.of_kind("token"))) == planet
+    assert asker.meter.usage().calls == 1
     assert capfd.readouterr() == ("", "")
 
 
@@ -45,3 +46,20 @@ def test_its_limits_are_errors(sync_asker, local):
 def test_a_folder_without_a_model_is_a_config_error(sync_asker, tmp_path):
     with pytest.raises(ConfigError, match="cannot be loaded"):
         sync_asker(f"local:{tmp_path}").ask()
+
+
+def test_it_calls_a_tool_and_answers_from_the_result(local):
+    def stock(product: str) -> int:
+        """How many of a product are in stock."""
+        return 412 if product.lower().startswith("hinge") else 0
+
+    class Stock(BaseModel):
+        product: str
+        count: int
+
+    @node(mode="agent", tools=[stock], prompt="{{ question }}")
+    def answer(question: str) -> Stock: ...
+
+    graph = compile(Construct("p", nodes=[answer]), models=local)
+    result = run(graph, "How many hinges are in stock?")
+    assert (result[answer].count, [one.result for one in result.tool_calls]) == (412, ["412"])

@@ -107,7 +107,7 @@ def test_m8_every_bad_call_gets_its_own_error_and_the_loop_goes_on(agent, client
 
     turn = calls(
         ("search", {"query": 1}, "same"),
-        ("multi_tool_use.parallel", {}, "same"),
+        ("multi_tool_use.parallel", {}),
         ("broken", {}, "an id/with:marks"),
         ("search", {"query": "a", "limit": 2}),
     )

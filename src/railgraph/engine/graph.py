@@ -75,17 +75,18 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
             finish(start.open())
             while (place := _to_clear(start)) and self.get_state(place).next:
                 self.update_state(place, None, END)
-            chunks: Any = super().stream(start.state, start.config, **_options(start, kwargs))
-            with contextlib.closing(chunks):
-                try:
-                    for chunk in chunks:
-                        if run.pending:
-                            late.append(chunk)
-                        else:
-                            yield chunk
-                except (GeneratorExit, KeyboardInterrupt):
-                    start.leave()  # first, because closing waits for the steps under way
-                    raise
+            if not start.is_over:
+                chunks: Any = super().stream(start.state, start.config, **_options(start, kwargs))
+                with contextlib.closing(chunks):
+                    try:
+                        for chunk in chunks:
+                            if run.pending:
+                                late.append(chunk)
+                            else:
+                                yield chunk
+                    except (GeneratorExit, KeyboardInterrupt):
+                        start.leave()  # first, because closing waits for the steps under way
+                        raise
         except BaseException as raised:
             error = raised
         error = finish(start.end(error))
@@ -100,13 +101,14 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
             await start.open()
             while (place := _to_clear(start)) and (await self.aget_state(place)).next:
                 await self.aupdate_state(place, None, END)
-            chunks: Any = super().astream(start.state, start.config, **_options(start, kwargs))
-            async with contextlib.aclosing(chunks):
-                async for chunk in chunks:
-                    if run.pending:
-                        late.append(chunk)
-                    else:
-                        yield chunk
+            if not start.is_over:
+                chunks: Any = super().astream(start.state, start.config, **_options(start, kwargs))
+                async with contextlib.aclosing(chunks):
+                    async for chunk in chunks:
+                        if run.pending:
+                            late.append(chunk)
+                        else:
+                            yield chunk
         except BaseException as raised:
             error = raised
         error = await start.end(error)
@@ -144,7 +146,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
 
 def _to_clear(start: Start) -> RunnableConfig | None:
     """For a rejected run: where its tasks are, which are all to be dropped."""
-    if start.rejection is None:
+    if start.rejection is None or start.is_over:
         return None
     if start.is_nested:
         raise RejectedError(f"{start.rejection}, so the graph around it cannot go on")

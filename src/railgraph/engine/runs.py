@@ -33,7 +33,7 @@ from railgraph.core.errors import (
 from railgraph.core.events import Event, EventKind
 from railgraph.core.journaling import ABSENT, EntryKind
 from railgraph.core.limit import Limit
-from railgraph.core.secrets import redact
+from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.usage import Usage
 from railgraph.engine.durable.answering import answer_key
 from railgraph.ir.steps import Program
@@ -222,7 +222,8 @@ class Site:
             self.run.listener(Event(kind, self.run.id, self.path, value, text, usage, seconds))
 
     def failure(self, cause: Exception) -> NodeError:
-        error = NodeError(self.path, self.run.id, redact(reason_of(cause)))
+        reason = redact(reason_of(cause), secrets_in(self.run.context))
+        error = NodeError(self.path, self.run.id, reason)
         error.__cause__ = cause
         return error
 

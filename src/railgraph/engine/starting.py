@@ -152,6 +152,10 @@ class Start:
         return self.session.rejection if self.session else None
 
     @property
+    def is_over(self) -> bool:
+        return self.session is not None and self.session.is_over
+
+    @property
     def is_done(self) -> bool:
         program, outputs = self.plan.program, self.outputs()
         return OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)

@@ -14,7 +14,7 @@ from railgraph.core.contracts import Contract, brief, checked
 from railgraph.core.errors import BudgetError, Failure, LoopLimitError, NodeError, OutputError
 from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
-from railgraph.core.secrets import redact
+from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.values import isolated, reach
 from railgraph.engine.calls import Values, Work, blamed, call_function, remembered, unshared
 from railgraph.engine.runs import Site, StoppedError
@@ -128,7 +128,7 @@ async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) 
             if len(failures) > spare or isinstance(cause, BudgetError):
                 together.group.stopped = True
                 raise
-            failure = Failure(type(cause).__name__, redact(str(cause)))
+            failure = Failure(type(cause).__name__, redact(str(cause), secrets_in(site.resources)))
             if is_collected:
                 await here.keep("failure", failure, "output")
             return _Failed(failure)

@@ -6,7 +6,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall, ToolMessage
 
 from railgraph.models.schemas import Schema, record
 
@@ -33,7 +33,16 @@ def schema_for(tools: Sequence[Schema], answer: Schema | None) -> Schema:
 
 
 def as_turns(messages: Sequence[BaseMessage], tools: Sequence[Schema]) -> list[dict[str, str]]:
-    turns = [{"role": _ROLES.get(one.type, "user"), "content": _text(one)} for one in messages]
+    """Calls and results become part of the user's turn: a small model copies its own last one."""
+    turns: list[dict[str, str]] = []
+    calls = {call["id"]: call for call in _calls_in(messages)}
+    for message in messages:
+        if isinstance(message, ToolMessage) and turns:
+            call = calls[message.tool_call_id]
+            given = ", ".join(f"{key}={json.dumps(held)}" for key, held in call["args"].items())
+            turns[-1]["content"] += f"\n\n{call['name']}({given}) returned: {message.text}"
+        elif not getattr(message, "tool_calls", None):
+            turns.append({"role": _ROLES.get(message.type, "user"), "content": message.text})
     if tools:
         listing = "\n".join(
             f"- {one['name']}({', '.join(one['parameters'].get('properties', ()))}): "
@@ -51,6 +60,12 @@ def as_turns(messages: Sequence[BaseMessage], tools: Sequence[Schema]) -> list[d
     return turns
 
 
+def repeats(chosen: AIMessageChunk, messages: Sequence[BaseMessage]) -> bool:
+    """Whether it is a call that was made already. Greedy decoding would then make it for ever."""
+    made = [(call["name"], call["args"]) for call in _calls_in(messages)]
+    return any((call["name"], call["args"]) in made for call in chosen.tool_calls)
+
+
 def read(text: str, *, is_text: bool) -> AIMessageChunk:
     try:
         chosen: Any = json.loads(text)
@@ -62,9 +77,5 @@ def read(text: str, *, is_text: bool) -> AIMessageChunk:
     return AIMessageChunk(content="", tool_call_chunks=[call | {"id": None}])
 
 
-def _text(message: BaseMessage) -> str:
-    if isinstance(message, ToolMessage):
-        return f"The result of {message.name} is: {message.text}"
-    calls = message.tool_calls if isinstance(message, AIMessage) else ()
-    written = (json.dumps({"tool": one["name"], "arguments": one["args"]}) for one in calls)
-    return "\n".join(filter(None, [message.text, *written]))
+def _calls_in(messages: Sequence[BaseMessage]) -> list[ToolCall]:
+    return [call for one in messages if isinstance(one, AIMessage) for call in one.tool_calls]

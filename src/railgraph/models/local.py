@@ -86,14 +86,16 @@ class LocalModel(BaseChatModel):
             grammar_type=None if schema is None else "json_schema",
             stream=True,
         )
-        text = ""
+        text, is_stuck = "", False
         for chunk in runner.send_chat_completion_request(request):
             choice = chunk.choices[0]
             text += (piece := choice.delta.content or "")
             message = AIMessageChunk(content="" if tools else piece)
             if tools and choice.finish_reason:
                 message = choices.read(text, is_text="json_schema" not in kwargs)
-            if choice.finish_reason:
+                if is_stuck := choices.repeats(message, messages):
+                    message = AIMessageChunk(content="")
+            if choice.finish_reason and not is_stuck:
                 message.response_metadata = {"finish_reason": choice.finish_reason}
             if choice.finish_reason and (used := chunk.usage):
                 message.usage_metadata = {
@@ -102,6 +104,8 @@ class LocalModel(BaseChatModel):
                     "total_tokens": used.total_tokens,
                 }
             yield ChatGenerationChunk(message=message)
+        if is_stuck:
+            yield from self._stream(messages, stop, **kwargs | {"tools": None})
 
 
 def _load(source: str) -> Any:

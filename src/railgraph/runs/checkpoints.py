@@ -132,7 +132,8 @@ class DatabaseSaver(ThreadedSaver):
         try:
             return lease.write(rows)
         finally:
-            lease.release(record, ())
+            has_more = record.status == "completed"
+            lease.release(replace(record, status="paused") if has_more else record, ())
 
     def _where(self, table: sa.Table, config: RunnableConfig) -> sa.Select[Any]:
         place = (table.c.run_id == self._run_id(config), table.c.namespace == _namespace(config))

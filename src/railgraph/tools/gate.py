@@ -22,7 +22,7 @@ from railgraph.core.errors import OutputError, RailgraphError, reason_of
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
 from railgraph.core.names import suggest
-from railgraph.core.secrets import redact
+from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
 from railgraph.core.values import as_text, isolated, jsonable
 from railgraph.tools.declaring import Check
@@ -284,7 +284,8 @@ class Gate:
         return self._end(call, "ok", text or "(no output)", started)
 
     def _end(self, call: _Call, status: CallStatus, text: str, since: float | None = None) -> None:
-        text = redact(text, call.tool.secrets if call.tool else ())
+        own = call.tool.secrets if call.tool else ()
+        text = redact(text, [*own, *secrets_in(self._host.resources)])
         if len(text) > (most := self._limits.max_tool_result):
             text = f"{text[:most]}\n[cut: this is the first {most:,} of {len(text):,} characters]"
         # A lone surrogate, as from a file name, cannot be sent to a provider.

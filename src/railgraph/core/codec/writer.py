@@ -55,6 +55,7 @@ class Writer:
     def __init__(self, rules: Rules, *, is_trial: bool = False) -> None:
         self._rules, self._is_trial = rules, is_trial
         self._is_watching = bool(rules.known or rules.refused)
+        self._known = rules.known
         self._table: list[Entry] = []
         self._layouts: dict[type, tuple[Layout, int | None]] = {}
         self._nodes: dict[int, Any] = {}
@@ -76,7 +77,7 @@ class Writer:
     def write(self, value: Any, depth: int) -> Any:
         cls = type(value)
         if cls is str:
-            if value.isascii() or not SURROGATE.search(value):
+            if (value.isascii() or not SURROGATE.search(value)) and id(value) not in self._known:
                 return value
         elif cls is int:
             if -_LARGEST < value < _LARGEST:
@@ -89,8 +90,8 @@ class Writer:
             raise RecursionError
         try:
             if self._is_watching:
-                if (key := identity(value)) in self._rules.known:
-                    return {TAG: "known", "name": self._rules.known[key]}
+                if (key := identity(value)) in self._known:
+                    return {TAG: "known", "name": self._known[key]}
                 if key in self._rules.refused:
                     what = f"the resource `{self._rules.refused[key][0]}`, which is never stored"
                     raise RefusedError(what, is_private=True)
@@ -125,7 +126,7 @@ class Writer:
     def _named(self, values: dict[str, Any], node: Any, depth: int, step: str) -> Any:
         for name, one in values.items():
             try:
-                is_plain = type(one) is str and one.isascii()
+                is_plain = type(one) is str and one.isascii() and id(one) not in self._known
                 node[name] = one if is_plain else self.write(one, depth + 1)
             except RefusedError as error:
                 error.steps.append(step.format(name))

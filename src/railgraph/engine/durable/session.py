@@ -64,6 +64,8 @@ class Session:
         self.restored: dict[str, Any] = {}
         """The outputs of earlier sessions."""
         self.rejection: str | None = None
+        self.is_over = False
+        """It had ended already, so it is only read."""
         self._open: Open = {}
 
     async def open(self, config: RunnableConfig) -> Any:
@@ -77,7 +79,9 @@ class Session:
             else:
                 state, new = intent.state, await self._begin(stored, config)
                 stored = None
-            if await self._store.claim(stored.record if stored else None, self.record, new):
+            if self.is_over or await self._store.claim(
+                stored.record if stored else None, self.record, new
+            ):
                 break
         entries = {**(stored.entries if stored else {}), **{one.key: one for one in new}}
         run.journal = Journal(self._store.write, entries)
@@ -87,7 +91,7 @@ class Session:
 
     async def close(self, error: BaseException | None, *, is_done: bool) -> None:
         run, reason = self._run, ""
-        asked = {name: (one, run.editors.get(name, "")) for name, one in run.pending.items()}
+        asked = {name: (one, run.editors.get(name, "")) for name, one in [*run.pending.items()]}
         status: RunStatus
         if self.rejection is not None:
             status, reason, asked = "rejected", self.rejection, {}
@@ -156,6 +160,9 @@ class Session:
         was_rejected = before.status == "rejected" and not is_fork
         self.rejection = before.reason if was_rejected else accepted.rejection
         is_final = self.rejection is not None
+        # Only the run database knows whether `update_state` has given it more to do.
+        is_known = not intent.is_native and self._store.write is not None
+        self.is_over = is_known and before.status in ("completed", "rejected")
         self._open = {k: v for k, v in self._open.items() if k not in accepted.passed_on}
         budget = run.meter.budget if intent.has_budget else before.token_budget
         run.meter.restore(before.usage, budget)
@@ -206,6 +213,8 @@ class Session:
             )
         if state is None or (given := state.resume) is None:
             return state, Accepted()
+        if before.status == "rejected":
+            raise ConflictError(f"run `{run.id}` has ended, so nothing was done: {before.reason}")
         if intent.is_native and not _is_by_id(given):
             if not self._open and before.status != "paused":
                 raise ConflictError(f"run `{run.id}` waits for no answer, so nothing was done")

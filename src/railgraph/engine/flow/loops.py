@@ -78,22 +78,36 @@ class Looper:
     ) -> None:
         """Run these blocks, with the calls in them."""
         within, count = within - {until}, 0
+        failed: list[tuple[Site, BaseException | None]] = []
         while True:
             await machine.advance(self.site.driver, within)
+            # Once a handler has gone on from a failure, what follows rests on it.
+            while failed and machine.error is None:
+                site, cause = failed.pop()
+                with contextlib.suppress(UnstorableError):
+                    await site.keep("failure", cause, codec=self.codec)
             if not machine.stop or (iterations and iterations[0].is_late(iterations[1])):
                 return
             count += 1
             if isinstance(call := machine.block.end, Call):
-                await deliver(machine, call, self._call(machine, call, marks, count))
+                place = (*self.place, count, *marks, call.site.label)
+                site = self.site.at(*call.site.path, *marks, mark=place)
+                await deliver(machine, call, self._call(machine, call, site, failed))
             else:
                 await replace(self, place=(*self.place, count)).run(machine, marks)
 
-    async def _call(self, machine: Machine, call: Call, marks: tuple[str, ...], count: int) -> Any:
-        place = (*self.place, count, *marks, call.site.label)
-        site = self.site.at(*call.site.path, *marks, mark=place)
+    async def _call(
+        self,
+        machine: Machine,
+        call: Call,
+        site: Site,
+        failed: list[tuple[Site, BaseException | None]],
+    ) -> Any:
         assert machine.arguments is not None
         with blamed(site):
-            output = site.recall("output", self.codec)
+            output, cause = (site.recall(slot, self.codec) for slot in ("output", "failure"))
+        if cause is not ABSENT:
+            raise site.failure(cause)
         if output is ABSENT:
             site.check_running()
             # A call that changes its arguments is made again: its output is not all that it did.
@@ -103,6 +117,7 @@ class Looper:
                 output = await repeated(site, self.callers[call.site](site, machine))
             except NodeError as error:
                 site.emit("item_failed", text=error.reason)
+                failed.append((site, error.__cause__))
                 raise
             if self._trace(watched) == before:
                 with contextlib.suppress(UnstorableError):

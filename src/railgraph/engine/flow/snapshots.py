@@ -15,6 +15,7 @@ from railgraph.core.codec import Codec, UnstorableError
 from railgraph.core.codec.classes import Declared
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.libraries import package_of
+from railgraph.core.secrets import SHORTEST, secrets_in
 from railgraph.engine.flow.attributes import Attributes
 from railgraph.engine.flow.forms import cell_form, forms
 from railgraph.engine.flow.machine import Code, Machine
@@ -57,7 +58,7 @@ class Snapshots:
         known = self._constants | {
             name: held
             for name, held in now.items()
-            if held is not UNKNOWN and not isinstance(held, _ATOMS)
+            if held is not UNKNOWN and (not isinstance(held, _ATOMS) or _is_private(name, held))
         }
         scopes = {package_of(b.scope.globals.get("__name__", "")) for b in self._flow.blocks[:1]}
         return site.run.codec.knowing(known).extended(forms(known, scopes), scopes)
@@ -183,6 +184,12 @@ def _fits(codec: Codec, value: object) -> bool:
         return bool(codec.dumps(value))
     except UnstorableError:
         return False
+
+
+def _is_private(name: str, held: object) -> bool:
+    """Short text is left out: Python shares it, so the same object may be a variable's own."""
+    is_long = isinstance(held, str | bytes) and len(held) >= SHORTEST
+    return is_long and (name.startswith("context ") or bool(secrets_in({name.split()[-1]: held})))
 
 
 def _makes_closures(block: Block) -> bool:
