@@ -28,6 +28,24 @@ FULL = {
             "each": {"over": "a", "key": "a", "on_error": "collect"},
         },
         {
+            "name": "g",
+            "mode": "act",
+            "prompt": "Do {{ text }}",
+            "outputs": "str",
+            "tools": [
+                "shout",
+                {"name": "size", "config": {"value": [1]}, "effect": "read", "timeout": 1.5},
+                {
+                    "name": "grow",
+                    "budget": 0,
+                    "approval": True,
+                    "idempotent": True,
+                    "policy": "text",
+                },
+            ],
+            "operator": {"when": "output", "message": "See {{ g }}", "payload": {"n": "n"}},
+        },
+        {
             "name": "c",
             "if": "n > 1",
             "then": {"name": "d", "fn": "size", "inputs": ["a"], "modifiers": [{"if": "n"}]},
@@ -38,6 +56,7 @@ FULL = {
 VALUES = [None, True, 0, 2, 2.0, 1.5, 999, "", "a", "c", "x y", "_x", "a.b", "a:b", "local", "keep"]
 VALUES += ["dict[T, T]", "input", [], ["a"], [None], [{}], {}, {"type": "int"}, {"name": "z"}]
 KEYS = ["odd", "name", "nodes", "then", "else", "if", "each", "loop", "inputs", "fn", "a b"]
+KEYS += ["tools", "operator", "approval"]
 
 
 def holders(value):
@@ -65,7 +84,7 @@ def mutants(count):
 def test_the_schema_is_valid_and_takes_a_spec_with_every_feature():
     Draft202012Validator.check_schema(spec_schema())
     Draft202012Validator(spec_schema()).validate(FULL)
-    assert [part.name for part in load_spec(FULL, functions=FUNCTIONS).nodes] == list("abdec")
+    assert [part.name for part in load_spec(FULL, functions=FUNCTIONS).nodes] == list("abgdec")
 
 
 def test_the_schema_and_the_loader_agree_and_nothing_crashes():

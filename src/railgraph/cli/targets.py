@@ -24,8 +24,11 @@ from railgraph.engine.graph import Graph
 from railgraph.ir.steps import Ensemble, Nested, Program, Think, layers
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type
+from railgraph.pipeline.lending import is_tool, unwrapped
 from railgraph.pipeline.parts import Composite
 from railgraph.pipeline.spec.loading import SUFFIXES, load_spec
+from railgraph.tools.declaring import Tool
+from railgraph.tools.langchain import is_langchain_tool
 
 _SUPPLIED_BY = {
     "missing-prompt": "prompts",
@@ -97,16 +100,28 @@ def _advised(checked: Checked) -> Checked:
 def _spec(file: str, using: str | None) -> Construct:
     """It is given what the module lists in `__all__`, or else defines; never what it imports."""
     held = vars(import_target(using)) if using else {}
+
+    def is_own(value: Any) -> bool:
+        if isinstance(value, Tool):
+            return value._source.file == held.get("__file__")
+        keys = ("func", "coroutine") if is_langchain_tool(value) else ()
+        code = [value, *(getattr(value, key, None) for key in keys)]
+        return any(getattr(one, "__module__", None) == held["__name__"] for one in code)
+
+    # Bare, a function would let the spec go round the approval of the `Tool` that wraps it.
+    guarded = {id(unwrapped(value)[1]) for value in held.values() if isinstance(value, Tool)}
     own = (
-        name
-        for name, value in held.items()
-        if name[0] != "_" and getattr(value, "__module__", None) == held["__name__"]
+        n for n, value in held.items() if n[0] != "_" and is_own(value) and id(value) not in guarded
     )
     if missing := [name for name in held.get("__all__", ()) if name not in held]:
         raise ConfigError(f"the `__all__` of {using} lists `{missing[0]}`, which it does not have")
     given = {name: held[name] for name in held.get("__all__", own)}
     types = {name: value for name, value in given.items() if is_type(value)}
-    functions = {name: one for name, one in given.items() if callable(one) and name not in types}
+    functions = {
+        name: one
+        for name, one in given.items()
+        if name not in types and (callable(one) or is_tool(one))
+    }
     return load_spec(os.path.expanduser(file), types, functions)
 
 

@@ -3,25 +3,41 @@
 from __future__ import annotations
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.errors import ConfigError
+from railgraph.core.hints import Hint
 from railgraph.core.names import listed, near_misses
 from railgraph.core.secrets import secrets_in
 from railgraph.core.source import Source
 from railgraph.ir.steps import Param
 from railgraph.pipeline.drafts import Draft, Want
+from railgraph.pipeline.lending import SpecHome, check_idempotent, lent_config, unwrapped
 from railgraph.pipeline.nodes import Node
 from railgraph.pipeline.parts import Part
-from railgraph.pipeline.scope import Scope, SealedHome
+from railgraph.pipeline.scope import Scope
+from railgraph.pipeline.signatures import read_signature
 from railgraph.tools.declaring import Check, Tool, flaws_in
 from railgraph.tools.functions import function_tool
 from railgraph.tools.langchain import is_langchain_tool, langchain_tool
 from railgraph.tools.specs import ToolSpec
 
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+class OpenCheck(ABC):
+    """A policy or an approval whose meaning depends on the arguments that its tool has."""
+
+    @abstractmethod
+    def __call__(self, arguments: dict[str, object]) -> bool: ...
+
+    @abstractmethod
+    def settled(self, arguments: Mapping[str, Hint], scope: Scope) -> str | Check:
+        """The check, or the name of a function. Its problems go to the scope."""
 
 
 def equip(draft: Draft, node: Node[Any]) -> tuple[ToolSpec, ...]:
@@ -47,65 +63,92 @@ def equip(draft: Draft, node: Node[Any]) -> tuple[ToolSpec, ...]:
 
 def _for_mode(scope: Scope, spec: ToolSpec, mode: str, at: Source) -> ToolSpec:
     if mode == "agent" and spec.effect not in (None, "read"):
+        hint = 'make it mode="act", or take the tool away.'
+        if isinstance(scope.home, SpecHome):
+            hint += ' A provided `Tool` writes unless it has effect="read".'
         scope.report(
             at,
             "agent-writes",
             f"`{scope.node}` is an agent node, which only reads, but the effect of `{spec.name}` "
             f"is {spec.effect}",
-            'make it mode="act", or take the tool away.',
+            hint,
         )
     return replace(spec, effect=spec.effect or ("read" if mode == "agent" else "write"))
 
 
 def _spec(scope: Scope, tool: Tool, at: Source, lead: str) -> ToolSpec | None:
     """What the node says of a tool can add to what was said where it is provided, not undo it."""
-    target = _provided(scope, tool.name, at) if isinstance(tool.target, str) else tool.target
-    said = [tool]
-    while isinstance(target, Tool):
-        said.append(target)
-        target = target.target
+    named = _provided(scope, tool.name, at) if isinstance(tool.target, str) else tool.target
+    provided, target = unwrapped(named)
+    said, is_lent = [tool, *provided], isinstance(scope.home, SpecHome)
     flaws = [(one, name, rule) for one in said for name, rule in flaws_in(one).items()]
     for one, name, rule in flaws:
         scope.report(one._source.keyword(name), "bad-tool", f"{lead} has a bad `{name}`", rule)
     if flaws or (target is None and isinstance(tool.target, str)):
         return None
-    config = {key: value for one in said for key, value in (one.config or {}).items()}
+    config = {key: value for one in provided for key, value in (one.config or {}).items()}
     try:
+        target, own = _code(target), tool.config or {}
+        if is_lent:
+            check_idempotent(tool, provided)
+        if is_lent and own:
+            whole = _made(tool.name, target, config, scope)
+            arguments = _arguments(whole, target, scope, at)
+            own = lent_config(own, provided, target, whole, arguments, scope.names)
+        config = {**own, **config}
         spec = _made(tool.name, target, config, scope)
     except ConfigError as error:
         problem, _, hint = str(error).partition("; ")
         scope.report(at, "bad-tool", f"{lead} {problem}", f"{hint or 'mend its signature'}.")
         return None
     effects = {spec.effect, *(one.effect for one in said)}
+    if is_lent and provided and not any(one.effect for one in provided):
+        effects.add("write")  # as a read it would be repeated after a crash
+    arguments = _arguments(spec, target, scope, at) if is_lent else {}
     return replace(
         spec,
         effect=next((e for e in ("destructive", "write", "read") if e in effects), None),
         budget=min((one.budget for one in said if one.budget is not None), default=None),
-        policies=tuple(_checks(scope, said, "policy")),
-        approvals=tuple(_checks(scope, said, "approval")),
+        policies=tuple(_checks(scope, said, "policy", arguments)),
+        approvals=tuple(_checks(scope, said, "approval", arguments)),
         idempotent=any(one.idempotent for one in said),
         timeout=min((one.timeout for one in said if one.timeout), default=None),
         secrets=tuple(secrets_in(config)),
     )
 
 
-def _made(name: str, target: Any, config: Mapping[str, object], scope: Scope) -> ToolSpec:
-    if is_langchain_tool(target):
-        return langchain_tool(name, target, config)
+def _code(target: object) -> Any:
     if isinstance(target, Part):
         if not target._is_function:
             raise ConfigError("is a node or a pipeline; list a function that runs it")
         target = vars(target)["fn"]
-    if not callable(target):
+    if not callable(target) and not is_langchain_tool(target):
         raise ConfigError(f"is a `{type(target).__name__}`; give a function or a LangChain tool")
+    return target
+
+
+def _made(name: str, target: Any, config: Mapping[str, object], scope: Scope) -> ToolSpec:
+    if is_langchain_tool(target):
+        return langchain_tool(name, target, config)
     return function_tool(name, target, config, scope.names)
 
 
+def _arguments(spec: ToolSpec, target: Any, scope: Scope, at: Source) -> dict[str, Hint]:
+    """What a model gives in a call, with the types that are known."""
+    if not is_langchain_tool(target):
+        types = {one.name: one.hint for one in read_signature(target, at, scope.names, []).params}
+    else:
+        shape = target.tool_call_schema
+        types = hints.fields(shape) if hints.is_record(shape) else {}
+    return {name: types.get(name, Any) for name in spec.parameters.get("properties", ())}
+
+
 def _provided(scope: Scope, name: str, at: Source) -> object:
+    sealed = scope.home if isinstance(scope.home, SpecHome) else None
     if scope.resources is None:
-        return None
-    if isinstance(scope.home, SealedHome):
-        known: Mapping[str, object] = {**scope.home.functions, **scope.resources.tools}
+        return sealed.lent(None).get(name) if sealed else None
+    if sealed:
+        known = sealed.lent(scope.resources)
     else:
         held = scope.home.module.items()
         known = {k: v for k, v in held if callable(v) or is_langchain_tool(v)}
@@ -114,6 +157,9 @@ def _provided(scope: Scope, name: str, at: Source) -> object:
         hint = f"pass it to compile(tools={{{name!r}: ...}})."
         if close := next(near_misses(name, known), None):
             hint = f"did you mean `{close}`?"
+        elif sealed:
+            hint = "a spec can name only the tools that are provided with it: "
+            hint += f"{listed(known, 40) or 'none'}."
         elif scope.resources.tools:
             hint += f" The tools are {listed(scope.resources.tools)}."
         message = f"`{scope.node}` names the tool `{name}`, which was not found"
@@ -121,11 +167,15 @@ def _provided(scope: Scope, name: str, at: Source) -> object:
     return known.get(name)
 
 
-def _checks(scope: Scope, said: Sequence[Tool], option: str) -> Iterator[Check]:
+def _checks(
+    scope: Scope, said: Sequence[Tool], option: str, arguments: Mapping[str, Hint]
+) -> Iterator[Check]:
     for tool in said:
         given, at = getattr(tool, option), tool._source.keyword(option)
+        if isinstance(given, OpenCheck):
+            given = given.settled(arguments, scope)
         if given is True and option == "approval":
-            yield lambda arguments: True
+            yield lambda call: True
         elif given is None or (given is False and option == "approval"):
             continue
         elif function := scope.function(given, at, "missing-function", "bad-tool"):

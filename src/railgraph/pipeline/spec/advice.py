@@ -23,12 +23,15 @@ _REWORDED = (
     (r"Add a parameter, or (list it|drop)", lambda found: found[1].capitalize()),
     (r"^it has no fields\.$", "it has no fields, so name the value alone."),
     (r"use `Loop`", "use `loop`"),
+    (r'mode="(\w+)"', r"`mode: \1`"),
     (r"`(\w+)=`", r"`\1`"),
     (r"`(?!models=|prompts=|functions=)(\w+)=(?=[^=])", r"`\1: "),
 )
 _ADDED = {
     ("missing-function", "until"): "To test a field of the output, write `output.<field>`.",
     ("missing-function", "if"): "To test an input, declare it under the pipeline's `inputs`.",
+    ("missing-function", "when"): "To test a field of the output, write `output.<field>`.",
+    ("missing-function", "operator"): "To test a field of the output, write `output.<field>`.",
     ("missing-prompt", "prompt"): "A prompt is a template only if it has a space or `{{` in it.",
 }
 
@@ -43,9 +46,7 @@ def reworded(found: Diagnostic) -> Diagnostic:
     return replace(found, message=message, hint=hint)
 
 
-def for_variable(
-    name: str, seen: Mapping[str, Hint], names: Namespace, *, in_loop: bool = False
-) -> str:
+def for_variable(name: str, seen: Mapping[str, Hint], names: Namespace, *, only: str = "") -> str:
     """What to do about a name in a template or a condition that is none of the values `seen`."""
     if name in _WORDS:
         return f"write `{_WORDS[name]}`."
@@ -56,12 +57,12 @@ def for_variable(
             return f"did you mean `{holder}.{name}`?"
     if whole := next((one for one in seen if name in one.split("_")), None):
         return f"did you mean `{whole}`? Here a `-` or a space in a name is written as `_`."
-    if in_loop:
-        return "`until` sees only the last output, as `output`."
+    if only:
+        return only
     if name == "item":
         return (
             "there is an `item` only inside `each`. To test each item, write "
-            "`modifiers: [{if: ...}, {each: ...}]`."
+            "`modifiers: [{if: ...}, {each: ...}]`, or the same with `operator`."
         )
     sees = f"it can see {listed(seen, 20)}. " if seen else ""
     return f"{sees}A new input goes under the pipeline's `inputs`."

@@ -32,9 +32,15 @@ def modifiers_of(node: Written, at: Place) -> Iterator[tuple[str, Any, Place]]:
         holders += [(one, at.at("modifiers").at(index)) for index, one in enumerate(listed)]
     for holder, place in holders:
         if isinstance(holder, dict):
-            yield from (
-                (kind, holder[kind], place.at(kind)) for kind in MODIFIERS if kind in holder
-            )
+            given = (kind for kind in MODIFIERS if holder.get(kind, False) is not False)
+            yield from ((kind, holder[kind], place.at(kind)) for kind in given)
+
+
+def tools_of(node: Written, at: Place) -> Iterator[tuple[Written, Place]]:
+    """Each tool as a mapping, even if only its name is written."""
+    listed = node["tools"] if isinstance(node.get("tools"), list) else []
+    for index, tool in enumerate(listed):
+        yield tool if isinstance(tool, dict) else {"name": tool}, at.at("tools").at(index)
 
 
 def children_of(node: Written, at: Place) -> Iterator[tuple[Written, Place]]:
@@ -47,7 +53,7 @@ def children_of(node: Written, at: Place) -> Iterator[tuple[Written, Place]]:
 class Budget:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
-        self._nodes = self._inputs = self._tokens = self._records = self._fields = 0
+        self._nodes = self._inputs = self._tokens = self._records = self._fields = self._tools = 0
 
     def check(self, holder: Written, at: Place, around: _Around | None = None) -> None:
         if isinstance(types := holder.get("types"), dict):
@@ -64,6 +70,10 @@ class Budget:
             self._nodes += 1
             self._hold(place, self._nodes, limits.NODES, "nodes in all")
             self._count(node.get("prompt"), place.at("prompt"))
+            for tool, where in tools_of(node, place):
+                self._tools += 1
+                self._hold(where, self._tools, limits.ALL_TOOLS, "tools in all")
+                self._count_expressions([tool.get("approval"), tool.get("policy")], where)
             inside = around or _Around()
             for kind, value, where in modifiers_of(node, place):
                 inside = self._modified(inside, kind, value, where)
@@ -75,8 +85,11 @@ class Budget:
     def _modified(self, around: _Around, kind: str, value: Any, at: Place) -> _Around:
         options = value if isinstance(value, dict) else {}
         self._count(options.get("merge_prompt"), at)
-        if isinstance(condition := options.get("until", value), str):
-            self._count(f"{{{{ {condition} }}}}", at)
+        self._count(options.get("message"), at)
+        payload = options.get("payload")
+        shown = [*payload.values()] if isinstance(payload, dict) else [payload]
+        self._hold(at.at("payload"), len(shown), limits.PAYLOAD, "entries of one payload")
+        self._count_expressions([value, options.get("until"), options.get("when"), *shown], at)
         times = {"oracle": options.get("n", 3), "loop": options.get("max_iterations", 10)}.get(kind)
         times = times if isinstance(times, int) else 1
         width = around.width * (times if kind == "oracle" else 1)
@@ -92,6 +105,11 @@ class Budget:
             self._fields += len(written)
             self._hold(at, self._records, limits.TYPES, "types with fields")
             self._hold(at, self._fields, limits.FIELDS, "fields in all")
+
+    def _count_expressions(self, written: list[object], at: Place) -> None:
+        for expression in written:
+            if isinstance(expression, str):
+                self._count(f"{{{{ {expression} }}}}", at)
 
     def _count(self, template: object, at: Place) -> None:
         if isinstance(template, str):

@@ -17,24 +17,27 @@ import jinja2
 from railgraph.core.diagnostics import Code
 from railgraph.core.names import listed, near_misses, suggest
 from railgraph.ir.steps import NO_DEFAULT, Input, as_identifier
-from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Oracle
+from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Operator, Oracle
 from railgraph.pipeline.nodes import Node
 from railgraph.pipeline.parts import Part
 from railgraph.pipeline.scope import SealedHome
-from railgraph.pipeline.spec.budget import Written, children_of, modifiers_of
+from railgraph.pipeline.spec.budget import Written, children_of, modifiers_of, tools_of
+from railgraph.pipeline.spec.calling import CallCheck
 from railgraph.pipeline.spec.conditions import Condition, names_a_function
 from railgraph.pipeline.spec.connecting import Branch
 from railgraph.pipeline.spec.keys import MODIFIERS
 from railgraph.pipeline.spec.lookup import Outer
 from railgraph.pipeline.spec.pipelines import Layout, SpecConstruct
 from railgraph.pipeline.spec.places import Place, Problems
-from railgraph.pipeline.spec.sandbox import Expression, is_name
+from railgraph.pipeline.spec.reviewing import Notice
+from railgraph.pipeline.spec.sandbox import Expression, Sandboxed, is_name
 from railgraph.pipeline.spec.shapes import REFUSED, is_whole
 from railgraph.pipeline.spec.typedefs import Types
+from railgraph.tools.declaring import Tool
 
 _OPEN = "?"
 """Names no prompt and no function, so the verifier assumes nothing about it."""
-_OWN_WORK = ("prompt", "fn", "model", "mode", "outputs")
+_OWN_WORK = ("prompt", "fn", "model", "mode", "tools", "outputs")
 _ALWAYS = ("input", "item", "variants")
 _SINGLE_BRACES = re.compile(r"\{ ?(\w++)[\w.]*+ ?\}")
 _FIELD = re.compile(r"[\w-]++(\.\w++)+")
@@ -101,14 +104,14 @@ class Builder:
 
     def _none_of(self, keys: Sequence[str], node: Written, at: Place, kind: str, fix: str) -> None:
         for key in keys:
-            if key in node:
+            if key in node and (key, node[key]) not in (("tools", []), ("operator", False)):
                 self._refuse(at.at(key), f"`{_name(node, at)}` is {kind}, but has `{key}`", fix)
 
     def _branch(
         self, layout: Layout, node: Written, at: Place, names: set[str], guards: Sequence[Modifier]
     ) -> Part[Any]:
         name = _name(node, at)
-        foreign = (*_OWN_WORK, "inputs", "nodes", "modifiers", "oracle", "loop", "each")
+        foreign = (*_OWN_WORK, "inputs", "nodes", "modifiers", "oracle", "loop", "each", "operator")
         fix = "put it on `then` and `else`, or on a nested pipeline around the branch."
         self._none_of(foreign, node, at, "a branch", fix)
         for key in ("if", "then"):
@@ -142,6 +145,8 @@ class Builder:
             options["fn"] = _OPEN
         if "prompt" in node:
             options["prompt"] = self._prompt(node["prompt"], at.at("prompt"), names)
+        if node.get("mode") is not REFUSED:  # or the tools would be reported for want of a mode
+            options["tools"] = list(self._tools(node, at))
         if "outputs" in node:
             options["outputs"] = self._types.of(node["outputs"], at.at("outputs"), name)
         if "inputs" in node:
@@ -150,6 +155,19 @@ class Builder:
             # Without its item, whatever the node takes would be reported too.
             options |= {key: _OPEN for key in ("fn", "prompt") if key in options}
         return self._placed(Node(name, **options), at)
+
+    def _tools(self, node: Written, at: Place) -> Iterator[Tool]:
+        for written, place in tools_of(node, at):
+            if written["name"] is REFUSED:
+                continue
+            options = {key: one for key, one in written.items() if is_whole(one)}
+            for key in ("approval", "policy"):
+                if isinstance(text := options.get(key), str):
+                    condition = self._expression(text, place.at(key), written["name"], key)
+                    options[key] = condition and CallCheck(condition)
+            tool = Tool(**options)
+            tool._source = place
+            yield tool
 
     def _placed(self, part: Part[Any], at: Place) -> Part[Any]:
         part._source, part._home = at, self._home
@@ -212,6 +230,11 @@ class Builder:
                 if isinstance(item, dict) and (len(item) > 1 or not place.item.value):
                     hint = f"give each item one of {listed(MODIFIERS)}."
                     self._refuse(place, f"`{place.path}` has {len(item)} modifiers", hint)
+        count = len(items) if isinstance(items, list) else 0
+        for holder in (at, *(at.at("modifiers").at(index) for index in range(count))):
+            # Read as left out, a bare `operator:` would silently drop a review.
+            if (place := holder.at("operator")) is not holder and place.item.spelling == "":
+                self._refuse(place, f"`{place.path}` is empty", "to pause always, write `true`.")
         for kind, value, place in modifiers_of(node, at):
             modifier = self._modifier(kind, value, place, name, names)
             modifier._source = place
@@ -220,6 +243,8 @@ class Builder:
     def _modifier(self, kind: str, value: Any, at: Place, name: str, names: set[str]) -> Modifier:
         if kind == "if":
             return If(self._condition(value, at, name, {*names, "input", "item"}))
+        if kind == "operator":
+            return self._operator(value, at, name, {*names, "input", "item", "output"})
         written = value if isinstance(value, dict) else {}
         options = {key: one for key, one in written.items() if is_whole(one)}
         if kind == "loop":
@@ -244,18 +269,47 @@ class Builder:
         each: Each[Any, Any] = Each(options.pop("over", ""), **options)
         return each
 
+    def _operator(self, value: Any, at: Place, name: str, values: set[str]) -> Operator:
+        written = value if isinstance(value, dict) else {"when": value}
+        text, when = written.get("when", True), None
+        if text is not True:
+            when = self._condition("false" if text is False else text, at.at("when"), name, values)
+        message = self._message(written.get("message", REFUSED), at.at("message"), name)
+        entries = written.get("payload", {})
+        payload = {
+            key: part
+            for key, one in (entries if isinstance(entries, dict) else {"value": entries}).items()
+            if (part := self._expression(one, at.at("payload").at(key), name, "payload"))
+        }
+        if isinstance(when, Condition) or message or payload:
+            return Operator(Notice(name, when, message, payload))
+        return Operator(when)
+
+    def _message(self, text: Any, at: Place, owner: str) -> Condition | None:
+        if text is REFUSED:
+            return None
+        try:
+            return Condition(text, Sandboxed(text), at, owner, role="message")
+        except jinja2.TemplateSyntaxError as error:
+            message = f"the message of `{owner}` is no valid template: {error.message}"
+            hint = "put literal braces in {% raw %}...{% endraw %}."
+            self._refuse(at, message, hint, "bad-template")
+            return None
+
     def _condition(self, text: Any, at: Place, owner: str, values: set[str]) -> Condition | str:
         if isinstance(text, str) and names_a_function(text, values, self._home.functions):
             return text
         return self._expression(text, at, owner) or _OPEN
 
-    def _expression(self, text: Any, at: Place, owner: str) -> Condition | None:
+    def _expression(
+        self, text: Any, at: Place, owner: str, role: str = "condition"
+    ) -> Condition | None:
         if text is REFUSED:
             return None
         try:
-            return Condition(" ".join(text.split()), Expression(text), at, owner)
+            return Condition(" ".join(text.split()), Expression(text), at, owner, role=role)
         except jinja2.TemplateSyntaxError as error:
-            message = f"the condition of `{owner}` is not valid: {error.message}"
+            message = f"the {role} of `{owner}` is not valid: {error.message}"
             self._refuse(at, message, _SYNTAX, "bad-condition")
             return None
 

@@ -17,21 +17,22 @@ from railgraph.ir.prompts import Types, check_prompt
 from railgraph.ir.steps import Prompt
 from railgraph.pipeline.spec.advice import for_variable
 from railgraph.pipeline.spec.places import Place
-from railgraph.pipeline.spec.sandbox import Expression
+from railgraph.pipeline.spec.sandbox import Sandboxed
 
 
 @dataclass(frozen=True, slots=True)
 class Condition:
-    """The function of an `If` or a `Loop`."""
+    """The function of an `If` or a `Loop`, or a part of an operator or of a tool's check."""
 
     text: str
-    expression: Expression
+    expression: Sandboxed
     place: Place
     owner: str
     is_loop: bool = False
     is_negated: bool = False
     keys: Mapping[str, str] | None = None
     """For each name in the expression, what the step calls that value."""
+    role: str = "condition"
 
     @property
     def __name__(self) -> str:
@@ -40,22 +41,34 @@ class Condition:
     def __call__(self, subject: object) -> bool:
         if self.is_loop:
             return self.expression.holds(dict.fromkeys(self.expression.variables, subject))
-        values = vars(subject)
-        if self.keys is not None:
-            values = {name: values[key] for name, key in self.keys.items() if key in values}
-        return self.expression.holds(values) != self.is_negated
+        return self.expression.holds(self._values(subject)) != self.is_negated
 
-    def problems(self, types: Types, offered: Types, names: Namespace) -> list[Diagnostic]:
-        """What the expression uses and `types` do not have. A hint chooses from `offered`."""
+    def value(self, state: object) -> object:
+        return self.expression.value(self._values(state))
+
+    def _values(self, state: object) -> dict[str, object]:
+        keys = self.keys
+        if keys is None:  # only what the state lists, and none of its class's attributes
+            keys = {name: name for name in dir(state) if name in self.expression.variables}
+        return {name: getattr(state, key) for name, key in keys.items() if hasattr(state, key)}
+
+    def problems(
+        self, types: Types, offered: Types, names: Namespace, only: str = ""
+    ) -> list[Diagnostic]:
+        """What the expression uses and `types` do not have. A hint chooses from `offered`.
+
+        `only` says what it sees, if that is not the pipeline's nodes and inputs.
+        """
+        only = "`until` sees only the last output, as `output`." if self.is_loop else only
         unknown = [name for name in self.expression.variables if name not in types]
         found = []
         for name in unknown:
-            hint = for_variable(name, offered, names, in_loop=self.is_loop)
+            hint = for_variable(name, offered, names, only=only)
             found.append(self._problem(f"uses `{name}`, which it cannot see", hint))
         types = {**types, **dict.fromkeys(unknown, Any)}
         prompt = Prompt(self.expression, self.place, "")
         for one in check_prompt(prompt, self.owner, types, names, set()):
-            message = one.message.replace("the prompt of", "the condition of", 1)
+            message = one.message.replace("the prompt of", f"the {self.role} of", 1)
             found.append(replace(one, code="bad-condition", message=message))
         return [*found, *self._never_equal(types, names)]
 
@@ -74,7 +87,7 @@ class Condition:
                     yield self._problem(f"tests for {value.value!r}, which cannot occur", hint)
 
     def _problem(self, words: str, hint: str) -> Diagnostic:
-        message = f"the condition of `{self.owner}` {words}"
+        message = f"the {self.role} of `{self.owner}` {words}"
         return Diagnostic.at(self.place, "bad-condition", message, hint)
 
 

@@ -13,22 +13,24 @@ from railgraph.ir.steps import (
     Body,
     Ensemble,
     FanOut,
-    Function,
     Guard,
     Input,
     Param,
     Read,
     Repeat,
+    Review,
     as_identifier,
     core_of,
     layers,
 )
 from railgraph.pipeline.drafts import Draft
-from railgraph.pipeline.modifiers import If
+from railgraph.pipeline.modifiers import If, Operator
 from railgraph.pipeline.spec import limits
+from railgraph.pipeline.spec.bypassing import check_call, check_calls
 from railgraph.pipeline.spec.conditions import Condition
 from railgraph.pipeline.spec.lookup import Lookup, Outer
 from railgraph.pipeline.spec.places import Place
+from railgraph.pipeline.spec.reviewing import Notice
 from railgraph.pipeline.spec.traversal import loose_paths
 
 
@@ -54,7 +56,7 @@ class SpecWiring(Lookup):
         super().__init__(drafts, declared, outer)
 
     def _needs_of(self, draft: Draft) -> list[str]:
-        read = [self._node_called(name, draft) for name in _names_in_guards(draft)]
+        read = [self._node_called(name, draft) for name in _names_in_conditions(draft)]
         return list(dict.fromkeys([*super()._needs_of(draft), *filter(None, read)]))
 
     def _wire(self, draft: Draft) -> None:
@@ -63,6 +65,7 @@ class SpecWiring(Lookup):
             draft.output = hints.union(outputs if len(outputs) == 2 else [*outputs, hints.NoneType])
         super()._wire(draft)
         step = self._steps[draft.name]
+        check_calls(step.body, draft.scope, step.source)
         piped = {want.param.name for want in draft.wants if want.how == "piped"}
         taken = next((read for read in step.reads if read.name in piped), None)
         added: dict[str, Read] = {}
@@ -80,7 +83,7 @@ class SpecWiring(Lookup):
         self, body: Body, draft: Draft, own: Mapping[str, Read], added: dict[str, Read]
     ) -> Body:
         """The body with its conditions checked. What they read besides `own` goes to `added`."""
-        if not isinstance(body, FanOut | Ensemble | Repeat | Guard):
+        if not isinstance(body, FanOut | Ensemble | Repeat | Guard | Review):
             return body
         names, problems = draft.scope.names, draft.scope.problems
         if isinstance(body, FanOut):
@@ -93,15 +96,37 @@ class SpecWiring(Lookup):
         elif isinstance(body, Repeat) and body.until and isinstance(body.until.call, Condition):
             types = dict.fromkeys(("output", as_identifier(draft.name)), body.output)
             self._check(body.until.call, types, types, draft)
-        elif isinstance(body, Guard) and body.condition is not None:
-            body = replace(body, condition=self._guarding(body.condition, draft, own, added))
+        elif isinstance(body, Guard) and body.condition:
+            if isinstance(condition := body.condition.call, Condition):
+                call = self._looked_up(condition, draft, own, added)
+                body = replace(body, condition=replace(body.condition, call=call))
+        elif isinstance(body, Review):
+            body = self._reviewing(body, draft, own, added)
         return replace(body, body=self._bound(body.body, draft, own, added))
 
-    def _guarding(
-        self, function: Function, draft: Draft, own: Mapping[str, Read], added: dict[str, Read]
-    ) -> Function:
-        if not isinstance(condition := function.call, Condition):
-            return function
+    def _reviewing(
+        self, review: Review, draft: Draft, own: Mapping[str, Read], added: dict[str, Read]
+    ) -> Review:
+        if review.condition is None or not isinstance(notice := review.condition.call, Notice):
+            return review
+        output = Read(as_identifier(draft.name), "node", draft.name, review.output)
+        # In the state, the output hides a parameter that has the node's name.
+        seen = {name: read for name, read in own.items() if read.name != output.name}
+        seen |= {"output": output, output.name: output}
+        notice = notice.bound(lambda part: self._looked_up(part, draft, seen, added))
+        if not isinstance(notice.when, str):
+            return replace(review, condition=replace(review.condition, call=notice))
+        when = draft.scope.function(
+            notice.when, review.source, "missing-function", "condition-type"
+        )
+        if when is None:
+            return review
+        check_call(when.call, draft.scope, when.source)
+        return replace(review, condition=notice.around(when))
+
+    def _looked_up(
+        self, condition: Condition, draft: Draft, own: Mapping[str, Read], added: dict[str, Read]
+    ) -> Condition:
         variables = condition.expression.variables
         params = {r.name: r for r in self._steps[draft.name].reads if r.origin != "context"}
         used = {}
@@ -118,7 +143,7 @@ class SpecWiring(Lookup):
         offered = self._visible(draft) | {name: read.hint for name, read in own.items()}
         self._check(condition, types, offered, draft)
         keys = {name: read.name for name, read in used.items()}
-        return replace(function, call=replace(condition, keys=keys))
+        return replace(condition, keys=keys)
 
     def _beyond(self, draft: Draft, name: str, at: Place) -> Read | None:
         """A node or an input, under a name that no parameter has, so the body never gets it."""
@@ -142,7 +167,10 @@ class SpecWiring(Lookup):
                 draft.scope.problems.append(found)
 
 
-def _names_in_guards(draft: Draft) -> Iterator[str]:
+def _names_in_conditions(draft: Draft) -> Iterator[str]:
     for modifier in draft.part.modifiers:
         if isinstance(modifier, If) and isinstance(modifier.condition, Condition):
             yield from modifier.condition.expression.variables
+        elif isinstance(modifier, Operator) and isinstance(modifier.when, Notice):
+            for part in modifier.when.parts():
+                yield from (name for name in part.expression.variables if name != "output")

@@ -24,15 +24,21 @@ from railgraph.ir.steps import NO_DEFAULT, Input, Program, Step, Think, as_ident
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type, name_of
 from railgraph.pipeline.forward.construct import Forwarded
-from railgraph.pipeline.modifiers import Each, If, Loop, Modifier
+from railgraph.pipeline.lending import SpecHome
+from railgraph.pipeline.modifiers import Each, If, Loop, Modifier, Operator
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.parts import Composite, Part
-from railgraph.pipeline.scope import SealedHome
+from railgraph.pipeline.spec.budget import Written, children_of, tools_of
+from railgraph.pipeline.spec.calling import CallCheck
 from railgraph.pipeline.spec.conditions import Condition
+from railgraph.pipeline.spec.credentials import unwritable
 from railgraph.pipeline.spec.keys import MODIFIERS
 from railgraph.pipeline.spec.loading import SUFFIXES, load_spec
 from railgraph.pipeline.spec.pipelines import SpecConstruct
+from railgraph.pipeline.spec.places import Place
+from railgraph.pipeline.spec.reviewing import Notice
 from railgraph.pipeline.spec.typedefs import BUILT_IN
+from railgraph.tools.declaring import Tool
 
 _DEFAULTS = {"on_error": "raise", "on_limit": "raise"}
 _FORWARD = (
@@ -48,7 +54,7 @@ def dump_spec(
 
     Functions and classes are written by name, and `load_spec` must be given them again. What a
     spec cannot express, such as a lambda, a model object or a `ForwardConstruct`, is a
-    `ConfigError`.
+    `ConfigError`. So is a tool's config that may hold a secret.
     """
     if isinstance(pipeline, Composite):
         pipeline = pipeline._as_lowerable()
@@ -141,18 +147,34 @@ class _Writer:
 
     def _loaded(self, construct: SpecConstruct) -> dict[str, Any]:
         written = copy.deepcopy(dict(construct._written))
+        assert isinstance(construct._source, Place)
+        self._check_configs(written, construct._source)
         home = construct._home
-        assert isinstance(home, SealedHome)
+        assert isinstance(home, SpecHome)
         for table, entries in (
             (self._defined, construct._known.defined),
             (self._types, construct._known.given),
-            (self._functions, home.functions),
+            (self._functions, {**home.functions, **home.tools}),
         ):
             for name, value in entries.items():
                 self._register(
                     table, name, copy.deepcopy(value) if table is self._defined else value
                 )
         return {key: written[key] for key in ("description", "inputs", "nodes") if key in written}
+
+    def _check_configs(self, holder: Written, at: Place) -> None:
+        for node, place in children_of(holder, at):
+            for tool, _ in tools_of(node, place):
+                if reason := unwritable(tool.get("config", {}), is_from_spec=True):
+                    self._node = node["name"]
+                    self._refuse_config(tool["name"], reason)
+            self._check_configs(node, place)
+
+    def _refuse_config(self, tool: str, reason: str) -> NoReturn:
+        self._refuse(
+            f"in the config of its tool `{tool}`, {reason}; list the tool by its name, and give "
+            f"the config with compile(tools={{{tool!r}: Tool(..., config=...)}})"
+        )
 
     def _register(self, table: dict[str, Any], name: str, value: object) -> str:
         if table.setdefault(name, value) != value:
@@ -191,6 +213,8 @@ class _Writer:
             if not isinstance(node.model, str):
                 self._refuse("its model is an object; name a tier, and give the model to `compile`")
             written["model"] = node.model
+        if node.tools:
+            written["tools"] = [self._tool(tool, step) for tool in node.tools]
         if isinstance(node, FunctionNode):
             written["inputs"] = self._parameters(node, step, program)
         elif node.inputs is not None:
@@ -198,6 +222,37 @@ class _Writer:
         if node.outputs is not NO_DEFAULT or not is_scripted:
             written["outputs"] = self._type(core_of(step.body).output)
         return written
+
+    def _tool(self, given: object, step: Step) -> object:
+        tool = given if isinstance(given, Tool) else Tool(given)
+        if isinstance(tool.target, Tool):
+            self._refuse(
+                f"its tool `{tool.name}` is a Tool inside a Tool; name the inner one by a string, "
+                "and give it to compile(tools=...)"
+            )
+        if not isinstance(tool.target, str):
+            self._register(self._functions, tool.name, tool.target)
+        if reason := unwritable(tool.config or {}):
+            self._refuse_config(tool.name, reason)
+        core = core_of(step.body)
+        specs = (
+            [one for one in core.tools if one.name == tool.name] if isinstance(core, Think) else []
+        )
+        arguments = {name for spec in specs for name in spec.parameters.get("properties", ())}
+        options = {
+            "budget": tool.budget,
+            "config": copy.deepcopy(dict(tool.config)) if tool.config else None,
+            "effect": tool.effect,
+            "approval": tool.approval or None,
+            "idempotent": tool.idempotent or None,
+            "policy": tool.policy,
+            "timeout": tool.timeout,
+        }
+        options = {key: value for key, value in options.items() if value is not None}
+        for key in ("approval", "policy"):
+            if options.get(key, True) is not True:
+                options[key] = self._condition(options[key], arguments)
+        return {"name": tool.name, **options} if options else tool.name
 
     def _parameters(self, node: Node[Any], step: Step, program: Program) -> object:
         assert callable(node.fn)
@@ -225,6 +280,11 @@ class _Writer:
     def _modifier(self, modifier: Modifier, values: set[str]) -> tuple[str, object]:
         if isinstance(modifier, If):
             return "if", self._condition(modifier.condition, values | {"input", "item"})
+        if isinstance(modifier, Operator):
+            if modifier.when is None:
+                return "operator", True
+            seen = values | {"input", "item", "output"}
+            return "operator", {"when": self._condition(modifier.when, seen)}
         options = {k: v for k, v in vars(modifier).items() if k[0] != "_" and v != _DEFAULTS.get(k)}
         if isinstance(modifier, Each):
             options["over"] = name_of(modifier.over)
@@ -240,7 +300,7 @@ class _Writer:
         return "oracle", options
 
     def _condition(self, given: object, values: set[str]) -> str:
-        if isinstance(given, Condition):
+        if isinstance(given, Condition | Notice | CallCheck):
             self._refuse("it was taken out of a spec; nest the spec's whole pipeline instead")
         if (name := self._function(given)) in values:
             self._refuse(f"its condition `{name}` has the name of a value; rename the function")

@@ -12,15 +12,18 @@ from railgraph.pipeline.spec.shapes import (
     Count,
     Either,
     Fields,
+    Flag,
     Listing,
     Record,
     Scalar,
     Schema,
+    Seconds,
     Shape,
     Slot,
     Table,
     Text,
 )
+from railgraph.tools.declaring import ToolEffect
 
 Keys = dict[str, tuple[Shape, str]]
 
@@ -88,12 +91,29 @@ _LOOP: Keys = {
     "feeds": (_NAME, "The parameter that gets the last output, where several could."),
     "on_limit": (Choice(("raise", "keep")), "`keep` goes on with the last output."),
 }
+_EXPRESSION = Text("an expression", longest=limits.LINE)
+_OPERATOR: Keys = {
+    "when": (
+        Flag(_CONDITION),
+        "A condition on `output`, earlier nodes and inputs, or a function; always if left out.",
+    ),
+    "message": (Text(), "A Jinja template that tells the person what to look at."),
+    "payload": (
+        Either(_EXPRESSION, Table(_EXPRESSION, _IDENTIFIER, "a mapping from names to expressions")),
+        "What the person is shown in place of the output, such as {issues: output.issues}.",
+    ),
+}
 MODIFIERS: Keys = {
     "oracle": (Record("Oracle", _ORACLE), "Run the node `n` times, and merge the variants."),
     "loop": (Record("Loop", _LOOP, ("until",)), "Repeat the node on its own output."),
     "each": (
         Record("Each", _EACH, ("over",)),
         "Run the node for each item of a collection. A prompt calls the item `item`.",
+    ),
+    "operator": (
+        Either(Flag(_CONDITION), Record("Operator", _OPERATOR)),
+        "Pause after the node for a person to approve, edit or reject its output: always if true, "
+        "or on a condition such as `output.score < 0.5`.",
     ),
     "if": (
         _CONDITION,
@@ -103,12 +123,35 @@ MODIFIERS: Keys = {
 }
 """From the innermost to the outermost, whatever their order in a node."""
 
+_TOOL_NAME = Text(
+    "the plain name of a tool that was provided; a spec imports nothing",
+    "[A-Za-z0-9_-]{1,64}",
+    code="missing-tool",
+)
+_TOOL: Keys = {
+    "name": (_TOOL_NAME, "The name of a provided tool."),
+    "budget": (Count(limits.CALLS, least=0), "The most calls in one run of the node."),
+    "config": (Table(DATA), "Arguments with fixed values, which the model does not see."),
+    "effect": (Choice(get_args(ToolEffect)), "What a call does; follows from `mode` if left out."),
+    "approval": (
+        Flag(_CONDITION),
+        "Whether a person must approve a call: true, a condition on its arguments such as "
+        "`amount > 100`, or a function.",
+    ),
+    "idempotent": (Flag(), "Whether a write may be made again after a crash."),
+    "policy": (_CONDITION, "A condition that a call's arguments must meet, or a function."),
+    "timeout": (Seconds(limits.SECONDS), "The most seconds for one call."),
+}
+_TOOLS = Listing(Either(_TOOL_NAME, Record("Tool", _TOOL, ("name",))), least=0, most=limits.TOOLS)
+
+_SLIPS = {"interrupt_when": "operator"}
 _NODE_KEYS: Keys = {}
 _NODE = Record(
     "Node",
     _NODE_KEYS,
     required=("name",),
     meaning="one node, which is a mapping with a `name`; several go under its `nodes`",
+    slips=_SLIPS,
 )
 _NODES = Listing(_NODE, most=limits.NODES)
 _NODE_KEYS |= {
@@ -125,7 +168,12 @@ _NODE_KEYS |= {
     ),
     "model": (_TIER, "The tier of the model, such as `fast`."),
     "fn": (_FUNCTION, "A provided function to run, in place of a prompt."),
-    "mode": (Choice(get_args(Mode)), "Follows from `prompt` or `fn` if left out."),
+    "mode": (
+        Choice(get_args(Mode)),
+        "`agent` lets the model call `tools` that read, and `act` any. The others follow from "
+        "`prompt` or `fn`.",
+    ),
+    "tools": (_TOOLS, "The provided tools that the model may call, with `mode` agent or act."),
     "inputs": (
         _INPUTS,
         "What the node takes in place of the previous output: a list of nodes and inputs, or a "
@@ -134,8 +182,9 @@ _NODE_KEYS |= {
     ),
     **MODIFIERS,
     "modifiers": (
-        Listing(Record("Modifier", MODIFIERS), least=0, most=limits.MODIFIERS),
-        "For another order than oracle, loop, each, if: one modifier an item, innermost first.",
+        Listing(Record("Modifier", MODIFIERS, slips=_SLIPS), least=0, most=limits.MODIFIERS),
+        "For another order than oracle, loop, each, operator, if: one modifier an item, innermost "
+        "first.",
     ),
     "then": (_NODE, "Makes this node a branch: the node that gives its output if `if` holds."),
     "else": (_NODE, "The node that gives the branch's output if `if` does not hold."),

@@ -26,6 +26,15 @@ RUNS = 1_000
 """The product of every `n` and `max_iterations` around a node."""
 FAN_OUTS = 3
 """Fan-outs inside each other."""
+TOOLS = 50
+"""The tools of one node."""
+ALL_TOOLS = 500
+CALLS = 100
+"""The `budget` of a tool."""
+SECONDS = 600
+"""The `timeout` of a tool."""
+PAYLOAD = 20
+"""The entries of an operator's `payload`."""
 
 TYPES = 100
 """Entries under `types`, and the same for types with fields, wherever they are written."""

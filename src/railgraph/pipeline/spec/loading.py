@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from railgraph.core.diagnostics import in_order
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.ir.resources import Resources
 from railgraph.pipeline.construct import Construct
-from railgraph.pipeline.scope import SealedHome
+from railgraph.pipeline.lending import SpecHome, is_tool
 from railgraph.pipeline.spec import limits, reading, sandbox
 from railgraph.pipeline.spec.budget import Budget
 from railgraph.pipeline.spec.building import Builder
@@ -31,7 +31,7 @@ _MISSING = re.compile(r"names the function `\w")
 def load_spec(
     path_or_dict: str | os.PathLike[str] | Mapping[str, Any] | None = None,
     types: Mapping[str, object] | Iterable[type] | None = None,
-    functions: Mapping[str, Callable[..., Any]] | Iterable[Callable[..., Any]] | None = None,
+    functions: Mapping[str, object] | Iterable[object] | None = None,
     *,
     text: str | None = None,
 ) -> Construct:
@@ -39,11 +39,13 @@ def load_spec(
 
     The spec is a `.yaml`, `.yml` or `.json` file, or the arguments of a tool call as a dict or as
     a JSON string. YAML or JSON given as `text` is never taken for a path. The spec can name only
-    the `types` and `functions` given here, and the functions, prompts and models given to
-    `compile`.
+    the `types` and `functions` given here, and the functions, tools, prompts and models given to
+    `compile`. `functions` may hold `Tool`s and LangChain tools, which it can use only as tools.
     """
     given_types = _by_name(types, "types")
-    given_functions = _by_name(functions, "functions")
+    given = _by_name(functions, "functions")
+    given_functions = {name: one for name, one in given.items() if not is_tool(one)}
+    given_tools = {name: one for name, one in given.items() if is_tool(one)}
     problems = Problems()
     at = _read(path_or_dict, text, problems)
     written = SPEC.read(at, problems)
@@ -54,7 +56,7 @@ def load_spec(
         raise CompileError(problems.found)
 
     beside = sys._getframe(1).f_globals.get("__file__") if at.file == _NO_FILE else at.file
-    home = SealedHome({"__file__": beside}, {}, given_functions, sandbox.parse)
+    home = SpecHome({"__file__": beside}, {}, given_functions, sandbox.parse, given_tools)
     defined = written["types"] if isinstance(written.get("types"), dict) else {}
     known = Types(given_types, defined, at.at("types"), problems)
     pipeline = Builder(known, home, problems).pipeline(written, at)
@@ -72,9 +74,19 @@ def _by_name(given: object, keyword: str) -> dict[str, Any]:
     if given is None or isinstance(given, Mapping):
         return dict(given or {})
     listed: list[Any] = list(given) if isinstance(given, list | tuple | set) else [None]
-    if not all(hasattr(one, "__name__") for one in listed):
+    names = [_name_of(one) for one in listed]
+    if not all(names):
         raise ConfigError(f"{keyword}= is a dict by name, or a list; it cannot be {brief(given)}")
-    return {one.__name__: one for one in listed}
+    found: dict[str, Any] = {}
+    for name, one in zip(names, listed, strict=True):
+        # The last would win, and a bare function would replace the `Tool` that guards it.
+        if found.setdefault(name, one) != one:
+            raise ConfigError(f"two of {keyword}= are called `{name}`; give them as a dict")
+    return found
+
+
+def _name_of(given: Any) -> str:
+    return str(given.name if is_tool(given) else getattr(given, "__name__", ""))
 
 
 def _read(source: object, text: object, problems: Problems) -> Place:

@@ -19,6 +19,7 @@ from jinja2.visitor import NodeTransformer
 
 from railgraph.core.names import suggest
 from railgraph.core.templates import Template, finalize
+from railgraph.core.values import jsonable, within
 from railgraph.pipeline.spec import limits, operations
 from railgraph.pipeline.spec.operations import FILTERS, FUNCTIONS, METHODS, TESTS
 
@@ -104,6 +105,13 @@ class Sandboxed(Template):
         with operations.allowance():
             return self._compiled.render(values)
 
+    def holds(self, values: Mapping[str, object]) -> bool:
+        return bool(self.render(values))
+
+    def value(self, values: Mapping[str, object]) -> object:
+        """What it gives, in JSON's own types."""
+        return self.render(values)
+
 
 class Expression(Sandboxed):
     """One Jinja expression, without braces."""
@@ -116,8 +124,18 @@ class Expression(Sandboxed):
         yes = nodes.Output([nodes.TemplateData("yes")])
         return nodes.Template([nodes.If(expression, [yes], [], [])]).set_lineno(1)  # type: ignore[return-value]
 
-    def holds(self, values: Mapping[str, object]) -> bool:
-        return bool(self.render(values))
+    @functools.cached_property
+    def _assigning(self) -> jinja2.Template:
+        assignment = nodes.Assign(nodes.Name("result", "store"), self._safe.body[0].test, lineno=1)
+        return _JINJA.from_string(nodes.Template([assignment], lineno=1))
+
+    def value(self, values: Mapping[str, object]) -> object:
+        with operations.allowance():
+            result = vars(self._assigning.make_module(dict(values)))["result"]
+        for held in within([result]):
+            if isinstance(held, jinja2.Undefined):
+                held._fail_with_undefined_error()
+        return jsonable(result)
 
 
 parse = functools.lru_cache(maxsize=256)(Sandboxed)

@@ -78,6 +78,29 @@ class Text(Shape):
 
 
 @dataclass(frozen=True)
+class Flag(Shape):
+    """True or false, or else `text` if there is one."""
+
+    text: Text | None = None
+
+    @property
+    def noun(self) -> str:
+        return f"true, false or {self.text.noun}" if self.text else "true or false"
+
+    def schema(self, definitions: Schema) -> Schema:
+        if self.text is None:
+            return {"type": "boolean"}
+        return self.text.schema(definitions) | {"type": ["boolean", "string"]}
+
+    def _read(self, at: Place, problems: Problems) -> Any:
+        if type(at.item.value) is bool:
+            return at.item.value
+        if self.text and isinstance(at.item.value, str):
+            return self.text.read(at, problems)
+        return self._refuse(at, problems)
+
+
+@dataclass(frozen=True)
 class Choice(Shape):
     choices: tuple[str, ...]
 
@@ -95,21 +118,40 @@ class Choice(Shape):
 @dataclass(frozen=True)
 class Count(Shape):
     most: int
+    least: int = 1
 
     @property
     def noun(self) -> str:
-        return f"a whole number from 1 to the limit of {self.most}"
+        return f"a whole number from {self.least} to the limit of {self.most}"
 
     def schema(self, definitions: Schema) -> Schema:
-        return {"type": "integer", "minimum": 1, "maximum": self.most}
+        return {"type": "integer", "minimum": self.least, "maximum": self.most}
 
     def _read(self, at: Place, problems: Problems) -> Any:
         value = at.item.value
         if type(value) in (int, float) and value > self.most:
             return self._refuse(at, problems, "over-limit")
-        if type(value) not in (int, float) or not value >= 1 or value != int(value):
+        if type(value) not in (int, float) or not value >= self.least or value != int(value):
             return self._refuse(at, problems)
         return int(value)
+
+
+@dataclass(frozen=True)
+class Seconds(Shape):
+    most: int
+
+    @property
+    def noun(self) -> str:
+        return f"a number of seconds above 0, up to the limit of {self.most}"
+
+    def schema(self, definitions: Schema) -> Schema:
+        return {"type": "number", "exclusiveMinimum": 0, "maximum": self.most}
+
+    def _read(self, at: Place, problems: Problems) -> Any:
+        value = at.item.value
+        if type(value) not in (int, float) or not value > 0:
+            return self._refuse(at, problems)
+        return value if value <= self.most else self._refuse(at, problems, "over-limit")
 
 
 class Scalar(Shape):
@@ -208,6 +250,8 @@ class Record(Shape):
     keys: Mapping[str, tuple[Shape, str]]
     required: tuple[str, ...] = ()
     meaning: str = ""
+    slips: Mapping[str, str] = field(default_factory=dict)
+    """Keys that an author may guess, each with the one that is meant."""
     holds = dict
 
     @property
@@ -246,7 +290,7 @@ class Record(Shape):
         return found
 
     def _unknown(self, key: str, at: Place, found: dict[str, Any], problems: Problems) -> None:
-        meant = next(near_misses(key[:80], self.keys), None)
+        meant = self.slips.get(key) or next(near_misses(key[:80], self.keys), None)
         inner = (n for n, (s, _) in self.keys.items() if isinstance(s, Record) and key in s.keys)
         if meant is not None:
             hint = f"did you mean `{meant}`?"
