@@ -1,0 +1,21 @@
+"""A tool's name is misspelt."""
+
+from programs.shapes import Verdict
+
+from railgraph import construct_from_module, node
+
+
+def look_up(term: str) -> str:
+    return f"Nothing on {term}."
+
+
+@node(
+    mode="agent",
+    prompt="Judge the manual.",
+    model="fast",
+    tools=["look_upp"],  # error: missing-tool
+)
+def verdict() -> Verdict: ...
+
+
+pipeline = construct_from_module(__name__)
