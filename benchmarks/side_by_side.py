@@ -5,18 +5,25 @@ The exit status is 1 if a ratio misses its aim.
 """
 
 import asyncio
+import contextlib
 import gc
 import math
 import operator
 import os
 import platform
+import sqlite3
 import statistics
 import sys
+import tempfile
 import time
+import uuid
 from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated, Any, TypedDict
 
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import END, START, StateGraph
 from langgraph.types import Send
 from pydantic import BaseModel
@@ -207,10 +214,51 @@ def fan_out() -> bool:
     return max(ratios) < 1.5
 
 
+def stored_steps() -> bool:
+    """Both sides flush each step to disk before the next begins."""
+    steps, size = 100, 10_000
+
+    def named(number: int) -> Callable[..., Note]:
+        def step(note: Note) -> Note:
+            return Note(text=os.urandom(size // 2).hex(), hops=note.hops + 1)
+
+        step.__name__ = f"step{number}"
+        return step
+
+    functions, given = [named(number) for number in range(steps)], {"first": FIRST}
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        files = [Path(folder, name) for name in ("ours.db", "hand.db")]
+        nodes = [Node(one.__name__, fn=one) for one in functions]
+        ours = compile(Construct("chain", nodes=nodes), db=files[0])
+        connection = sqlite3.connect(files[1], check_same_thread=False)
+        serde = JsonPlusSerializer(allowed_msgpack_modules=[(__name__, "Note")])
+        hand = hand_chain(functions).builder.compile(SqliteSaver(connection, serde=serde))
+
+        def by_hand() -> object:
+            thread = {"configurable": {"thread_id": uuid.uuid4().hex}}
+            return hand.invoke(given, thread, durability="sync")
+
+        a, b = medians(4, time.perf_counter, lambda: run(ours, FIRST), by_hand)
+        connection.close()
+        stored = [_bytes_in(file) / (5 * steps * size) for file in files]
+    print(f"\nStored steps, chain of {steps} with {size // 1000} kB each, in SQLite")
+    a, b = a / steps * 1e3, b / steps * 1e3
+    print(f"  a step  {a:4.1f} ms   by hand {b:4.1f} ms, {a / b:.2f} times")
+    print(f"  on disk {stored[0]:4.1f} times the payload (aim: 3)   by hand {stored[1]:.1f} times")
+    return stored[0] <= 3
+
+
+def _bytes_in(file: Path) -> int:
+    with contextlib.closing(sqlite3.connect(file)) as connection:
+        pages = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+        return connection.execute(pages).fetchone()[0]
+
+
 if __name__ == "__main__":
     print(
         f"Python {platform.python_version()}, LangGraph {version('langgraph')}, "
         f"{os.cpu_count()} cores, {platform.machine()}"
     )
-    met = [measure() for measure in (cpu_per_node, cpu_per_call, compile_time, fan_out)]
+    measures = (cpu_per_node, cpu_per_call, compile_time, fan_out, stored_steps)
+    met = [measure() for measure in measures]
     sys.exit(0 if all(met) else 1)
