@@ -7,10 +7,11 @@ import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, NotRequired, TypeVar
 
 import pytest
-from pydantic import AfterValidator, BaseModel, create_model, field_validator
+from pydantic import AfterValidator, BaseModel, Field, create_model, field_validator
+from typing_extensions import TypedDict
 
 from railgraph import (
     Approve,
@@ -252,3 +253,39 @@ def test_a_long_output_is_stored_once(tmp_path):
         dump = "".join(connection.iterdump())
     connection.close()
     assert [dump.count(f"{n:05}" * 2000) for n in range(50)] == [1] * 50
+
+
+def test_r6_constraints_optional_keys_and_tool_parameters_are_types_too(db):
+    def graph(most=5, key=NotRequired[int], tool=lambda to: to):
+        more = TypedDict("More", {"k": key})  # noqa: UP013
+        made = create_model("Made", n=(int, Field(le=most)), more=more)
+        act = Node("act", mode="act", outputs=str, prompt="Go on.", tools=["pay"])
+        make = Node("make", fn=lambda: None, outputs=made | None)
+        pipeline = Construct("p", nodes=[make | Operator(), act])
+        return compile(pipeline, models=ScriptedModel([]), tools={"pay": tool}, db=db)
+
+    run(graph(), run_id="t")
+    for change, named in (
+        ({"most": 4}, "`Made.n` was `int, le=5`, and is `int, le=4`"),
+        ({"key": int}, "`More.k` was `int, optional`, and is `int`"),
+        ({"tool": lambda to, amount: to}, "the schema of the tool `pay` of `act` was"),
+    ):
+        with pytest.raises(ChangedError, match=named):
+            resume(graph(**change), "t")
+    assert resume(graph(), "t").status == "paused"
+
+
+def test_r8_an_edit_never_pays_a_scaled_amount(db):
+    paid = []
+
+    def pay(price: Price) -> None:
+        paid.append(price.cents)
+
+    work = Node("work", mode="act", outputs=str, prompt="Go on.", tools=[Tool(pay, approval=True)])
+    model = ScriptedModel([Call("pay", price={"cents": 1}), "done"])
+    graph = compile(Construct("p", nodes=[work]), models=model, db=db)
+    [question] = run(graph, run_id="t").pending
+    with pytest.raises(InputError, match="price: its validators would change it again"):
+        resume(graph, "t", {question: Edit({"price": Price(cents=7)})})
+    resume(graph, "t", {question: Edit({"price": {"cents": 7}})})
+    assert paid == [700]

@@ -12,7 +12,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from railgraph import (
     Approve,
@@ -294,11 +294,14 @@ def test_langgraphs_own_command_answers(graphs):
     graph = graphs(Construct("p", nodes=[step | Each("numbers")]))
     first, second = graph().invoke({"numbers": [-1, -2]}, THREAD)["__interrupt__"]
     assert graph().get_state(THREAD).interrupts == (first, second)
-    with pytest.raises(InputError, match="several open questions"):
+    with pytest.raises(InputError, match="an answer with no id could be for another"):
         graph().invoke(Command(resume=Approve()), THREAD)
     here = graph().get_state(THREAD).config
     assert graph().invoke(Command(resume={second.id: Edit(7)}), here)["__interrupt__"] == [first]
-    assert asyncio.run(graph().ainvoke(Command(resume=Approve()), THREAD)) == {"step": [1, 7]}
+    with pytest.raises(InputError, match="an answer with no id could be for another"):
+        graph().invoke(Command(resume=Approve()), THREAD)
+    last = Command(resume={first.id: Approve()})
+    assert asyncio.run(graph().ainvoke(last, THREAD)) == {"step": [1, 7]}
 
 
 def test_with_no_database_and_no_config_the_question_finds_its_run():
@@ -438,3 +441,54 @@ def test_a_failure_that_a_parallel_loop_has_dealt_with_stays_in_its_past(graphs)
 
 
 _through = operator.call  # hides the shared list, so that the loop runs in parallel
+
+
+def test_a_rejection_through_langgraph_never_reads_as_a_yes(graphs):
+    paid = []
+    pay = Node("pay", fn=lambda: interrupt("pay?") and paid.append(1))
+    graph = graphs(Construct("p", nodes=[pay]))
+    graph().invoke({}, THREAD)
+    assert (graph().invoke(Command(resume=Reject("no")), THREAD), paid) == ({}, [])
+
+
+def test_an_edited_instance_is_held_to_its_fields(graphs):
+    class Draft(BaseModel):
+        text: str
+        stars: int = Field(le=5)
+
+    draft = Node("draft", fn=lambda: [Draft(text="a", stars=1)], outputs=list[Draft])
+    graph = graphs(Construct("p", nodes=[draft | Operator()]))
+    [question] = run(graph(), run_id="t").pending
+    for field, value, why in (("text", 5, "valid string"), ("stars", 6, "less than or equal")):
+        with pytest.raises(InputError, match=f"{field}: Input should be .*{why}"):
+            resume(
+                graph(),
+                "t",
+                {question: Edit([question.value[0].model_copy(update={field: value})])},
+            )
+    question.value[0].stars = 5
+    assert resume(graph(), "t", {question: Edit(question.value)})["draft"][0].stars == 5
+
+
+def test_an_answer_is_refused_once_update_state_has_dropped_its_question(graphs):
+    calls = Counter()
+    graph = graphs(checking(calls))
+    [old] = run(graph(), "a b", run_id="t").pending
+    assert graph().invoke(None, graph().get_state(THREAD).config)["__interrupt__"][0].id == old.id
+    graph().update_state(THREAD, {"count": 7})
+    with pytest.raises(ConflictError, match="update_state has made a fork"):
+        resume(graph(), "t", {old.id: Approve()})
+    assert calls["validate"] == 1
+    [new] = resume(graph(), "t").pending
+    assert (new.id != old.id, resume(graph(), "t", {new: Approve()})["count"]) == (True, 7)
+
+
+def test_the_question_of_a_pipeline_that_a_node_invokes_is_passed_on(tmp_path, db):
+    calls = Counter()
+    inner = compile(checking(calls), db=tmp_path / "inner.db")
+    outer = Node("outer", fn=lambda text: inner.invoke({"text": text})["publish"])
+    graph = compile(Construct("p", nodes=[outer]), db=db)
+    [question] = run(graph, "a b", run_id="t").pending
+    assert (question.node, question.kind) == ("outer.validate", "review")
+    done = resume(graph, "t", {question: Edit({"passed": True})})
+    assert (done["outer"], calls["validate"]) == ("True []", 1)

@@ -1,6 +1,9 @@
 """After a failure or an interruption, a run does only what it had not finished."""
 
 import asyncio
+import os
+import subprocess
+import sys
 import threading
 from collections import Counter
 from typing import Annotated, TypedDict
@@ -392,3 +395,52 @@ def test_a_run_that_has_ended_is_only_read(db, again):
     run(graph, -1, run_id="t")
     before = catalog.read_run(Database(db), "t")
     assert (again(graph, "t")["a"], catalog.read_run(Database(db), "t")) == (1, before)
+
+
+def test_a_stored_pipeline_that_an_item_invokes_never_gets_another_items_run(db, tmp_path):
+    work = Flaky()
+    inner = compile(Construct("inner", nodes=[Node("add", fn=work)]), db=tmp_path / "inner.db")
+    step = Node("step", fn=lambda n: inner.invoke({"n": n})["add"]) | Each("ns")
+    graph = compile(Construct("p", nodes=[step]), db=db, max_concurrency=1)
+    with pytest.raises(NodeError, match="ZeroDivisionError"):
+        run(graph, {"ns": [1, 3, 5]}, run_id="t")
+    work.is_mended = True
+    assert resume(graph, "t")["step"] == [2, 4, 6]
+
+
+SETS = """
+import sys
+from railgraph import *
+
+class Tagging(ForwardConstruct):
+    shout = Node(fn=str.upper, outputs=str) | Operator()
+    echo = Node(fn=str.upper, outputs=str) | Operator()
+
+    def forward(self, docs: list[set[str]]):
+        found = []
+        for tags in docs:
+            at_once, in_turn = {tag: self.shout(tag) for tag in tags}, {}
+            for tag in tags:
+                in_turn[tag] = self.echo(tag)
+                if len(in_turn) > 9:
+                    break
+            found.append((sorted(at_once.items()), sorted(in_turn.items())))
+        return found
+
+graph = compile(Tagging(), db="runs.db")
+if sys.argv[1] == "0":
+    run(graph, {"docs": [{"a", "b", "c"}]}, run_id="t")
+result = resume(graph, "t")
+for _ in range(2 if sys.argv[1] < "2" else 9):
+    result = resume(graph, "t", {one: Edit(f"{one.value}!") for one in result.pending[:1]})
+print(result.get("output"))
+"""
+
+
+def test_an_inner_loop_over_a_set_keeps_its_answers_in_another_order(tmp_path):
+    (tmp_path / "sets.py").write_text(SETS)
+    for seed in "012":
+        how = {"cwd": tmp_path, "env": os.environ | {"PYTHONHASHSEED": seed}, "text": True}
+        printed = subprocess.check_output([sys.executable, "sets.py", seed], **how)
+    wanted = [("a", "A!"), ("b", "B!"), ("c", "C!")]
+    assert printed.strip() == str([(wanted, wanted)])

@@ -90,6 +90,18 @@ def test_a_key_in_the_config_stays_out_of_results_traces_and_the_database(agent,
     assert not any(SECRET.encode() in file.read_bytes() for file in tmp_path.iterdir())
 
 
+def test_nested_keys_and_passwords_are_blanked_in_errors_but_data_is_not(agent):
+    def fail(config, account: Annotated[dict, FromContext]) -> str:
+        raise OSError(config, account)
+
+    given = {"headers": {"Authorization": f"Bearer {SECRET}1"}, "dsn": f"pg://me:{SECRET}2@here/db"}
+    tools = [Tool(fail, config=given), Tool(by_name, config={"max_chars": 1})]
+    context = {"account": {"token": f"{SECRET}3", "sort_key": "created_at"}}
+    asked = (Call("fail"), Call("by_name", path="created_at"))
+    error, result = results(agent, tools, *asked, context=context)
+    assert (SECRET in error, error.count("[redacted]"), result) == (False, 4, "created_at")
+
+
 def test_a_tool_takes_resources_from_the_context(agent):
     def look(key: str, table: Annotated[dict, FromContext]) -> str:
         return table[key]

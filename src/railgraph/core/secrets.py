@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
 import linecache
 import os
 import re
+import types
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 _SUFFIXES = ("_API_KEY", "_TOKEN", "_SECRET", "_ACCESS_KEY")
 _WRITTEN = re.compile(r"""\bsk-[\w-]{16,}|(?<=api_key=["'])[^"']+""")
 _SECRET_NAME = re.compile(r"key|token|secret|password|authorization", re.IGNORECASE)
+_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_MOST_SEARCHED = 64  # a resource may be a large table
 SHORTEST = 8  # a placeholder such as "x" or "test" would blank out ordinary words
 
 
@@ -22,10 +27,19 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
     return text
 
 
-def secrets_in(named: Mapping[str, object]) -> list[str]:
-    """The values whose names say that they are credentials."""
-    found = (held for name, held in named.items() if _SECRET_NAME.search(name))
-    return [held.removeprefix("Bearer ") for held in found if isinstance(held, str)]
+def secrets_in(named: Mapping[Any, object], depth: int = 3) -> list[str]:
+    """The passwords of URLs, and the values whose names say that they are credentials."""
+    found = []
+    for name, held in list(itertools.islice(named.items(), _MOST_SEARCHED)):
+        if isinstance(held, str):
+            found += _PASSWORD.findall(held[:2000])
+            found += [held.removeprefix("Bearer ")] if _SECRET_NAME.search(str(name)) else []
+        elif depth and isinstance(held, list | tuple):
+            found += secrets_in(dict(enumerate(held[:_MOST_SEARCHED])), depth - 1)
+        elif depth and not isinstance(held, type | types.ModuleType):
+            inner = held if isinstance(held, dict) else getattr(held, "__dict__", None)
+            found += secrets_in(inner, depth - 1) if isinstance(inner, dict) else []
+    return found
 
 
 def quoted_line(file: str, line: int, text: str | None = None) -> str:

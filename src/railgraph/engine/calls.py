@@ -19,7 +19,7 @@ from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
 from railgraph.core.settings import Settings
 from railgraph.core.values import as_text, isolated
-from railgraph.engine.runs import Site, StoppedError
+from railgraph.engine.runs import AFRESH, Site, StoppedError
 from railgraph.ir.steps import Function, Script, Think
 from railgraph.models.agent import act
 from railgraph.models.call import ask
@@ -52,7 +52,7 @@ async def remembered(site: Site, slot: str, work: Callable[[], Coroutine[Any, An
         value = await work()
         with blamed(site):
             try:
-                await site.keep(slot, value, "output")
+                await site.keep(slot, value, "output" if slot == "output" else "note")
             except UnstorableError as error:
                 raise OutputError(f"what it gave cannot be stored: {error}") from None
     return value
@@ -67,8 +67,9 @@ def reconfigure(changes: Mapping[str, Any]) -> Token[Any]:
 
 @contextlib.contextmanager
 def unshared(site: Site) -> Iterator[None]:
-    """A graph that repeated work invokes gets no checkpoints: LangGraph knows them by order."""
-    token = reconfigure({CONFIG_KEY_CHECKPOINTER: None}) if site.run.shared_saver else None
+    """A graph that repeated work invokes starts afresh: LangGraph knows such graphs by order."""
+    changes = {CONFIG_KEY_CHECKPOINTER: None, AFRESH: True}
+    token = reconfigure(changes) if site.run.journal else None
     try:
         yield
     finally:

@@ -21,7 +21,7 @@ from langgraph.errors import GraphInterrupt
 from railgraph.core.answers import Pending
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import finish
-from railgraph.core.errors import NodeError
+from railgraph.core.errors import NodeError, node_of
 from railgraph.core.hints import Namespace
 from railgraph.engine.calls import Work, blamed, reconfigure, remembered
 from railgraph.engine.intake import OMITTED
@@ -124,6 +124,9 @@ def note_pause(site: Site, pause: GraphInterrupt) -> None:
         # Put in again, so that those of a fan-out end up in the order of its items.
         known = site.run.pending.pop(question.id, None)
         fresh = Pending(question.id, site.node, question.value, path=site.path)
+        if inner := site.run.relayed.get(question.id):
+            path = (*site.path, *inner.path)
+            fresh = replace(inner, node=node_of(path), path=path)
         site.run.pending[question.id] = known or fresh
 
 

@@ -44,6 +44,8 @@ from railgraph.tools.records import ToolCall
 
 FRAME = "__pregel_railgraph_frame"
 """Where in `configurable` a node finds its `Frame`. The prefix keeps it out of debug streams."""
+AFRESH = "__pregel_railgraph_afresh"
+"""Tells a graph that a node invokes not to take an earlier call's run for its own."""
 
 _NO_TYPES = Codec()
 _SAVE_SECONDS = 10  # reached only if LangGraph itself fails to take a step's output
@@ -69,6 +71,8 @@ class Run:
     pending: dict[str, Pending] = field(default_factory=dict)
     editors: dict[str, str] = field(default_factory=dict)
     """For each question of railgraph's own, the name of what checks an `Edit`."""
+    relayed: dict[str, Pending] = field(default_factory=dict)
+    """The questions of pipelines that its nodes have invoked."""
     tool_calls: dict[str, ToolCall] = field(default_factory=dict)
     codec: Codec = _NO_TYPES
     journal: Journal | None = None

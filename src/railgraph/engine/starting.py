@@ -32,7 +32,7 @@ from railgraph.core.settings import Settings
 from railgraph.engine.durable.session import Intent, Parent, Session
 from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
 from railgraph.engine.plans import Plan
-from railgraph.engine.runs import Frame, Group, Run, Site, StoppedError
+from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site, StoppedError
 from railgraph.ir.flow.blocks import OUTPUT
 from railgraph.models.meter import Meter
 from railgraph.runs.savers import TypedSaver
@@ -124,7 +124,8 @@ class Start:
         store: Store
         if plan.db is not None:
             if self.is_nested:
-                place = hashlib.blake2b(run.namespace.encode(), digest_size=6).hexdigest()
+                name = uuid.uuid4().hex if around.get(AFRESH) else run.namespace
+                place = hashlib.blake2b(name.encode(), digest_size=6).hexdigest()
                 run.id = f"{run.id}-{place}"
             if len(run.id) > _LONGEST_ID or not run.id.isprintable():
                 rule = f"up to {_LONGEST_ID} printable characters"
@@ -167,6 +168,7 @@ class Start:
     async def open(self) -> None:
         if self.session is not None:
             self.state = await self.session.open(self._around)
+            self.config[CONF] |= self.session.overrides
         self.frame.site.emit("run_started")
 
     def leave(self) -> None:
@@ -180,6 +182,8 @@ class Start:
         """Record how the run ended, and give the error that its caller is to get."""
         run = self.frame.site.run
         self.frame.abandon()
+        if self.is_nested and (outer := self._around[CONF].get(FRAME)):
+            outer.site.run.relayed |= run.pending
         if isinstance(error, StoppedError | NodeError) and run.broken is not None:
             error = run.broken
         if isinstance(error, NodeError):

@@ -11,12 +11,15 @@ import enum
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
-from typing import assert_never
+from decimal import Decimal
+from typing import Any, assert_never
 
 from pydantic import BaseModel
+from typing_extensions import is_typeddict
 
 from railgraph.core import hints
 from railgraph.core.hints import Hint, Namespace, show
+from railgraph.core.records import constraints_of
 from railgraph.ir import steps as ir
 from railgraph.ir.flow.blocks import Flow, successors
 from railgraph.ir.flow.routes import stop_at
@@ -80,7 +83,11 @@ def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
             f"the node `{within}{step.name}`",
             f"({', '.join(taken)}) -> {show(step.output)}; {doings}",
         )
-        if isinstance(core := ir.core_of(step.body), ir.Nested):
+        core = ir.core_of(step.body)
+        for tool in core.tools if isinstance(core, ir.Think) else ():
+            schema = json.dumps(_bare(tool.parameters), sort_keys=True)
+            yield f"the schema of the tool `{tool.name}` of `{within}{step.name}`", schema
+        if isinstance(core, ir.Nested):
             yield from _structure(core.program, f"{within}{step.name}.")
 
 
@@ -133,4 +140,29 @@ def _members(hint: Hint, names: Namespace) -> Iterator[tuple[str, str]]:
         stored = (
             [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else fields
         )
-        yield from ((f"the field `{show(hint)}.{name}`", show(fields[name])) for name in stored)
+        optional = {*fields} - hints.required_keys(hint, names) if is_typeddict(cls) else ()
+        for name in stored:
+            rules = constraints_of(hint.model_fields[name]) if issubclass(cls, BaseModel) else []
+            notes = [*sorted(map(_rule, rules)), *["optional"] * (name in optional)]
+            yield f"the field `{show(hint)}.{name}`", ", ".join([show(fields[name]), *notes])
+
+
+def _rule(constraint: object) -> str:
+    """Without what has no lasting text, such as a function."""
+    named = getattr(constraint, "__dict__", None) or {
+        name: getattr(constraint, name) for name in getattr(constraint, "__slots__", ())
+    }
+    plain = (f"{k}={v}" for k, v in named.items() if isinstance(v, str | int | float | Decimal))
+    return " ".join(plain) or type(constraint).__name__
+
+
+def _bare(schema: Any, *, is_fields: bool = False) -> Any:
+    """A JSON Schema without its prose."""
+    if isinstance(schema, list):
+        return [_bare(one) for one in schema]
+    if not isinstance(schema, dict):
+        return schema
+    kept = (key for key in schema if is_fields or key not in ("description", "title", "default"))
+    return {
+        key: _bare(schema[key], is_fields=key == "properties" and not is_fields) for key in kept
+    }

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from railgraph.core.hints import Hint, Namespace
+from railgraph.core.hints import Hint, Namespace, innermost
 from railgraph.core.source import Source
 from railgraph.core.templates import Template
 from railgraph.tools.specs import ToolSpec
@@ -285,13 +285,21 @@ def programs_in(program: Program) -> Iterator[Program]:
 
 def may_pause(program: Program) -> bool:
     """Whether it can ask a person. Any write can, because one that times out is in doubt."""
-    return any(
-        isinstance(layer, Review)
-        or (isinstance(layer, Think) and any(t.approvals or t.writes for t in layer.tools))
-        for inner in programs_in(program)
-        for step in inner.steps
-        for layer in layers(step.body)
+    programs = list(programs_in(program))
+    bodies = [layer for one in programs for step in one.steps for layer in layers(step.body)]
+    functions: list[object] = [body.call for body in bodies if isinstance(body, Script)]
+    functions += [function for one in programs if one.flow for function in one.flow.functions]
+    tools = (tool for body in bodies if isinstance(body, Think) for tool in body.tools)
+    return (
+        any(isinstance(body, Review) for body in bodies)
+        or any(tool.approvals or tool.writes for tool in tools)
+        or any(map(_names_interrupt, functions))
     )
+
+
+def _names_interrupt(function: object) -> bool:
+    code = getattr(innermost(function), "__code__", None)
+    return code is not None and "interrupt" in (code.co_name, *code.co_names, *code.co_freevars)
 
 
 def reads_state(step: Step) -> bool:

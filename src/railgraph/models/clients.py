@@ -129,7 +129,7 @@ def secrets_of(chat: Chat) -> Iterator[str]:
         keys = [getattr(client, "api_key", None) for client in clients]
         for named in (fields, fields.get("default_headers")):
             if isinstance(named, Mapping):
-                keys += secrets_in(named)
+                keys += secrets_in(named, depth=0)
         yield from (key.removeprefix("Bearer ") for key in keys if isinstance(key, str))
 
 

@@ -15,6 +15,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Protocol
 
+from railgraph.core import hints
 from railgraph.core.answers import Answer, Approve, Edit, Question, Reject
 from railgraph.core.contracts import MismatchError, brief, checked
 from railgraph.core.drivers import DeadlineError, Driver, awaited
@@ -24,7 +25,7 @@ from railgraph.core.limit import Limit
 from railgraph.core.names import suggest
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
-from railgraph.core.values import as_text, isolated, jsonable
+from railgraph.core.values import as_text, isolated, jsonable, within
 from railgraph.tools.declaring import Check
 from railgraph.tools.records import CallStatus, Request, ToolCall
 from railgraph.tools.specs import Arguments, Invocation, ToolSpec
@@ -65,7 +66,13 @@ def editors(name: str, tools: Iterable[ToolSpec]) -> dict[str, Callable[[Any], A
     """What checks an `Edit` of each question that the gate with this name may ask."""
 
     def arguments(tool: ToolSpec, value: Any) -> Any:
-        _parsed(tool, given := jsonable(value))
+        parsed = _parsed(tool, given := jsonable(value))
+        for name, held in value.items() if isinstance(value, dict) else ():
+            has_record = any(hints.is_record(type(one)) for one in within([held]))
+            if has_record and jsonable(parsed.get(name)) != given[name]:
+                raise MismatchError(
+                    f"{name}: its validators would change it again; give plain JSON"
+                )
         return given
 
     def result(tool: ToolSpec, value: Any) -> Any:
@@ -284,8 +291,9 @@ class Gate:
         return self._end(call, "ok", text or "(no output)", started)
 
     def _end(self, call: _Call, status: CallStatus, text: str, since: float | None = None) -> None:
-        own = call.tool.secrets if call.tool else ()
-        text = redact(text, [*own, *secrets_in(self._host.resources)])
+        # A result is data, in which a value that is merely named like a key must stay.
+        named = (*call.tool.secrets, *secrets_in(self._host.resources)) if call.tool else ()
+        text = redact(text, () if status == "ok" else named)
         if len(text) > (most := self._limits.max_tool_result):
             text = f"{text[:most]}\n[cut: this is the first {most:,} of {len(text):,} characters]"
         # A lone surrogate, as from a file name, cannot be sent to a provider.

@@ -11,6 +11,7 @@ from railgraph.core.codec import Codec, UnstorableError
 from railgraph.core.contracts import MismatchError, brief
 from railgraph.core.errors import ConflictError, InputError, reason_of, show_path
 from railgraph.core.names import listed
+from railgraph.core.records import check_records
 from railgraph.runs.records import Entry
 
 Editors = dict[str, Callable[[Any], Any]]
@@ -39,27 +40,24 @@ class Answering:
     entries: Mapping[str, Entry]
     editors: Editors
     codec: Codec
-    is_native: bool
-    """The answers came in a `Command`, so one for LangGraph's own `interrupt()` stays as it is."""
 
     def accept(self, answers: Mapping[str, Any]) -> Accepted:
         """All of them, or an error."""
         accepted = Accepted()
         for name, given in answers.items():
             question, editor = self._question(name)
-            is_own = question.kind != "interrupt"
-            answer = self._checked(question, editor, given) if is_own else given
+            is_plain = question.kind == "interrupt"
+            answer = given if is_plain else self._checked(question, editor, given)
             try:
                 data = self.codec.dumps(answer)
             except UnstorableError as error:
                 raise InputError(f"the answer to `{name}` cannot be kept: {error}") from None
             accepted.entries.append(Entry(answer_key(name), data, "answer", question.path))
-            is_final = question.kind == "review" or not (is_own or self.is_native)
-            if isinstance(answer, Reject) and is_final:
+            if isinstance(answer, Reject) and (is_plain or question.kind == "review"):
                 why = f": {answer.reason}" if answer.reason else ""
                 rejection = f"`{show_path(question.path)}` was rejected{why}"
                 accepted.rejection = accepted.rejection or rejection
-            accepted.passed_on[name] = answer if self.is_native else _plain(answer)
+            accepted.passed_on[name] = _plain(answer) if is_plain else given
         return accepted
 
     def _question(self, name: str) -> tuple[Pending, str]:
@@ -79,9 +77,10 @@ class Answering:
             raise InputError(
                 f"{lead} must be Approve(), Reject(reason) or Edit(value), not {brief(answer)}"
             )
-        if not isinstance(answer, Edit):
+        if not isinstance(answer, Edit) or not editor:  # an inner pipeline checks its own
             return answer
         try:
+            check_records(answer.value)
             return Edit(self.editors[editor](answer.value))
         except Exception as error:  # a validator may raise anything
             problem = error if isinstance(error, MismatchError) else reason_of(error)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
-from langgraph._internal._constants import NULL_TASK_ID
+from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP, NULL_TASK_ID
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
+from railgraph.core.answers import Answer
 from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import (
     ChangedError,
@@ -66,7 +67,10 @@ class Session:
         self.rejection: str | None = None
         self.is_over = False
         """It had ended already, so it is only read."""
+        self.overrides: dict[str, Any] = {}
+        """For LangGraph's `configurable`."""
         self._open: Open = {}
+        self._is_forked = False
 
     async def open(self, config: RunnableConfig) -> Any:
         """Own the run, and give LangGraph's input. After an error, the run is as it was."""
@@ -142,6 +146,12 @@ class Session:
         if stored is not None:
             self._check(stored)
         checkpoint = await self._checkpoint(config)
+        if (wanted := config["configurable"].get("checkpoint_id")) and checkpoint:
+            if wanted == checkpoint.checkpoint["id"]:  # LangGraph would do its nodes again
+                wanted = self.overrides["checkpoint_id"] = None
+                self.overrides["checkpoint_map"] = {}
+            else:
+                checkpoint = await self._checkpoint(config, wanted)
         if checkpoint is not None:
             written = {k: v for task, k, v in checkpoint.pending_writes if task != NULL_TASK_ID}
             values = checkpoint.checkpoint["channel_values"] | written
@@ -152,11 +162,13 @@ class Session:
             return intent.state, [Entry(OUTLINE, self._plan.outline_text)]  # `update_state` made it
         before, entries = stored.record, stored.entries
         questions = run.codec.loads(entries[PENDING].data) if PENDING in entries else []
-        self._open = {pending.id: (pending, editor) for pending, editor in questions}
+        is_fresh = checkpoint is not None and not checkpoint.pending_writes
+        self._is_forked = bool(questions) and is_fresh and checkpoint.metadata["source"] == "update"
+        self._open = {} if self._is_forked else {one.id: (one, edit) for one, edit in questions}
         state, accepted = self._answered(entries, before)
         if checkpoint is None and state is None:  # it died before its first checkpoint
             state = run.codec.loads(entries[INPUT].data)
-        is_fork = "checkpoint_id" in config["configurable"] and state is None
+        is_fork = bool(wanted) and state is None
         was_rejected = before.status == "rejected" and not is_fork
         self.rejection = before.reason if was_rejected else accepted.rejection
         is_final = self.rejection is not None
@@ -172,7 +184,7 @@ class Session:
             reason=self.rejection or "",
             token_budget=budget,
         )
-        still = [self._pending({} if is_final else self._open)] if accepted.entries else []
+        still = [self._pending({} if is_final else self._open)] if questions else []
         return None if is_final else state, [*accepted.entries, *still]
 
     def _check(self, stored: Stored) -> None:
@@ -199,40 +211,47 @@ class Session:
 
     def _answered(self, entries: Mapping[str, Entry], before: Record) -> tuple[Any, Accepted]:
         intent, run, state = self._intent, self._run, self._intent.state
-        answering = Answering(
-            run.id, self._open, entries, self._plan.editors, run.codec, intent.is_native
-        )
+        answering = Answering(run.id, self._open, entries, self._plan.editors, run.codec)
         own = [name for name, (one, _) in self._open.items() if one.kind != "interrupt"]
         by_id = f"Command(resume={{id: answer}}), where the ids are {listed(self._open)}"
         if (parent := intent.parent) is not None:
             # LangGraph would hand an answer without an id to the next question as well.
             if own and parent.has_bare_answer and not parent.answers:
                 raise InputError(f"a subgraph's question is answered with {by_id}")
-            return state, answering.accept(
+            accepted = answering.accept(
                 {k: v for k, v in parent.answers.items() if k in self._open}
             )
+            self.overrides[CONFIG_KEY_RESUME_MAP] = {**parent.answers, **accepted.passed_on}
+            return state, accepted
         if state is None or (given := state.resume) is None:
             return state, Accepted()
         if before.status == "rejected":
             raise ConflictError(f"run `{run.id}` has ended, so nothing was done: {before.reason}")
+        if self._is_forked and not self._open:
+            raise ConflictError(
+                f"update_state has made a fork of run `{run.id}`, in which its questions have not "
+                "been asked. Resuming it with no answer runs the paused nodes afresh."
+            )
         if intent.is_native and not _is_by_id(given):
             if not self._open and before.status != "paused":
                 raise ConflictError(f"run `{run.id}` waits for no answer, so nothing was done")
-            if not own:
+            if not own and not isinstance(given, Answer):
                 return state, Accepted()
-            if len(self._open) > 1:
-                raise InputError(f"run `{run.id}` has several open questions; answer with {by_id}")
-            given = {own[0]: given}
+            if len(self._open) != 1 or any(one.kind == "answer" for one in entries.values()):
+                raise InputError(
+                    f"run `{run.id}` has asked more than one question, so an answer with no id "
+                    f"could be for another; answer with {by_id}"
+                )
+            given = dict.fromkeys(self._open, given)
         accepted = answering.accept(given)
         return replace(state, resume=accepted.passed_on), accepted
 
     def _pending(self, questions: Open) -> Entry:
         return Entry(PENDING, self._run.codec.dumps(list(map(list, questions.values()))))
 
-    async def _checkpoint(self, config: RunnableConfig) -> Any:
+    async def _checkpoint(self, config: RunnableConfig, name: str | None = None) -> Any:
         assert self._run.saver is not None
-        keys: Sequence[str] = ("thread_id", "checkpoint_id")
-        place = {key: config["configurable"].get(key) for key in keys}
+        place = {"thread_id": config["configurable"].get("thread_id"), "checkpoint_id": name}
         wanted = {"configurable": place | {"checkpoint_ns": self._run.namespace}}
         return await ask_saver(self._run.driver, self._run.saver, "get_tuple", wanted)
 

@@ -18,7 +18,7 @@ from railgraph.core.drivers import Driver, TaskDriver
 from railgraph.core.errors import ConflictError, StorageError
 from railgraph.core.usage import Usage
 from railgraph.runs import presence
-from railgraph.runs.records import Entry, Record, Stored, usage_from, usage_text
+from railgraph.runs.records import PENDING, Entry, Record, Stored, usage_from, usage_text
 
 if TYPE_CHECKING:
     from railgraph.runs.database import Database
@@ -147,8 +147,8 @@ class SaverStore:
         is_over = record.status in ("completed", "rejected")
         try:
             if self._is_claimed:
-                wanted = (one for one in new if not is_over or one.kind not in ("output", "reply"))
-                await self._add(record, list(wanted))
+                lasting = [one for one in new if one.kind == "tool" or one.key == PENDING]
+                await self._add(record, lasting if is_over else new)
         finally:
             self._presence.end()
 

@@ -6,7 +6,7 @@ import contextlib
 import threading
 import types
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from langgraph.errors import GraphInterrupt
@@ -19,6 +19,7 @@ from railgraph.core.values import isolated
 from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.machine import Machine
+from railgraph.engine.flow.places import Places
 from railgraph.engine.flow.sharing import copies_of, is_equal, items_at_once
 from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import repeated
@@ -37,21 +38,21 @@ class Looper:
     callers: Mapping[blocks.Site, Caller]
     codec: Codec | None
     """For the journal, if the run has one."""
-    place: tuple[object, ...] = ()
-    """Of an inner loop, within the outer one."""
 
-    async def run(self, machine: Machine, marks: tuple[str, ...] = ()) -> None:
+    async def run(
+        self, machine: Machine, marks: tuple[str, ...] = (), places: Places | None = None
+    ) -> None:
         """Take a machine that has stopped at a loop to where it leaves the loop."""
         assert isinstance(machine.block.end, Next)
         loop = machine.block.end.loop
-        plan = loop.plan
+        plan, places = loop.plan, places or Places.of(loop, self._trace)
         assert isinstance(plan, Parallel)
         items = items_at_once(machine, loop, plan, self.site.run.context.values())
         for path in dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks)):
             self._at(path, marks).emit("fan_out", value=len(items))
         before = copies_of(machine, plan.shared - plan.gathered) if len(items) > 1 else {}
         machine.go(loop.again)
-        await _Iterations(self, machine, loop, items, marks).run()
+        await _Iterations(self, machine, loop, items, marks, places.for_items(items)).run()
         for variable, held in before.items():
             if not is_equal(held, machine.get(variable)):
                 message = (
@@ -63,7 +64,8 @@ class Looper:
         # What could not be read ahead, such as the items of a generator, is taken one at a time.
         inside, index = {*loop.blocks, loop.again}, len(items)
         while machine.error is None and machine.block in inside:
-            await self.through(machine, inside, (*marks, f"[{index}]"), until=loop.blocks[-1])
+            here = (*marks, f"[{index}]")
+            await self.through(machine, inside, here, places, until=loop.blocks[-1])
             if machine.block is loop.blocks[-1]:
                 machine.go(loop.again)
             index += 1
@@ -73,11 +75,12 @@ class Looper:
         machine: Machine,
         within: set[Block] | frozenset[Block],
         marks: tuple[str, ...],
+        places: Places,
         until: Block | None = None,
         iterations: tuple[_Iterations, int] | None = None,
     ) -> None:
         """Run these blocks, with the calls in them."""
-        within, count = within - {until}, 0
+        within = within - {until}
         failed: list[tuple[Site, BaseException | None]] = []
         while True:
             await machine.advance(self.site.driver, within)
@@ -88,13 +91,12 @@ class Looper:
                     await site.keep("failure", cause, codec=self.codec)
             if not machine.stop or (iterations and iterations[0].is_late(iterations[1])):
                 return
-            count += 1
+            place = places.next(machine)
             if isinstance(call := machine.block.end, Call):
-                place = (*self.place, count, *marks, call.site.label)
                 site = self.site.at(*call.site.path, *marks, mark=place)
                 await deliver(machine, call, self._call(machine, call, site, failed))
             else:
-                await replace(self, place=(*self.place, count)).run(machine, marks)
+                await self.run(machine, marks, places.at(place))
 
     async def _call(
         self,
@@ -140,11 +142,17 @@ class _Iterations:
     """Each runs its head on a machine of its own. The loop's machine then takes them in order."""
 
     def __init__(
-        self, looper: Looper, machine: Machine, loop: Loop, items: list[Any], marks: tuple[str, ...]
+        self,
+        looper: Looper,
+        machine: Machine,
+        loop: Loop,
+        items: list[Any],
+        marks: tuple[str, ...],
+        places: Sequence[Places],
     ) -> None:
         assert isinstance(loop.plan, Parallel)
         self._looper, self._machine, self._loop, self._plan = looper, machine, loop, loop.plan
-        self._items, self._marks = items, marks
+        self._items, self._marks, self._places = items, marks, places
         self._start = Machine(machine.code, loop.body, machine)
         self._inside = frozenset(loop.blocks)
         self._ready: dict[int, tuple[Machine, dict[Variable, types.CellType]]] = {}
@@ -156,10 +164,9 @@ class _Iterations:
         await self._looper.site.driver.gather(len(self._items), self._one)
         waiting = [self._paused[index] for index in sorted(self._paused) if not self.is_late(index)]
         asked = [question for questions in waiting for question in questions]
-        for moot in {one.id for some in self._paused.values() for one in some} - {
-            q.id for q in asked
-        }:
-            del self._looper.site.run.pending[moot]
+        for index in filter(self.is_late, self._paused):
+            for moot in self._paused[index]:
+                del self._looper.site.run.pending[moot.id]
         if asked:
             raise GraphInterrupt(asked)
 
@@ -176,9 +183,11 @@ class _Iterations:
         for variable in self._plan.gathered:
             fork.cells[variable] = types.CellType(type(self._start.get(variable))())
         fork.set(self._loop.item, self._items[index])
-        marks = (*self._marks, f"[{index}]")
+        marks, places = (*self._marks, f"[{index}]"), self._places[index]
         try:
-            await self._looper.through(fork, self._plan.head, marks, iterations=(self, index))
+            await self._looper.through(
+                fork, self._plan.head, marks, places, iterations=(self, index)
+            )
         except GraphInterrupt as pause:  # the others go on, and ask their questions with it
             self._paused[index] = pause.args[0]
             return
