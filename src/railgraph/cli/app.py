@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its work when called, so `--help` is quick."""
 
 import os
+import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -8,12 +9,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from railgraph.cli.options import (
+    STATUSES,
+    one_of,
+    require_filled,
+    seconds_of,
+    statuses_of,
+    tiers_of,
+)
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal, claim_stdout
 
 app = typer.Typer(
-    help="Check, show and run railgraph pipelines.",
-    epilog="Exit status: 0 completed, 1 failed or invalid, 2 usage, 3 paused.",
+    help="Check, show, run and resume railgraph pipelines.",
+    epilog="Exit status: 0 completed, 1 failed or invalid, 2 usage, 3 paused, 4 rejected.",
     add_completion=False,
     no_args_is_help=True,
     rich_markup_mode=None,
@@ -36,13 +45,39 @@ Models = Annotated[
         help="'local' or 'provider:name', for one tier or for all. May be repeated.",
     ),
 ]
+Db = Annotated[
+    str | None,
+    typer.Option(
+        "--db",
+        metavar="DB",
+        help="The run database: a SQLite file or postgresql://...; .railgraph/runs.db by default.",
+    ),
+]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Concurrency = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="The most calls at a time, in all.")
+]
+
+
+class _Terminated(KeyboardInterrupt):
+    """SIGTERM, which ends a command as Ctrl-C does."""
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise _Terminated
 
 
 def main() -> None:
+    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+        signal.signal(signal.SIGTERM, _terminate)
+        if hasattr(os, "register_at_fork"):  # a node's pool of processes is ended with SIGTERM
+            os.register_at_fork(
+                after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            )
     try:
         app(prog_name="railgraph")
     except SystemExit as ending:
-        if ending.code in (Status.INTERRUPTED, Status.PIPE_CLOSED):
+        if ending.code in (Status.INTERRUPTED, Status.PIPE_CLOSED, Status.TERMINATED):
             # An ordinary exit would wait for the threads of the nodes that are still at work.
             os._exit(ending.code)
         raise
@@ -81,7 +116,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to pu
 @app.command()
 def check(target: Named, model: Models = None, using: Using = None) -> None:
     """List every problem in a pipeline, without running it."""
-    models = _tiers(model)
+    models = tiers_of(model)
 
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.checking import check_target
@@ -125,55 +160,148 @@ def run(
         typer.Option(metavar="FILE", help="Run each row of a JSON Lines or CSV file."),
     ] = None,
     model: Models = None,
+    db: Db = None,
+    no_db: Annotated[
+        bool, typer.Option("--no-db", help="Store nothing; the run cannot be resumed.")
+    ] = False,
     run_id: Annotated[
         str | None, typer.Option(metavar="ID", help="The run's name; ID-ROW in a batch.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    max_concurrency: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The most calls at a time, in all.")
-    ] = None,
+    as_json: Json = False,
+    max_concurrency: Concurrency = None,
     token_budget: Annotated[
         int | None,
         typer.Option(min=1, metavar="N", help="Stop the run, or each row, after N tokens."),
     ] = None,
     jobs: Annotated[
-        int, typer.Option(min=1, metavar="N", help="The most rows of a batch at a time.")
-    ] = 8,
+        int | None,
+        typer.Option(min=1, metavar="N", help="The most rows of a batch at a time; 8 by default."),
+    ] = None,
+    again: Annotated[
+        bool, typer.Option("--again", help="Run a batch afresh, and not from where it stopped.")
+    ] = False,
     using: Using = None,
 ) -> None:
     """Run a pipeline once, or for each row of a file."""
-    if input is not None and batch is not None:
-        raise typer.BadParameter("give --input or --batch, not both")
-    # What an unset shell variable leaves.
-    for option, value in {"--input": input, "--batch": batch, "--run-id": run_id}.items():
-        if value in ("", "@"):
-            raise typer.BadParameter("it is empty", param_hint=option)
-    models = _tiers(model)
+    one_of({"--input": input, "--batch": batch})
+    one_of({"--db": db, "--no-db": no_db})
+    require_filled({"--input": input, "--batch": batch}, "@")
+    require_filled({"--run-id": run_id, "--db": db})
+    if again and batch is None:
+        raise typer.BadParameter("it goes with --batch", param_hint="--again")
+    models = tiers_of(model)
 
     def work(terminal: Terminal) -> Status:
-        from railgraph.cli.batch import run_batch
-        from railgraph.cli.single import Request, run_once
+        from railgraph.cli.batch import Batch, run_batch
+        from railgraph.cli.requests import Request
+        from railgraph.cli.single import run_once
         from railgraph.cli.targets import Target
 
-        request = Request(Target(target, using), models, run_id, max_concurrency, token_budget)
+        limits = max_concurrency, token_budget
+        request = Request(Target(target, using), models, db, *limits, is_stored=not no_db)
         if batch is not None:
-            return run_batch(terminal, request, batch, jobs)
-        return run_once(terminal, request, input, as_json=as_json)
+            return run_batch(terminal, request, Batch(batch, run_id, jobs, is_fresh=again))
+        return run_once(terminal, request, run_id, input, as_json=as_json)
 
     _do(work)
 
 
-def _tiers(given: list[str] | None) -> dict[str, str]:
-    models: dict[str, str] = {}
-    for text in given or ():
-        tier, equals, spec = (part.strip() for part in text.partition("="))
-        if not equals or ":" in tier:  # the `=` belongs to a model's name or folder
-            tier, spec = "default", text.strip()
-        if not tier or not spec:
-            raise typer.BadParameter("write SPEC or TIER=SPEC", param_hint="--model")
-        if models.setdefault(tier, spec) != spec:
-            raise typer.BadParameter(f"the tier {tier!r} is given twice", param_hint="--model")
-    return models
+@app.command()
+def resume(
+    target: Named,
+    run_id: Annotated[str, typer.Argument(metavar="RUN_ID", help="As `railgraph runs` lists it.")],
+    approve: Annotated[bool, typer.Option("--approve", help="Approve what it asks.")] = False,
+    reject: Annotated[
+        str | None, typer.Option(metavar="REASON", help="Reject what it asks.")
+    ] = None,
+    edit: Annotated[
+        str | None, typer.Option(metavar="JSON|@FILE", help="Go on with this value instead.")
+    ] = None,
+    question: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="Answer this one only; a prefix will do. May be repeated."),
+    ] = None,
+    model: Models = None,
+    db: Db = None,
+    as_json: Json = False,
+    max_concurrency: Concurrency = None,
+    token_budget: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="A new budget, which counts what has been spent."),
+    ] = None,
+    using: Using = None,
+) -> None:
+    """Answer a paused run, or carry on one that stopped."""
+    is_answered = one_of({"--approve": approve, "--reject": reject, "--edit": edit})
+    require_filled({"--edit": edit}, "@")
+    require_filled(
+        {"RUN_ID": run_id, "--db": db, "--question": min(question) if question else None}
+    )
+    if question and not is_answered:
+        raise typer.BadParameter("add --approve, --reject or --edit", param_hint="--question")
+    models = tiers_of(model)
+
+    def work(terminal: Terminal) -> Status:
+        from railgraph.cli.answering import Reply
+        from railgraph.cli.requests import Request
+        from railgraph.cli.single import resume_run
+        from railgraph.cli.targets import Target
+
+        request = Request(Target(target, using), models, db, max_concurrency, token_budget)
+        reply = Reply(approve, reject, edit, question or ())
+        return resume_run(terminal, request, run_id, reply, as_json=as_json)
+
+    _do(work)
+
+
+@app.command()
+def runs(
+    run_id: Annotated[
+        str | None, typer.Argument(metavar="[RUN_ID]", help="Show this run in full.")
+    ] = None,
+    db: Db = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    status: Annotated[
+        list[str] | None,
+        typer.Option(metavar="S", help=f"One of {', '.join(STATUSES)}. May be repeated."),
+    ] = None,
+    limit: Annotated[
+        int | None,
+        typer.Option(min=1, metavar="N", help="The most runs to list; 50, or all with --json."),
+    ] = None,
+    older_than: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="Only runs unchanged for this long, such as 30d or 12h."),
+    ] = None,
+    delete: Annotated[
+        bool,
+        typer.Option("--delete", help="Delete RUN_ID, or the ended runs that --older-than picks."),
+    ] = False,
+) -> None:
+    """List the stored runs, show one, or delete some."""
+    require_filled({"RUN_ID": run_id, "--db": db})
+    for name, value in {"--status": status, "--limit": limit, "--older-than": older_than}.items():
+        one_of({"RUN_ID": run_id, name: value or None})
+    one_of({"--delete": delete, "--limit": limit})
+    if delete and run_id is None and older_than is None:
+        raise typer.BadParameter("add RUN_ID, or --older-than AGE", param_hint="--delete")
+    statuses, age = statuses_of(status), None if older_than is None else seconds_of(older_than)
+
+    def work(terminal: Terminal) -> Status:
+        from railgraph.cli import deleting, listing
+
+        shelf = listing.Shelf.at(db)
+        if delete and run_id is not None:
+            return deleting.delete_run(terminal, shelf, run_id, as_json=as_json)
+        if delete and age is not None:
+            return deleting.delete_old(terminal, shelf, statuses, age, as_json=as_json)
+        if run_id is None:
+            return listing.list_runs(terminal, shelf, statuses, age, limit, as_json=as_json)
+        from railgraph.cli.details import show_run
+
+        return show_run(terminal, shelf, run_id, as_json=as_json)
+
+    _do(work)
 
 
 def _do(work: Callable[[Terminal], Status]) -> NoReturn:
@@ -191,7 +319,7 @@ def _do(work: Callable[[Terminal], Status]) -> NoReturn:
                 status = Status.USAGE if isinstance(error, UsageError) else Status.FAILED
         except BrokenPipeError:
             status = Status.PIPE_CLOSED
-        except KeyboardInterrupt:
-            terminal.note("interrupted")
-            status = Status.INTERRUPTED
+        except KeyboardInterrupt as stop:
+            terminal.note("\n".join(["interrupted", *getattr(stop, "__notes__", ())]))
+            status = Status.TERMINATED if isinstance(stop, _Terminated) else Status.INTERRUPTED
     sys.exit(int(status))

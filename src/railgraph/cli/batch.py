@@ -8,65 +8,153 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
+from railgraph.cli.attempts import Attempt, attempt_at, has_input, name_for, require_same_form
 from railgraph.cli.outcomes import Outcome, spent
 from railgraph.cli.progress import BatchProgress, live_bars
 from railgraph.cli.reading import read_text
+from railgraph.cli.requests import Request
 from railgraph.cli.rows import Row, rows_of
-from railgraph.cli.single import Request
 from railgraph.cli.status import Status
-from railgraph.cli.terminal import Terminal, counted
+from railgraph.cli.storage import Storage
+from railgraph.cli.terminal import Terminal, counted, one_line
 from railgraph.core.drivers import in_thread
 from railgraph.core.errors import InputError
 from railgraph.core.usage import Usage
-from railgraph.engine.running import run
+from railgraph.engine.graph import Graph
+from railgraph.engine.running import ResumeOptions, resume, run
 
 Done = tuple[Row, Outcome]
 
+JOBS = 8
+_OVER = ("completed", "rejected")
 
-def run_batch(terminal: Terminal, request: Request, file: str, jobs: int) -> Status:
-    text = read_text(file)
-    graph = request.graph(terminal)
-    program, name = graph.plan.program, request.name()
-    total = sum(1 for _ in rows_of(text, file, program, terminal.note))
-    if not total:
-        raise InputError(f"{file} has no rows")
-    # The limit is the whole batch's, so the rows under way divide it between them.
-    limit = request.max_concurrency or graph.plan.settings.max_concurrency
-    width = min(jobs, limit, total)
 
-    def attempt(row: Row) -> Done:
-        run_id = f"{name}-{row.number}"
-        try:
-            result = run(
-                graph,
-                row.read(),
-                run_id=run_id,
-                max_concurrency=limit // width,
-                token_budget=request.token_budget,
+@dataclass(frozen=True, slots=True)
+class Batch:
+    """The options that only a batch has."""
+
+    file: str
+    run_id: str | None
+    jobs: int | None
+    is_fresh: bool
+
+
+def run_batch(terminal: Terminal, request: Request, batch: Batch) -> Status:
+    text, name = read_text(batch.file), name_for(request.target, batch.file)
+    graph, storage = request.open(terminal)
+    rows = functools.partial(rows_of, text, batch.file, graph.plan.program)
+    attempt = attempt_at(storage, rows(terminal.note), batch.run_id, name, is_fresh=batch.is_fresh)
+    if not attempt.ids:
+        raise InputError(f"{batch.file} has no rows")
+    require_same_form(storage, attempt, graph.plan)
+    storage.prepare()
+    try:
+        return _Work(terminal, request, batch, graph, storage, attempt).do(rows())
+    except (KeyboardInterrupt, BrokenPipeError) as stop:
+        storage.let_go()
+        if storage.is_lasting:
+            stop.add_note(request.advice("To carry the batch on", _command(request, batch)))
+        raise
+
+
+@dataclass(frozen=True, slots=True)
+class _Work:
+    terminal: Terminal
+    request: Request
+    batch: Batch
+    graph: Graph
+    storage: Storage
+    attempt: Attempt
+
+    def do(self, rows: Iterable[Row]) -> Status:
+        terminal, known, total = self.terminal, self.attempt.known, len(self.attempt.ids)
+        if known:
+            where = f"{self.storage.name} has {len(known):,} of its {counted(total, 'row')}"
+            terminal.note(f"carrying on the batch {self.attempt.name}: {where}")
+        # The limit is the whole batch's, so the rows under way divide it between them.
+        limit = self.request.max_concurrency or self.graph.plan.settings.max_concurrency
+        left = total - sum(record.status in _OVER for record in known.values())
+        width = min(self.batch.jobs or JOBS, limit, left or total)
+        began, usage, endings, reused = time.perf_counter(), Usage(), Counter[str](), 0
+        hints: dict[str, None] = {}
+        with live_bars() as bars:
+            progress = BatchProgress(terminal, bars, total)
+            one = functools.partial(self._one, limit // width)
+            for row, outcome in _as_they_end(one, rows, width):
+                progress.write({"row": row.number, **outcome.record()})
+                self._tell(row, outcome)
+                before = known.get(row.number)
+                usage += _since(before.usage, outcome.usage) if before else outcome.usage
+                reused += bool(before and before.status in _OVER and outcome.status in _OVER)
+                hints |= {outcome.hint: None} if outcome.hint else {}
+                endings[outcome.status] += 1
+                progress.show(endings.total(), endings["failed"])
+        tally = ", ".join(f"{count:,} {status}" for status, count in sorted(endings.items()))
+        seconds = time.perf_counter() - began
+        terminal.note(f"{counted(total, 'row')} in {seconds:.1f} s: {tally}; {spent(usage)}")
+        if reused:
+            terminal.note(
+                f"{counted(reused, 'row')} came from {self.storage.name} and did not run again. "
+                "Add --again to run every row afresh, under a new name."
             )
-        except BaseException as error:  # a `sys.exit` too ends only its own row
-            failed = Outcome.of_error(run_id, error, program)
-            return row, replace(failed, error=f"{row.label}: {failed.error}")
-        return row, Outcome.of_result(result)
+        for hint in hints:
+            terminal.note(f"hint: {hint}")
+        if self.storage.is_lasting and (endings["failed"] or endings["paused"]):
+            lead = "To carry on the rows that have not ended"
+            terminal.note(self.request.advice(lead, _command(self.request, self.batch)))
+        worst = (status for status in ("failed", "paused", "rejected") if endings[status])
+        return Status[next(worst, "completed").upper()]
 
-    began, usage, endings = time.perf_counter(), Usage(), Counter[str]()
-    with live_bars() as bars:
-        progress = BatchProgress(terminal, bars, total)
-        for row, outcome in _as_they_end(attempt, rows_of(text, file, program), width):
-            progress.write({"row": row.number, **outcome.record()})
-            if outcome.error is not None:
-                terminal.note(f"error: {outcome.error}")
-            usage += outcome.usage
-            endings[outcome.status] += 1
-            progress.show(endings.total(), endings["failed"])
-    tally = ", ".join(f"{count:,} {status}" for status, count in sorted(endings.items()))
-    seconds = time.perf_counter() - began
-    terminal.note(f"{counted(total, 'row')} in {seconds:.1f} s: {tally}; {spent(usage)}")
-    if endings["failed"]:
-        return Status.FAILED
-    return Status.PAUSED if endings["paused"] else Status.COMPLETED
+    def _one(self, limit: int, row: Row) -> Done:
+        run_id = self.attempt.ids[row.number]
+        limits = ResumeOptions(max_concurrency=limit, token_budget=self.request.token_budget)
+        try:
+            given = row.read()
+            if row.number not in self.attempt.known:
+                return row, Outcome.of_result(run(self.graph, given, run_id=run_id, **limits))
+            if self.batch.run_id is not None:  # any other id comes from the input
+                self._require_input(run_id, given)
+            return row, Outcome.of_result(resume(self.graph, run_id, **limits))
+        except BaseException as error:  # a `sys.exit` too ends only its own row
+            failed = Outcome.of_error(run_id, error, self.graph.plan.program)
+            return row, replace(failed, error=f"{row.label}: {failed.error}")
+
+    def _require_input(self, run_id: str, given: object) -> None:
+        stored = self.storage.read(run_id)
+        if stored is None or has_input(stored, self.graph.plan, given):
+            return
+        text = (
+            f"its input differs from that of the stored run `{run_id}`, so it was not run. "
+            "Add --again to run every row afresh"
+        )
+        if self.storage.db is not None:
+            deleting = self.request.deleting(run_id, self.storage)
+            text = self.request.advice(f"{text}, or delete that run", deleting)
+        raise InputError(text)
+
+    def _tell(self, row: Row, outcome: Outcome) -> None:
+        if outcome.error is not None:
+            self.terminal.note(f"error: {outcome.error}")
+        elif outcome.status == "rejected":
+            self.terminal.note(f"{row.label}: {one_line(outcome.reason)}")
+        elif outcome.status == "paused" and self.storage.is_lasting:
+            lead = f"{row.label} waits for {counted(len(outcome.pending), 'answer')}"
+            self.terminal.note(self.request.advice(lead, self.request.resuming(outcome.run_id)))
+
+
+def _command(request: Request, batch: Batch) -> str:
+    """Without `--again`, which would begin yet another attempt."""
+    given = {"--run-id": batch.run_id, "--jobs": batch.jobs, "--token-budget": request.token_budget}
+    options = (word for name, value in given.items() if value for word in (name, str(value)))
+    return request.command("run", [request.target.text], "--batch", batch.file, *options)
+
+
+def _since(before: Usage, now: Usage) -> Usage:
+    if now.calls < before.calls:  # the row was refused
+        return Usage()
+    return now + Usage(-before.input_tokens, -before.output_tokens, -before.calls)
 
 
 def _as_they_end(attempt: Callable[[Row], Done], rows: Iterable[Row], width: int) -> Iterator[Done]:

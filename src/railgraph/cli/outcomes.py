@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from railgraph.cli.failures import describe
+from railgraph.cli.layout import plain
 from railgraph.cli.terminal import counted
 from railgraph.core.answers import Pending
-from railgraph.core.errors import NodeError
+from railgraph.core.codec import UnstorableError
+from railgraph.core.errors import BudgetError, NodeError
 from railgraph.core.usage import Usage
-from railgraph.core.values import jsonable
 from railgraph.engine.results import Result
 from railgraph.ir.steps import Program
+from railgraph.tools.records import ToolCall
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,39 +27,42 @@ class Outcome:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     pending: Sequence[Pending] = ()
     usage: Usage = field(default_factory=Usage)
+    tool_calls: Sequence[ToolCall] = ()
+    reason: str = ""
     error: str | None = None
+    hint: str | None = None
+    """The option that gets round the error."""
 
     @classmethod
     def of_result(cls, result: Result) -> Self:
-        return cls(result.run_id, result.status, result.outputs, result.pending, result.usage)
+        done = result.outputs, result.pending, result.usage, result.tool_calls
+        return cls(result.run_id, result.status, *done, result.reason)
 
     @classmethod
     def of_error(cls, run_id: str, error: BaseException, program: Program | None = None) -> Self:
-        message = describe(error, program)
-        if isinstance(error, NodeError):
-            return cls(run_id, "failed", error.outputs, (), error.usage, message)
-        return cls(run_id, "failed", error=message)
+        failed = cls(run_id, "failed", error=describe(error, program), hint=_hint(error))
+        if not isinstance(error, NodeError):
+            return failed
+        return replace(
+            failed, outputs=error.outputs, usage=error.usage, tool_calls=error.tool_calls
+        )
 
     def record(self) -> dict[str, Any]:
-        by_node = {name: _counts(share) for name, share in self.usage.by_node.items()}
         return {
             "run_id": self.run_id,
             "status": self.status,
             "outputs": {name: plain(value) for name, value in self.outputs.items()},
-            "pending": [
-                {"id": one.id, "node": one.node, "payload": plain(one.payload)}
-                for one in self.pending
-            ],
-            "usage": {**_counts(self.usage), "by_node": by_node},
+            "pending": [*map(_question, self.pending)],
+            "usage": usage_record(self.usage),
+            "tool_calls": [*map(_call, self.tool_calls)],
+            **({"reason": self.reason} if self.status == "rejected" else {}),
             **({} if self.error is None else {"error": self.error}),
         }
 
 
-def plain(value: object) -> Any:
-    try:
-        return jsonable(value)
-    except (ValueError, TypeError):  # raw bytes or a cycle must not cost the run its other outputs
-        return repr(value)
+def usage_record(usage: Usage) -> dict[str, Any]:
+    by_node = {name: _counts(share) for name, share in usage.by_node.items()}
+    return {**_counts(usage), "by_node": by_node}
 
 
 def spent(usage: Usage) -> str:
@@ -72,3 +77,36 @@ def spent(usage: Usage) -> str:
 def _counts(usage: Usage) -> dict[str, int]:
     names = ("input_tokens", "output_tokens", "total_tokens", "calls")
     return {name: getattr(usage, name) for name in names}
+
+
+def _question(one: Pending) -> dict[str, Any]:
+    return {
+        "id": one.id,
+        "node": one.node,
+        "payload": plain(one.payload),
+        "kind": one.kind,
+        "value": plain(one.value),
+        "path": [*one.path],
+    }
+
+
+def _call(one: ToolCall) -> dict[str, Any]:
+    return {
+        "name": one.name,
+        "arguments": plain(one.arguments),
+        "status": one.status,
+        "result": one.result,
+        "node": one.node,
+        "path": [*one.path],
+        "seconds": one.seconds,
+    }
+
+
+def _hint(error: BaseException | None) -> str | None:
+    for _ in range(10):  # a chain of causes may be a cycle
+        if isinstance(error, UnstorableError):
+            return "`railgraph run --no-db` stores nothing, and so takes any value."
+        if isinstance(error, BudgetError):
+            return "a stored run keeps its budget; to go on, give a larger --token-budget."
+        error = error and (error.__cause__ or error.__context__)
+    return None

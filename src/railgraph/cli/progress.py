@@ -13,6 +13,9 @@ from rich.progress import BarColumn, Progress, SpinnerColumn, TaskID, TextColumn
 from railgraph.cli.terminal import Terminal, counted, one_line
 from railgraph.core.errors import show_path
 from railgraph.core.events import Event
+from railgraph.tools.records import ToolCall
+
+_ENDINGS = {"node_finished": "done in", "node_failed": "failed in", "node_paused": "paused after"}
 
 
 @contextlib.contextmanager
@@ -68,13 +71,14 @@ class RunProgress:
             case "model_retry":
                 wait = f" in {event.seconds:.1f} s" if event.seconds else ""
                 self._note(event.path, f"retrying{wait}: {event.text}")
+            case "tool_called":
+                self._note(event.path, f"tool {one_line(event.text, 64)}: {_verdict(event.value)}")
             case "node_skipped":
                 self._note(event.path, "skipped")
-            case "node_finished" | "node_failed" if node:
+            case "node_finished" | "node_failed" | "node_paused" if node:
                 self._bars.remove_task(self._running.pop(event.path).bar)
-                ending = "done" if event.kind == "node_finished" else "failed"
-                ending = "stopped" if event.text == "stopped" else ending
-                facts = [f"{ending} in {event.seconds:.1f} s"]
+                ending = "stopped in" if event.text == "stopped" else _ENDINGS[event.kind]
+                facts = [f"{ending} {event.seconds:.1f} s"]
                 if node.total:
                     facts.append(f"{node.done}/{node.total}")
                 if event.usage and event.usage.calls:
@@ -126,6 +130,12 @@ class BatchProgress:
         self._terminal.record(record)
         if shared:
             self._bars.start()
+
+
+def _verdict(call: ToolCall) -> str:
+    if call.status == "ok":
+        return f"ok in {call.seconds:.1f} s"
+    return f"{call.status.replace('_', ' ')} ({call.result.removeprefix('Error: ')})"
 
 
 def _is_milestone(done: int, total: int) -> bool:

@@ -62,6 +62,18 @@ def read_input(given: str | None) -> object:
         raise InputError(f"{error}. {hint}") from None
 
 
+def read_json(given: str, what: str) -> Any:
+    """Any JSON value, or `@` and the file that holds one."""
+    text, what = (read_text(given[1:]), given[1:]) if given.startswith("@") else (given, what)
+    require_utf8(text, what)
+    try:
+        return parse_json(text, what)
+    except InputError as error:
+        if text.lstrip().startswith(("{", "[", '"')):
+            raise
+        raise InputError(f'{error}. In JSON, text has double quotes: "like this".') from None
+
+
 def parse_json(text: str, what: str) -> Any:
     too_deep = InputError(f"{what} is nested deeper than the limit of {DEEPEST} levels")
     try:

@@ -1,116 +1,174 @@
-"""`run`: one run, with its progress and its results."""
+"""`run` and `resume`: one run, with its progress, its questions and its results."""
 
 from __future__ import annotations
 
 import contextlib
 import time
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 
+from railgraph.cli.answering import Reply, answers_for
 from railgraph.cli.failures import UsageError
-from railgraph.cli.outcomes import Outcome, plain, spent
+from railgraph.cli.layout import section
+from railgraph.cli.outcomes import Outcome, spent
 from railgraph.cli.progress import RunProgress, live_bars
+from railgraph.cli.prompting import converse, has_person
+from railgraph.cli.questions import described
 from railgraph.cli.reading import read_input
+from railgraph.cli.requests import Request
 from railgraph.cli.status import Status
-from railgraph.cli.targets import Target, load
-from railgraph.cli.terminal import Terminal, as_json
+from railgraph.cli.storage import Storage
+from railgraph.cli.terminal import Terminal, one_line
 from railgraph.core import hints
+from railgraph.core.answers import Answer
 from railgraph.core.errors import InputError
-from railgraph.core.names import listed
+from railgraph.core.events import Event
 from railgraph.engine.graph import Graph
-from railgraph.engine.running import stream
-from railgraph.ir.steps import Program
+from railgraph.engine.running import ResumeOptions, stream, stream_resumed
 
 
-@dataclass(frozen=True, slots=True)
-class Request:
-    """The options that a single run and a batch share."""
+def run_once(
+    terminal: Terminal, request: Request, run_id: str | None, input: str | None, *, as_json: bool
+) -> Status:
+    sitting = _Sitting(terminal, request, run_id or uuid.uuid4().hex[:12], as_json)
 
-    target: Target
-    models: Mapping[str, str]
-    run_id: str | None
-    max_concurrency: int | None
-    token_budget: int | None
-
-    def name(self) -> str:
-        return self.run_id or uuid.uuid4().hex[:12]
-
-    def graph(self, terminal: Terminal) -> Graph:
-        loaded = load(self.target, self.models)
-        graph = loaded.checked.graph(loaded.checkpointer)
-        for warning in loaded.checked.diagnostics:
-            terminal.note(f"{warning}\n")
-        program = graph.plan.program
-        if needed := [resource.name for resource in program.context if resource.required]:
-            raise InputError(
-                f"`{program.name}` takes {listed(needed)} from its context, which a command line "
-                "cannot give. Give the parameter a default, or call run(graph, context=...)."
-            )
-        return graph
-
-
-def run_once(terminal: Terminal, request: Request, input: str | None, *, as_json: bool) -> Status:
-    run_id, program, began = request.name(), None, None
-    try:
+    def begin() -> Outcome:
         given = read_input(input)
-        graph = request.graph(terminal)
-        program = graph.plan.program
-        events = stream(
-            graph,
-            given,
-            run_id=run_id,
-            max_concurrency=request.max_concurrency,
-            token_budget=request.token_budget,
-        )
-        with live_bars() as bars, contextlib.closing(events):
-            progress = RunProgress(terminal, bars)
-            for event in events:
-                began = began or time.perf_counter()
-                progress.see(event)
-        outcome = Outcome.of_result(event.value)
-    except UsageError:
-        raise
-    except (Exception, SystemExit) as error:
-        outcome = Outcome.of_error(run_id, error, program)
-    seconds = time.perf_counter() - began if began else None
-    if as_json:
-        terminal.record(outcome.record())
-    elif program is not None:
-        _print_outputs(terminal, outcome, program)
-    if outcome.error is not None:
-        terminal.note(f"error: {outcome.error}")
-    if seconds is not None:
-        summary = f"run {run_id} {outcome.status} in {seconds:.1f} s: {spent(outcome.usage)}"
-        (terminal.note if as_json else terminal.say)(summary)
-    elif program is not None and input is None and any(one.required for one in program.inputs):
-        example = ", ".join(f'"{one.name}": ...' for one in program.inputs if one.required)
-        terminal.note(f"hint: give the inputs with --input '{{{example}}}' or --input @FILE.")
-    return Status[outcome.status.upper()]
+        graph, storage = sitting.open()
+        if run_id is not None and (taken := storage.read(run_id)):
+            problem = f"{storage.name} already has a run `{run_id}` ({taken.record.status})"
+            lead = f"{problem}. Give another --run-id, or go on with that one"
+            raise InputError(request.advice(lead, request.resuming(run_id)))
+        storage.prepare()
+        try:
+            return sitting.follow(stream(graph, given, run_id=sitting.run_id, **sitting.limits))
+        except InputError:
+            needed = [f'"{one.name}": ...' for one in graph.plan.program.inputs if one.required]
+            if input is None and needed:
+                example = f"'{{{', '.join(needed)}}}'"
+                sitting.hint = f"give the inputs with --input {example} or --input @FILE."
+            raise
+
+    return sitting.hold(begin)
 
 
-def _print_outputs(terminal: Terminal, outcome: Outcome, program: Program) -> None:
-    for name, hint in program.outputs.items():
-        if name in outcome.outputs:
-            terminal.say(_section(f"{name}: {hints.show(hint)}", outcome.outputs[name]))
-    for question in outcome.pending:
-        terminal.say(_section(f"{question.node} waits for an answer to:", question.payload))
+def resume_run(
+    terminal: Terminal, request: Request, run_id: str, reply: Reply, *, as_json: bool
+) -> Status:
+    sitting = _Sitting(terminal, request, run_id, as_json)
+
+    def begin() -> Outcome:
+        given = reply.answer()
+        _, storage = sitting.open()
+        if not storage.is_lasting:
+            raise InputError(
+                "the module's checkpointer is in memory, so no run outlives its command. "
+                "Give --db FILE to `run` and to `resume`."
+            )
+        if (stored := storage.read(run_id)) is None:
+            hint = " `railgraph runs` lists its runs, and --db names another." if storage.db else ""
+            raise InputError(f"there is no run `{run_id}` in {storage.name}.{hint}")
+        if given is None and stored.record.status in ("completed", "rejected"):
+            terminal.note(f"run {run_id} has ended already; this is its stored result")
+        return sitting.go_on(answers_for(terminal, stored, given, reply.questions) if given else {})
+
+    return sitting.hold(begin)
 
 
-def _section(heading: str, value: object) -> str:
-    shown = plain(value)
-    text = shown if isinstance(shown, str) and shown else _laid_out(shown)
-    return "\n  ".join([heading, *text.replace("\r\n", "\n").split("\n")]) + "\n"
+@dataclass(slots=True)
+class _Sitting:
+    """One command's work on one run, which may pause and go on several times."""
 
+    terminal: Terminal
+    request: Request
+    run_id: str
+    as_json: bool
+    hint: str | None = None
+    _opened: tuple[Graph, Storage] | None = None
+    _seconds: float | None = None
+    """Spent on the run itself, once it has started, and not on waiting for a person."""
 
-def _laid_out(value: object) -> str:
-    """JSON in which whatever fits on a line takes one line."""
-    text = as_json(value)
-    if len(text) <= 88 or not isinstance(value, dict | list):
-        return text
-    if isinstance(value, dict):
-        parts = [f"{as_json(key)}: {_laid_out(held)}" for key, held in value.items()]
-    else:
-        parts = [_laid_out(held) for held in value]
-    inside = ",\n".join(parts).replace("\n", "\n  ")
-    return f"{text[0]}\n  {inside}\n{text[-1]}"
+    @property
+    def limits(self) -> ResumeOptions:
+        request = self.request
+        return {"max_concurrency": request.max_concurrency, "token_budget": request.token_budget}
+
+    def open(self) -> tuple[Graph, Storage]:
+        self._opened = self._opened or self.request.open(self.terminal)
+        return self._opened
+
+    def hold(self, begin: Callable[[], Outcome]) -> Status:
+        is_refused = False
+        try:
+            outcome = begin()
+            if not self.as_json and has_person():
+                outcome = converse(self.terminal, outcome, self.go_on)
+        except UsageError:
+            raise
+        except (Exception, SystemExit) as error:
+            outcome, is_refused = Outcome.of_error(self.run_id, error), True
+        except KeyboardInterrupt as stop:
+            if self._opened is not None and (storage := self._opened[1]).is_lasting:
+                storage.let_go()
+                if self._seconds is not None:
+                    stop.add_note(self._advice("To carry it on"))
+            raise
+        if self.as_json:
+            self.terminal.record(outcome.record())
+        elif not is_refused:
+            self._print(outcome)
+        if outcome.error is not None:
+            self.terminal.note(f"error: {outcome.error}")
+        if hint := self.hint or outcome.hint:
+            self.terminal.note(f"hint: {hint}")
+        if not is_refused:
+            self._sum_up(outcome)
+        return Status[outcome.status.upper()]
+
+    def go_on(self, answers: Mapping[str, Answer]) -> Outcome:
+        return self.follow(stream_resumed(self.open()[0], self.run_id, answers, **self.limits))
+
+    def follow(self, events: Generator[Event, None, None]) -> Outcome:
+        """Raises only what kept the run from starting, and so left it as it was."""
+        began = None
+        try:
+            with live_bars() as bars, contextlib.closing(events):
+                progress = RunProgress(self.terminal, bars)
+                for event in events:
+                    began = began or time.perf_counter()
+                    progress.see(event)
+            return Outcome.of_result(event.value)
+        except (Exception, SystemExit) as error:
+            if began is None:
+                raise
+            return Outcome.of_error(self.run_id, error, self.open()[0].plan.program)
+        finally:
+            if began is not None:
+                self._seconds = (self._seconds or 0) + time.perf_counter() - began
+
+    def _print(self, outcome: Outcome) -> None:
+        for name, hint in self.open()[0].plan.program.outputs.items():
+            if name in outcome.outputs:
+                self.terminal.say(section(f"{name}: {hints.show(hint)}", outcome.outputs[name]))
+        for question in outcome.pending:
+            self.terminal.say(described(question))
+
+    def _sum_up(self, outcome: Outcome) -> None:
+        terminal, storage = self.terminal, self.open()[1]
+        tell = terminal.note if self.as_json else terminal.say
+        if outcome.status == "rejected":
+            tell(one_line(outcome.reason, 2000))
+        tell(f"run {self.run_id} {outcome.status} in {self._seconds:.1f} s: {spent(outcome.usage)}")
+        if outcome.status == "paused" and not storage.is_lasting:
+            cure = "Give --db FILE" if self.request.is_stored else "Leave out --no-db"
+            terminal.note(f"It was not stored, so it cannot be resumed. {cure} to store it.")
+        elif outcome.status == "paused":
+            pick = ", and --question ID to pick one," if len(outcome.pending) > 1 else ""
+            lead = f"To answer, add --approve, --reject REASON or --edit JSON{pick} to"
+            terminal.note(self._advice(lead))
+        elif outcome.status == "failed" and storage.is_lasting:
+            terminal.note(self._advice("To carry it on, with no finished work repeated"))
+
+    def _advice(self, lead: str) -> str:
+        return self.request.advice(lead, self.request.resuming(self.run_id))

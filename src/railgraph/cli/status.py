@@ -4,11 +4,13 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """The first three share their names with the statuses of a run."""
+    """The first four share their names with the statuses of a run."""
 
     COMPLETED = 0
     FAILED = 1
     PAUSED = 3
+    REJECTED = 4
     USAGE = 2
     INTERRUPTED = 130
     PIPE_CLOSED = 141
+    TERMINATED = 143

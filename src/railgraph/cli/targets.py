@@ -8,7 +8,8 @@ import linecache
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -36,10 +37,16 @@ _SUPPLIED_BY = {
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
-    """A checked pipeline, with the checkpointer that its module compiled it with."""
+    """A checked pipeline, with the checkpointer or the database that its module gave it."""
 
     checked: Checked
     checkpointer: BaseCheckpointSaver[Any] | None = None
+    db: str | None = field(default=None, repr=False)
+
+    @property
+    def home(self) -> Path:
+        """Where the search for its settings starts."""
+        return Path(self.checked.pipeline._as_lowerable()._source.file).absolute().parent
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,9 +77,12 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
         checked = _check_broken(error, error._subject, models)
         return Loaded(_advised(checked) if is_spec and target.using is None else checked)
     if isinstance(chosen, Graph):
-        saver = chosen.checkpointer
-        kept = saver if isinstance(saver, BaseCheckpointSaver) else None
-        loaded = Loaded(chosen.plan.recheck(models=models), kept)
+        checked, saver = chosen.plan.recheck(models=models), chosen.checkpointer
+        if (db := chosen.plan.db) is not None:
+            address = db.file or db._url.render_as_string(hide_password=False)
+            loaded = Loaded(checked, db=str(address))
+        else:
+            loaded = Loaded(checked, saver if isinstance(saver, BaseCheckpointSaver) else None)
     else:
         loaded = Loaded(check(chosen, models=models))
     program = loaded.checked.program

@@ -27,11 +27,11 @@ class Terminal:
     def say(self, text: str) -> None:
         _write(self.out, harmless(text))
 
-    def note(self, text: str) -> None:
+    def note(self, text: str, end: str = "\n") -> None:
         # Looked up each time, because a progress display swaps it to keep lines above itself.
         # That nobody reads the progress is no reason to lose the results.
         with contextlib.suppress(OSError):
-            _write(sys.stderr, harmless(text))
+            _write(sys.stderr, harmless(text), end)
 
     def record(self, value: object) -> None:
         """Write one line of JSON, in ASCII, which reads the same under any encoding."""
@@ -91,7 +91,7 @@ def _cleaned(value: object) -> object:
     return redact(value) if isinstance(value, str) else value
 
 
-def _write(stream: TextIO, text: str) -> None:
+def _write(stream: TextIO, text: str, end: str = "\n") -> None:
     encoding = stream.encoding or "utf-8"
-    stream.write(f"{text}\n".encode(encoding, "backslashreplace").decode(encoding))
+    stream.write(f"{text}{end}".encode(encoding, "backslashreplace").decode(encoding))
     stream.flush()

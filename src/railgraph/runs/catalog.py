@@ -4,14 +4,43 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection, Iterable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from railgraph.core.answers import Pending
+from railgraph.core.codec import readable
+from railgraph.core.errors import node_of
 from railgraph.runs import presence, texts
-from railgraph.runs.database import Database
-from railgraph.runs.records import Entry, Record, RunStatus, Stored, usage_from
-from railgraph.runs.tables import PARTS, journal, runs
+from railgraph.runs.database import PATIENCE, Database
+from railgraph.runs.records import PENDING, Entry, Record, RunStatus, Stored, usage_from
+from railgraph.runs.tables import PARTS, VERSION_TABLE, journal, runs
+from railgraph.tools.records import ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """An answer that a run was given. `detail` is a rejection's reason, or an edit's value."""
+
+    question: str
+    path: tuple[str, ...]
+    verdict: Literal["approved", "rejected", "edited"]
+    detail: Any
+    time: float
+
+    @property
+    def node(self) -> str:
+        return node_of(self.path)
+
+
+def is_set_up(db: Database) -> bool:
+    """Whether it has railgraph's tables. Any other read would make them."""
+    if db.file is not None and not db.file.exists():
+        return False
+    given = {} if db.is_sqlite or "connect_timeout" in db._url.query else {"connect_timeout": 10}
+    engine = sa.create_engine(db._url, connect_args=given, poolclass=sa.NullPool)
+    return db._patiently(lambda: sa.inspect(engine).has_table(VERSION_TABLE), PATIENCE)
 
 
 def read_run(db: Database, run_id: str) -> Stored | None:
@@ -47,6 +76,7 @@ def list_runs(
     statuses: Collection[RunStatus] = (),
     *,
     idle_for: float | None = None,
+    prefix: str = "",
     limit: int | None = None,
 ) -> list[Record]:
     """The newest first. `idle_for` is the least number of seconds since a run was last changed."""
@@ -54,12 +84,55 @@ def list_runs(
     if statuses:  # a run whose owner has died is stored as running
         also = ["running"] if "interrupted" in statuses else []
         query = query.where(runs.c.status.in_([*statuses, *also]))
+    if prefix:  # not LIKE, which in SQLite ignores case
+        query = query.where(sa.func.substr(runs.c.id, 1, len(prefix)) == prefix)
     if idle_for is not None:
         query = query.where(runs.c.updated <= db.now - idle_for)
     if not {"running", "interrupted"} & {*statuses}:
         query = query.limit(limit)
     found = map(_record, db.read(lambda connection: connection.execute(query).all()))
     return [one for one in found if not statuses or one.status in statuses][:limit]
+
+
+def count_questions(db: Database, records: Iterable[Record]) -> dict[str, int]:
+    """How many are open, by run. A run that has none may be left out."""
+    ids = [one.id for one in records if one.status not in ("completed", "rejected")]
+
+    def work(connection: sa.Connection) -> dict[str, int]:
+        counts = {}
+        for start in range(0, len(ids), 500):
+            some = journal.c.run_id.in_(ids[start : start + 500])
+            query = sa.select(journal).where(some, journal.c.key == PENDING)
+            for line in connection.execute(query).all():
+                text = texts.resolved(connection, line.run_id, [line.data])[line.data]
+                counts[line.run_id] = len(readable(text))
+        return counts
+
+    return db.read(work)
+
+
+def questions_of(stored: Stored) -> list[Pending]:
+    """The open ones. Their values are plain JSON, so none of the pipeline's classes is needed."""
+    asked = readable(stored.entries[PENDING].data) if PENDING in stored.entries else []
+    return [Pending(**one | {"path": tuple(one["path"])}) for one, _ in asked]
+
+
+def calls_of(stored: Stored) -> list[ToolCall]:
+    """In the order in which they ended."""
+    calls = (readable(one.data) for one in stored.entries.values() if one.kind == "tool")
+    return [ToolCall(**one | {"path": tuple(one["path"])}) for one in calls]
+
+
+def answers_of(stored: Stored) -> list[Given]:
+    return [_given(one) for one in stored.entries.values() if one.kind == "answer"]
+
+
+def disown(db: Database) -> None:
+    """Give up this process's runs, just before it ends without waiting for their nodes."""
+    ours = (runs.c.status == "running") & (runs.c.owner == presence.this_process())
+    change = {"status": "interrupted", "owner": None, "revision": runs.c.revision + 1}
+    query = sa.update(runs).where(ours).values(change)
+    db.write(lambda connection: connection.execute(query), is_patient=False)
 
 
 def delete_runs(db: Database, records: Iterable[Record]) -> int:
@@ -77,6 +150,18 @@ def delete_runs(db: Database, records: Iterable[Record]) -> int:
 
     batches = (idle[start : start + 200] for start in range(0, len(idle), 200))
     return sum(db.write(lambda c, some=some: work(c, some)) for some in batches)  # type: ignore[misc]
+
+
+def _given(entry: Entry) -> Given:
+    shown, question = readable(entry.data), entry.key.removeprefix("answer ")
+    # LangGraph's `interrupt()` may also be answered with a bare value.
+    is_record = isinstance(shown, dict) and shown != json.loads(entry.data)
+    if is_record and not shown:
+        return Given(question, entry.path, "approved", None, entry.time)
+    if is_record and [*shown] == ["reason"]:
+        return Given(question, entry.path, "rejected", shown["reason"], entry.time)
+    value = shown["value"] if is_record and [*shown] == ["value"] else shown
+    return Given(question, entry.path, "edited", value, entry.time)
 
 
 def _rows(db: Database) -> sa.Select[Any]:

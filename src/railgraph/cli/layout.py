@@ -1,0 +1,55 @@
+"""Values, tables and spans of time as text for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from railgraph.cli.terminal import as_json, one_line
+from railgraph.core.values import jsonable
+
+
+def plain(value: object) -> Any:
+    try:
+        return jsonable(value)
+    except (ValueError, TypeError):  # raw bytes or a cycle must not cost the run its other outputs
+        return repr(value)
+
+
+def section(heading: str, value: object) -> str:
+    """Every line of the value is indented, so none can pass for a heading or a prompt."""
+    shown = plain(value)
+    text = shown if isinstance(shown, str) and shown else _laid_out(shown)
+    return "\n  ".join([heading, *text.replace("\r\n", "\n").split("\n")]) + "\n"
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    cells = [[one_line(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    padded = (
+        (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
+        for row in cells
+    )
+    return "\n".join("  ".join(row).rstrip() for row in padded)
+
+
+def span(seconds: float) -> str:
+    for unit, size in (("d", 86_400), ("h", 3600), ("m", 60)):
+        if seconds >= size:
+            return f"{int(seconds // size)}{unit}"
+    return f"{max(int(seconds), 0)}s"
+
+
+def _laid_out(value: object) -> str:
+    """JSON in which whatever fits on a line takes one line."""
+    text = as_json(value)
+    if len(text) <= 88 or not isinstance(value, dict | list):
+        return text
+    if isinstance(value, dict):
+        parts = [f"{as_json(key)}: {_laid_out(held)}" for key, held in value.items()]
+    else:
+        parts = [_laid_out(held) for held in value]
+    inside = ",\n".join(parts).replace("\n", "\n  ")
+    return f"{text[0]}\n  {inside}\n{text[-1]}"

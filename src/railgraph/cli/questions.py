@@ -1,0 +1,38 @@
+"""How each kind of question reads."""
+
+from __future__ import annotations
+
+from railgraph.cli.layout import plain, section
+from railgraph.cli.terminal import one_line
+from railgraph.core.answers import Pending
+from railgraph.core.errors import show_path
+
+SHORT = 8
+"""The characters of a question's id that are shown, which `--question` takes."""
+
+
+def title(question: Pending) -> str:
+    place = one_line(show_path(question.path) or question.node, 80)
+    match question.kind:
+        case "review":
+            what = "waits for a review"
+        case "approval":
+            what = f"asks to call `{one_line(question.payload['tool'])}`"
+        case "in_doubt":
+            what = f"may or may not have called `{one_line(question.payload['tool'])}`"
+        case _:
+            what = "waits for an answer"
+    return f"question {question.id[:SHORT]}: {place} {what}"
+
+
+def described(question: Pending) -> str:
+    heading, payload = title(question), question.payload
+    if question.kind == "approval":
+        return section(f"{heading} with", payload["arguments"])
+    if question.kind == "in_doubt":
+        key = f"  idempotency key: {payload['idempotency_key']}\n"
+        return section(f"{heading} with", payload["arguments"]) + f"{key}  {payload['question']}\n"
+    text = section(heading, payload)
+    if question.kind == "review" and plain(question.value) != plain(payload):
+        text += section("its output:", question.value)
+    return text

@@ -1,0 +1,91 @@
+"""The options that `run` and `resume` share: as a graph, and as the command that goes on."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from railgraph.cli.locating import locate
+from railgraph.cli.storage import Storage
+from railgraph.cli.targets import Target, load
+from railgraph.cli.terminal import Terminal
+from railgraph.core.errors import InputError
+from railgraph.core.names import listed
+from railgraph.engine.graph import Graph
+
+_AFTER_USER = re.compile(r"^([\w+]+://[^:/]*):.*@", re.DOTALL)
+_IN_QUERY = re.compile(r"(?<=[?&])\w*password=[^&]*&?")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Request:
+    target: Target
+    models: Mapping[str, str]
+    db: str | None
+    max_concurrency: int | None
+    token_budget: int | None
+    is_stored: bool = True
+
+    def open(self, terminal: Terminal) -> tuple[Graph, Storage]:
+        here = Path.cwd()  # the module may change it
+        loaded = load(self.target, self.models)
+        checked, is_default = loaded.checked, False
+        if not self.is_stored:
+            graph = checked.graph()
+        elif self.db is None and (loaded.checkpointer is not None or loaded.db is not None):
+            graph = checked.graph(loaded.checkpointer, loaded.db)
+        else:
+            location = locate(self.db, here, loaded.home)
+            graph, is_default = checked.graph(db=location.text), location.is_default
+        for warning in checked.diagnostics:
+            terminal.note(f"{warning}\n")
+        program = graph.plan.program
+        if needed := [resource.name for resource in program.context if resource.required]:
+            raise InputError(
+                f"`{program.name}` takes {listed(needed)} from its context, which a command line "
+                "cannot give. Give the parameter a default, or call run(graph, context=...)."
+            )
+        return graph, Storage(graph, is_default=is_default)
+
+    def resuming(self, run_id: str) -> str:
+        return self.command("resume", [self.target.text, run_id])
+
+    def command(self, name: str, arguments: list[str], *more: str) -> str:
+        """For a shell. The budget is left to `more`, since a stored run knows its own."""
+        options = [*more, *self._db_option()]
+        for tier, spec in self.models.items():
+            options += ["--model", spec if tier == "default" else f"{tier}={spec}"]
+        if self.target.using is not None:
+            options += ["--using", self.target.using]
+        if self.max_concurrency is not None:
+            options += ["--max-concurrency", str(self.max_concurrency)]
+        return _joined(name, arguments, options)
+
+    def deleting(self, run_id: str, storage: Storage) -> str:
+        """`runs` has no target, from which the database may have come."""
+        db = self._db_option() or ["--db", storage.name]
+        return _joined("runs", [run_id], ["--delete", *db])
+
+    def advice(self, lead: str, command: str) -> str:
+        """The command has a line to itself, so that it can be copied."""
+        if self.db is not None and _without_password(self.db) != self.db:
+            lead += " (with the database's password in PGPASSWORD)"
+        return f"{lead}:\n  {command}"
+
+    def _db_option(self) -> list[str]:
+        return [] if self.db is None else ["--db", _without_password(self.db)]
+
+
+def _joined(name: str, arguments: list[str], options: list[str]) -> str:
+    if any(argument.startswith("-") for argument in arguments):
+        return shlex.join(["railgraph", name, *options, "--", *arguments])
+    return shlex.join(["railgraph", name, *arguments, *options])
+
+
+def _without_password(db: str) -> str:
+    if not db.startswith("postgres") or "://" not in db:
+        return db
+    return _AFTER_USER.sub(r"\1@", _IN_QUERY.sub("", db)).rstrip("?&")
