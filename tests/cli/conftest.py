@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import sys
 import textwrap
 from dataclasses import dataclass
@@ -26,6 +27,34 @@ def share(double: int) -> float:
     return 12 / double
 """
 
+# A review of a large plan, and then a refund that needs approval. `refunds` logs each one made.
+SHOP = """
+import os
+from railgraph import Tool
+from railgraph.testing import Call, ScriptedModel
+
+class Plan(BaseModel):
+    amount: int
+
+def refund(amount: int) -> str:
+    with open("refunds", "a") as log:
+        print(amount, file=log)
+    return f"paid \\x1b[2J{amount}"
+
+@node(interrupt_when=lambda s: s.plan.amount > 10 and "a large \\x1b[2J amount")
+def plan(amount: int) -> Plan:
+    return Plan(amount=amount)
+
+@node(mode="act", prompt="Refund {{ plan.amount }}", tools=[Tool("refund", approval=True)])
+def pay(plan: Plan) -> str: ...
+
+def reply(prompt):
+    return "over" if "paid" in prompt or "Error" in prompt else Call("refund", amount=3)
+
+model = ScriptedModel({"": reply})
+graph = compile(Construct("shop", nodes=[plan, pay]), models=model, tools=[refund])
+"""
+
 
 @dataclass
 class Ended:
@@ -36,6 +65,13 @@ class Ended:
     @property
     def json(self):
         return json.loads(self.out)
+
+    @property
+    def command(self):
+        """The arguments of the command that it printed last."""
+        program, *arguments = shlex.split(self.err.splitlines()[-1])
+        assert program == "railgraph"
+        return arguments
 
     @property
     def rows(self):
@@ -87,6 +123,11 @@ def module(folder):
 def divide(module):
     """A pipeline whose second node fails when `x` is 0."""
     return module(DIVIDE)
+
+
+@pytest.fixture
+def shop(module):
+    return module(SHOP)
 
 
 @pytest.fixture

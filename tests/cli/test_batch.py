@@ -12,7 +12,7 @@ def test_each_row_gives_one_line(batch, divide):
         (1, "b-1", 6),
         (2, "b-2", 3),
     ]
-    assert list(ended.rows[0]) == ["row", "run_id", "status", "outputs", "pending", "usage"]
+    assert " ".join(ended.rows[0]) == "row run_id status outputs pending usage tool_calls"
     assert "rows [####################] 2/2\n" in ended.err
 
 

@@ -4,12 +4,18 @@ import contextlib
 import json
 import os
 import pty
+import shlex
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sa
+
+from railgraph.runs.database import Database
+from railgraph.runs.tables import runs
 
 COMMAND = [sys.executable, "-m", "railgraph"]
 
@@ -60,13 +66,51 @@ def test_a_result_is_written_while_later_rows_wait(gated):
     assert process.wait(30) == 0
 
 
-def test_ctrl_c_does_not_wait_for_a_node(gated):
+def wait_for(name):
+    deadline = time.monotonic() + 60
+    while not Path(name).exists():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGKILL, -9)])
+def test_a_stopped_batch_carries_on(gated, cli, sign, status):
     process = gated()
-    process.send_signal(signal.SIGINT)
+    wait_for("started-2")
+    process.send_signal(sign)
     out, err = process.communicate(timeout=30)
-    assert (process.returncode, out) == (130, "")
-    assert err.endswith("interrupted\n")
-    assert "Traceback" not in err
+    assert (process.returncode, out) == (status, "")
+    command = "run flow.py --batch rows.csv --jobs 1"
+    if sign == signal.SIGINT:
+        assert err.endswith(f"interrupted\nTo carry the batch on:\n  railgraph {command}\n")
+    assert [one["status"] for one in cli("runs", "--json").json] == ["interrupted", "completed"]
+    Path("started-1").unlink()
+    Path("go").touch()
+    ended = cli(*command.split())
+    assert (ended.status, [row["outputs"]["n"] for row in ended.rows]) == (0, [1, 2, 3, 4, 5])
+    assert "1 row came from .railgraph/runs.db" in ended.err
+    assert not Path("started-1").exists()
+
+
+def test_sigterm_gives_the_run_up_and_prints_its_command(module, cli, db):
+    options = ["--db", db, "--run-id", "my run", "--input", '{"x": 2}']
+    command = [*COMMAND, "run", module(GATED), *options]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            wait_for("started-2")
+            for refused in (["resume", "flow.py"], ["runs", "--delete"]):
+                assert "is under way in process" in cli(*refused, "my run", "--db", db).err
+            old = ["--older-than", "0s", "--status", "running", "--db", db]
+            assert "Left 1 run of that age: 1 running" in cli("runs", "--delete", *old).out
+        finally:
+            process.terminate()
+        err = process.communicate(timeout=30)[1]
+    assert process.returncode == 143
+    # Another machine cannot see that the process has gone, so the row itself must say so.
+    query = sa.select(runs.c.status, runs.c.owner)
+    assert Database(db).read(lambda c: c.execute(query).all()) == [("interrupted", None)]
+    Path("go").touch()
+    assert cli(*shlex.split(err.splitlines()[-1])[1:], "--json").json["outputs"] == {"n": 2}
 
 
 def test_a_closed_pipe_stops_the_batch_quietly(gated):
@@ -104,10 +148,11 @@ def test_a_child_process_cannot_spoil_the_json(module):
     assert "chatter" in done.stderr
 
 
-@pytest.mark.parametrize("arguments", ["--help", "run --help", "--version", "init new"])
+@pytest.mark.parametrize("arguments", ["--help", "runs --help", "--version", "init new"])
 def test_a_light_command_imports_no_langgraph(arguments):
     command = [sys.executable, "-X", "importtime", *COMMAND[1:], *arguments.split()]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "railgraph.cli.app" in done.stderr
     assert "langgraph" not in done.stderr
     assert "langchain" not in done.stderr
+    assert "sqlalchemy" not in done.stderr

@@ -37,6 +37,7 @@ def test_json_output_is_one_object(cli, divide):
         "outputs": {"double": 6, "share": 2.0},
         "pending": [],
         "usage": usage,
+        "tool_calls": [],
     }
 
 
@@ -73,6 +74,11 @@ def test_a_pause_has_its_own_status(cli, module, batch):
         (["--input", "@"], "--input: it is empty"),
         (["--batch", ""], "--batch: it is empty"),
         (["--run-id", ""], "--run-id: it is empty"),
+        (["--db", ""], "--db: it is empty"),
+        (["--db", "a.db", "--no-db"], "not both"),
+        (["--db", "mysql://me:hunter2@127.0.0.1/x"], "--db takes the path of a SQLite file"),
+        (["--db", "."], "--db names the folder"),
+        (["--again"], "it goes with --batch"),
         (["--jobs", "0"], "--jobs"),
         (["--model", "fast="], "write SPEC or TIER=SPEC"),
         (["--model", "local", "--model", "openai:x"], "given twice"),

@@ -57,7 +57,7 @@ def converse(terminal: Terminal, outcome: Outcome, go_on: GoOn) -> Outcome:
     later: set[str] = set()
     while waiting := [one for one in outcome.pending if one.id not in later]:
         more = f"({len(waiting) - 1:,} more after this)\n" if len(waiting) > 1 else ""
-        terminal.note(f"\n{described(waiting[0])}{more}")
+        terminal.note(f"\n{described(waiting[0], is_prompted=True)}{more}")
         try:
             answered = _settle(terminal, waiting[0], go_on)
         except EOFError:

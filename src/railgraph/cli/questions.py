@@ -10,6 +10,8 @@ from railgraph.core.errors import show_path
 SHORT = 8
 """The characters of a question's id that are shown, which `--question` takes."""
 
+_IN_DOUBT = " --approve says yes, --edit says yes and gives its result, and --reject says no."
+
 
 def title(question: Pending) -> str:
     place = one_line(show_path(question.path) or question.node, 80)
@@ -25,13 +27,17 @@ def title(question: Pending) -> str:
     return f"question {question.id[:SHORT]}: {place} {what}"
 
 
-def described(question: Pending) -> str:
+def described(question: Pending, *, is_prompted: bool = False) -> str:
     heading, payload = title(question), question.payload
     if question.kind == "approval":
         return section(f"{heading} with", payload["arguments"])
     if question.kind == "in_doubt":
-        key = f"  idempotency key: {payload['idempotency_key']}\n"
-        return section(f"{heading} with", payload["arguments"]) + f"{key}  {payload['question']}\n"
+        why = payload["question"].partition(". ")[0]
+        return (
+            section(f"{heading} with", payload["arguments"])
+            + f"{why}; its idempotency key is {payload['idempotency_key']}.\n"
+            + f"Did it happen?{'' if is_prompted else _IN_DOUBT}\n"
+        )
     text = section(heading, payload)
     if question.kind == "review" and plain(question.value) != plain(payload):
         text += section("its output:", question.value)

@@ -16,7 +16,7 @@ from railgraph.core.errors import InputError
 from railgraph.core.names import listed
 from railgraph.engine.graph import Graph
 
-_AFTER_USER = re.compile(r"^([\w+]+://[^:/]*):.*@", re.DOTALL)
+_AFTER_USER = re.compile(r"^([\w+]+://[^:/]*):[^@]*@(?:[^?]*@)?")
 _IN_QUERY = re.compile(r"(?<=[?&])\w*password=[^&]*&?")
 
 

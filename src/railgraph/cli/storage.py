@@ -70,7 +70,7 @@ class Storage:
 
     def let_go(self) -> None:
         """Before an exit, which another machine would notice only when the leases ran out."""
-        if (db := self.db) is not None:
+        if (db := self.db) is not None and (db.file is None or db.file.exists()):
             with contextlib.suppress(RailgraphError, TimeoutError):
                 in_thread(lambda: catalog.disown(db)).result(_LAST_WORD_SECONDS)
 

@@ -114,7 +114,8 @@ def count_questions(db: Database, records: Iterable[Record]) -> dict[str, int]:
 def questions_of(stored: Stored) -> list[Pending]:
     """The open ones. Their values are plain JSON, so none of the pipeline's classes is needed."""
     asked = readable(stored.entries[PENDING].data) if PENDING in stored.entries else []
-    return [Pending(**one | {"path": tuple(one["path"])}) for one, _ in asked]
+    found = (Pending(**one | {"path": tuple(one["path"])}) for one, _ in asked)
+    return sorted(found, key=lambda one: one.path[:1])  # parallel nodes ask in any order
 
 
 def calls_of(stored: Stored) -> list[ToolCall]:
