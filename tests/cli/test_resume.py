@@ -18,7 +18,7 @@ from railgraph.testing import Call, ScriptedModel
 def send() -> None:
     threading.Event().wait(1)
 
-act = Node("act", mode="act", prompt="Send", outputs=str, tools=[Tool(send, timeout=0.01)])
+act = Node("act", mode="act", prompt="Send it", outputs=str, tools=[Tool(send, timeout=0.01)])
 look = Node("look", fn=len, inputs="numbers") | Operator()
 model = ScriptedModel({"": lambda prompt: "over" if "The call" in prompt else Call("send")})
 graph = compile(Construct("p", nodes=[act | Each("numbers"), look]), models=model)

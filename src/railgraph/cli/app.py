@@ -257,7 +257,7 @@ def resume(
 @app.command()
 def runs(
     run_id: Annotated[
-        str | None, typer.Argument(metavar="[RUN_ID]", help="Show this run in full.")
+        str | None, typer.Argument(metavar="RUN_ID", help="Show this run in full.")
     ] = None,
     db: Db = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
