@@ -62,6 +62,8 @@ def test_the_budget_stops_a_run_and_keeps_what_was_paid_for(cli, module, serve):
     ended = cli("run", module(TIERS), "--model", "openai:gpt-test", "--token-budget", "5", "--json")
     assert (ended.status, ended.json["outputs"]) == (1, {"title": "Night birds"})
     assert "budget" in ended.json["error"]
+    assert "give a larger --token-budget" in ended.err
+    assert ended.command[-2:] == ["--model", "openai:gpt-test"]
 
 
 def test_the_rows_of_a_batch_share_the_limit_of_calls(batch, module, serve):
