@@ -22,7 +22,7 @@ from typing_extensions import TypedDict
 from railgraph.core import hints
 from railgraph.core.contracts import Contract, MismatchError, checked
 from railgraph.core.drivers import TaskDriver
-from railgraph.core.errors import ConfigError, OutputError
+from railgraph.core.errors import ConfigError, ConflictError, OutputError, StorageError
 from railgraph.core.hints import Hint, show
 from railgraph.core.settings import Settings
 from railgraph.engine import calls, reviews, wrappers
@@ -33,7 +33,7 @@ from railgraph.engine.flow.graph import FlowGraph
 from railgraph.engine.graph import Builder, Compiled
 from railgraph.engine.intake import FLOW, OMITTED, Intake
 from railgraph.engine.nodes import StepNode
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Frame, Site, StoppedError
 from railgraph.ir import steps as ir
 from railgraph.ir.compat import is_vague
 from railgraph.ir.flow import blocks
@@ -232,10 +232,14 @@ class _WorkMaker:
             config = frame.config(program)
             if frame.is_saved:
                 config[CONF] = _checkpoints(site, is_apart=is_apart) | config[CONF]
-            if isinstance(site.driver, TaskDriver):
-                final = await graph.ainvoke(state, config)
-            else:
-                final = graph.invoke(state, config)
+            try:
+                if isinstance(site.driver, TaskDriver):
+                    final = await graph.ainvoke(state, config)
+                else:
+                    final = graph.invoke(state, config)
+            except (StorageError, ConflictError) as error:  # no `except` of a flow's may see these
+                site.run.broken = site.run.broken or error
+                raise StoppedError("the run was stopped") from error
             if last not in frame.values:  # it had ended before the run was resumed
                 return final[last]
             with calls.blamed(site):
