@@ -6,10 +6,11 @@ import contextlib
 import importlib.util
 import os
 import random
+import re
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -27,6 +28,7 @@ PATIENCE = 30.0
 """Seconds for which a transaction is tried again, while a server restarts or a file is locked."""
 
 _PASSING_STATES = ("08", "57P0", "40001", "40P01", "25P03", "53300")
+_MISTYPED_URL = re.compile(r"^postgres(ql)?(\+\w+)?:|(^|\s)(host|dbname|password)=")
 _jitter = random.Random()  # the module's own generator may have been seeded by the user
 _upgrading = threading.Lock()  # Alembic keeps its context in a global
 
@@ -82,13 +84,14 @@ class Database:
 
     def _open(self) -> sa.Engine:
         if self.file is not None:
-            self.file.parent.mkdir(parents=True, exist_ok=True)
+            _make_way_for(self.file)
             given: dict[str, Any] = {"timeout": PATIENCE, "isolation_level": None}
             setting = "PRAGMA synchronous = FULL"
         else:
             given = {} if "connect_timeout" in self._url.query else {"connect_timeout": 10}
             # An owner that is frozen within a transaction must not keep its run's row locked.
             setting = f"SET idle_in_transaction_session_timeout = {int(self.lease * 1000)}"
+            setting += f"; SET lock_timeout = {int((self.lease + PATIENCE) * 1000)}"
         engine = sa.create_engine(self._url, connect_args=given, pool_timeout=3600)
 
         @sa.event.listens_for(engine, "connect")
@@ -96,14 +99,23 @@ class Database:
             connection.execute(setting)
             connection.commit()
 
+        if not self.is_sqlite:
+            sa.event.listen(engine, "do_executemany", _one_by_one)
+        try:
+            self._make_current(engine)
+        except BaseException:
+            engine.dispose()
+            raise
         weakref.finalize(self, _dispose, engine, os.getpid())
+        return engine
+
+    def _make_current(self, engine: sa.Engine) -> None:
         is_current = _transact(engine, lambda c: upgrading.is_current(c, self.name), "BEGIN")
         if self.is_sqlite:
             _transact(engine, lambda _: None, "PRAGMA journal_mode = WAL")
         if not is_current:
             with _upgrading:
                 _transact(engine, lambda c: upgrading.upgrade(c, self.name), "BEGIN IMMEDIATE")
-        return engine
 
     def _patiently(self, attempt: Callable[[], T], seconds: float) -> T:
         deadline, wait = time.monotonic() + seconds, 0.02
@@ -120,6 +132,8 @@ class Database:
             wait = min(2 * wait, 1.0)
         if "disk I/O error" in reason:
             reason += " (is the disk full?)"
+        elif "database is locked" in reason or "lock timeout" in reason:
+            reason += " (is a process that writes to it suspended?)"
         raise StorageError(f"the run database {self.name} cannot be used: {reason}")
 
     def _may_pass(self, cause: BaseException) -> bool:
@@ -140,6 +154,21 @@ def _transact(engine: sa.Engine, work: Callable[[sa.Connection], T], sqlite_begi
         return work(connection)
 
 
+def _one_by_one(cursor: Any, statement: str, rows: Iterable[Any], _: object) -> bool:
+    """PostgreSQL never counts a client as idle that was frozen within one of psycopg's batches."""
+    for row in rows:
+        cursor.execute(statement, row)
+    return True
+
+
+def _make_way_for(file: Path) -> None:
+    if file.is_dir():
+        raise OSError(f"it is a directory; name a file, such as {file / 'runs.db'}")
+    if not (nearest := next(one for one in file.parents if one.exists())).is_dir():
+        raise OSError(f"{nearest} is not a directory")
+    file.parent.mkdir(parents=True, exist_ok=True)
+
+
 def _dispose(engine: sa.Engine, pid: int) -> None:
     engine.dispose(close=pid == os.getpid())
 
@@ -154,12 +183,16 @@ def _url_of(target: object) -> sa.URL:
         if importlib.util.find_spec("psycopg") is None:
             command = '`pip install ".[postgres]"` in a checkout of railgraph'
             raise ConfigError(f"PostgreSQL needs the package `psycopg`; run {command}.")
+        if rest.count("@") > 1:  # the rest of a password would be taken for the host, and shown
+            raise ConfigError(f"{forms}; write an @ within a name or a password as %40")
         try:
             return sa.make_url(f"postgresql+psycopg://{rest}")
         except (exc.ArgumentError, ValueError):
             raise ConfigError(f"{forms}; this URL cannot be read") from None
     if is_url and scheme != "sqlite":
         raise ConfigError(f"{forms}, not a `{scheme}` URL")
+    if not is_url and _MISTYPED_URL.search(text):  # a file would be named after its password
+        raise ConfigError(f"{forms}; this looks like a server's address, but it is no such URL")
     path = rest.removeprefix("/") if is_url else text
     if path in ("", ":memory:"):
         raise ConfigError(f"{forms}. A run with no db= can pause and resume in memory.")
