@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench crash
 
 # The local model by default; RAILGRAPH_MODEL=openai:gpt-5-mini moves it to a hosted one.
 demo: .venv/.installed
@@ -18,6 +18,9 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed
 	$(BIN)/python benchmarks/side_by_side.py
+
+crash: .venv/.installed-dev
+	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m crashes.harness
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -1,5 +1,6 @@
 """A PostgreSQL server of the tests' own, on 127.0.0.1."""
 
+import contextlib
 import glob
 import itertools
 import os
@@ -33,11 +34,20 @@ class Postgres:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        # Without fsync (-F) it still survives its own crash, though not the machine's.
+        options = f"-F -p {self.port} -h 127.0.0.1 -k {self._folder}"
         self._control("start", "-w", "-l", self._folder / "log", "-o", options)
 
     def stop(self, mode="immediate"):
         self._control("stop", "-w", "-m", mode)
+
+    @contextlib.contextmanager
+    def stopped(self, mode):
+        self.stop(mode)
+        try:
+            yield
+        finally:
+            self.start()
 
     def fresh(self):
         """The URL of a new, empty database."""
@@ -57,3 +67,23 @@ class Postgres:
             command, user=self._user, cwd=self._folder, capture_output=True, text=True, timeout=60
         )
         assert ended.returncode == 0, ended.stderr
+
+
+def wipe(url):
+    """Much quicker than making another database."""
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        connection.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+
+
+def rows_of(url):
+    """Every row of every table, with the transaction that wrote it."""
+    import psycopg
+
+    with psycopg.connect(url) as connection:
+        tables = connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")
+        return {
+            name: sorted(connection.execute(f"SELECT xmin::text, t::text FROM {name} AS t"))
+            for [name] in tables.fetchall()
+        }
