@@ -19,11 +19,11 @@ LONGEST_WAIT = 90
 """Seconds. Only a test that has failed waits for this long."""
 
 
-def until(condition):
+def until(condition, every=0.005):
     deadline = time.monotonic() + LONGEST_WAIT
     while not (found := condition()):
         assert time.monotonic() < deadline, f"still waiting for {condition}"
-        time.sleep(0.005)
+        time.sleep(every)
     return found
 
 

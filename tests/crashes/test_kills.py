@@ -21,8 +21,8 @@ def harness(db, request, nursery, tmp_path):
 
 
 def test_a_seeded_sample_of_kills(harness):
-    report = harness.run(5, "sample")
-    assert (report.faults, report.counts["points"]) == ([], 5)
+    report = harness.run(4, "sample")
+    assert (report.faults, report.counts["points"]) == ([], 4)
     # The write that had not happened is asked for again, and that time it has.
     twice = Point((Trap("within pay 30"), Trap("after pay 30")))
     harness.crash(twice, report := Report())

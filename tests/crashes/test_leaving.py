@@ -2,13 +2,16 @@
 
 import asyncio
 import importlib
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
+import sqlalchemy as sa
 from crashes.harness import note_what_is_stored
 from crashes.processes import LONGEST_WAIT, environment, until
 from crashes.shop import EFFECTS, ORDER, Shop, live
@@ -107,6 +110,35 @@ def test_ctrl_c_leaves_a_run_resumable(nursery, db, tmp_path, ended_well, place,
     assert nursery.call(interrupted, shop, Trap(place, action=ctrl_c)) == "interrupted"
     note_what_is_stored(shop)
     ended_well(shop, shop.finish())
+
+
+def interrupted_in_a_transaction(shop, nth):
+    """As at a Python prompt, the process lives on after Ctrl-C."""
+    graph, count, caught = shop.graph(), itertools.count(), threading.Event()
+    graph.get_state({"configurable": {"thread_id": shop.run_id}})  # makes the tables
+
+    @sa.event.listens_for(sa.Engine, "after_cursor_execute")
+    def executed(connection, cursor, statement, *details):
+        if statement.startswith("INSERT INTO railgraph_journal") and next(count) == nth:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            assert caught.wait(LONGEST_WAIT)
+
+    def on_ctrl_c(*details):
+        caught.set()
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGINT, on_ctrl_c)
+    with pytest.raises(KeyboardInterrupt) as raised:
+        run(graph, ORDER, run_id=shop.run_id)
+    sys.last_value = raised.value  # a prompt keeps it, and with it all that its frames held
+    return shop.finish()
+
+
+@pytest.mark.parametrize("nth", [0, 1])
+def test_ctrl_c_within_a_transaction_leaves_nothing_locked(nursery, db, tmp_path, expected, nth):
+    shop = Shop(tmp_path, db, is_short=True)
+    assert nursery.call(interrupted_in_a_transaction, shop, nth) == expected[True]
+    assert shop.noted("effect") == EFFECTS
 
 
 def cancelled(shop, trap):

@@ -26,8 +26,7 @@ def race(shop, answers, trap):
     graph.get_state({"configurable": {"thread_id": shop.run_id}})  # connects before the start
     shop.watch(trap)
     shop.note("ready")
-    while len(shop.noted("ready")) < 2:
-        pass
+    until(lambda: len(shop.noted("ready")) == 2, every=0.0003)
     return shop.go_on(graph, answers).status
 
 
