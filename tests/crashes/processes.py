@@ -140,7 +140,6 @@ def serve():
 
 def _be_child(work, outcome):
     try:
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # ignored in a background job
         try:
             found = work()
         except BaseException as error:

@@ -87,13 +87,25 @@ def test_another_module_name_and_another_hash_seed(nursery, db, tmp_path):
     assert cards == first + rest
 
 
-def ctrl_c(shop):
-    os.kill(os.getpid(), signal.SIGINT)
-    hold(shop)
+def keyboard():
+    """Gives what presses Ctrl-C. Python misses a signal that comes just as a thread blocks."""
+    caught = threading.Event()
+
+    def interrupt_once(*details):
+        if not caught.is_set():
+            caught.set()
+            raise KeyboardInterrupt
+
+    def press():
+        until(lambda: os.kill(os.getpid(), signal.SIGINT) or caught.wait(0.1))
+
+    signal.signal(signal.SIGINT, interrupt_once)
+    return press
 
 
-def interrupted(shop, trap):
-    shop.watch(trap)
+def interrupted(shop, place):
+    press = keyboard()
+    shop.watch(Trap(place, action=lambda shop: press() or hold(shop)))
     graph = shop.graph()
     try:
         paused = run(graph, ORDER, run_id=shop.run_id)
@@ -107,27 +119,21 @@ def interrupted(shop, trap):
 )
 def test_ctrl_c_leaves_a_run_resumable(nursery, db, tmp_path, ended_well, place, is_short):
     shop = Shop(tmp_path, db, is_short=is_short)
-    assert nursery.call(interrupted, shop, Trap(place, action=ctrl_c)) == "interrupted"
+    assert nursery.call(interrupted, shop, place) == "interrupted"
     note_what_is_stored(shop)
     ended_well(shop, shop.finish())
 
 
 def interrupted_in_a_transaction(shop, nth):
     """As at a Python prompt, the process lives on after Ctrl-C."""
-    graph, count, caught = shop.graph(), itertools.count(), threading.Event()
+    graph, count, press = shop.graph(), itertools.count(), keyboard()
     graph.get_state({"configurable": {"thread_id": shop.run_id}})  # makes the tables
 
     @sa.event.listens_for(sa.Engine, "after_cursor_execute")
     def executed(connection, cursor, statement, *details):
         if statement.startswith("INSERT INTO railgraph_journal") and next(count) == nth:
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            assert caught.wait(LONGEST_WAIT)
+            press()
 
-    def on_ctrl_c(*details):
-        caught.set()
-        raise KeyboardInterrupt
-
-    signal.signal(signal.SIGINT, on_ctrl_c)
     with pytest.raises(KeyboardInterrupt) as raised:
         run(graph, ORDER, run_id=shop.run_id)
     sys.last_value = raised.value  # a prompt keeps it, and with it all that its frames held

@@ -139,20 +139,21 @@ def freeze_within_a_batch(shop):
     """While it waits for the rest of a batch, PostgreSQL does not count a client as idle."""
     many = psycopg.Cursor.executemany
 
-    def once(is_batch):
-        if is_batch and shop.noted("began") and not shop.noted("frozen"):
+    def once(statement):
+        """The input is stored as several rows, before any node starts."""
+        if statement.startswith("INSERT INTO railgraph_writes") and not shop.noted("frozen"):
             shop.note("frozen")
             freeze(shop)
 
-    def slowly(rows):
-        yield from rows
-        once(is_batch=True)
+    def batch(self, statement, rows, **how):
+        def slowly():
+            yield from rows
+            once(statement)
 
-    def batch(self, query, rows, **how):
-        return many(self, query, slowly(rows), **how)
+        return many(self, statement, slowly(), **how)
 
     psycopg.Cursor.executemany = batch
-    sa.event.listen(sa.Engine, "after_cursor_execute", lambda *details: once(details[-1]))
+    sa.event.listen(sa.Engine, "after_cursor_execute", lambda *details: once(details[2]))
     return shop.finish()
 
 
