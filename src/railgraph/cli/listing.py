@@ -33,7 +33,7 @@ class Shelf:
     @classmethod
     def at(cls, given: str | None) -> Self:
         db = Database(locate(given, Path.cwd()).text)
-        return cls(db, catalog.is_set_up(db))
+        return cls(db, db.is_set_up())
 
     @property
     def name(self) -> str:

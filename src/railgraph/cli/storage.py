@@ -76,4 +76,4 @@ class Storage:
 
     @functools.cached_property
     def _is_set_up(self) -> bool:
-        return self.db is not None and catalog.is_set_up(self.db)
+        return self.db is not None and self.db.is_set_up()

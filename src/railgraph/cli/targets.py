@@ -35,6 +35,7 @@ _SUPPLIED_BY = {
     "missing-prompt": "prompts",
     "missing-function": "functions",
     "missing-model": "models",
+    "missing-tool": "tools",
 }
 
 
@@ -82,8 +83,7 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
     if isinstance(chosen, Graph):
         checked, saver = chosen.plan.recheck(models=models), chosen.checkpointer
         if (db := chosen.plan.db) is not None:
-            address = db.file or db._url.render_as_string(hide_password=False)
-            loaded = Loaded(checked, db=str(address))
+            loaded = Loaded(checked, db=db.address)
         else:
             loaded = Loaded(checked, saver if isinstance(saver, BaseCheckpointSaver) else None)
     else:
@@ -100,7 +100,7 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
 def _advised(checked: Checked) -> Checked:
     found = [
         replace(one, hint=f"{one.hint} To give the spec Python, add --using MODULE.")
-        if one.code in ("missing-function", "unknown-type")
+        if one.code in ("missing-function", "missing-tool", "unknown-type")
         else one
         for one in checked.diagnostics
     ]

@@ -13,9 +13,9 @@ from railgraph.core.answers import Pending
 from railgraph.core.codec import readable
 from railgraph.core.errors import node_of
 from railgraph.runs import presence, texts
-from railgraph.runs.database import PATIENCE, Database
+from railgraph.runs.database import Database
 from railgraph.runs.records import PENDING, Entry, Record, RunStatus, Stored, usage_from
-from railgraph.runs.tables import PARTS, VERSION_TABLE, journal, runs
+from railgraph.runs.tables import PARTS, journal, runs
 from railgraph.tools.records import ToolCall
 
 
@@ -32,15 +32,6 @@ class Given:
     @property
     def node(self) -> str:
         return node_of(self.path)
-
-
-def is_set_up(db: Database) -> bool:
-    """Whether it has railgraph's tables. Any other read would make them."""
-    if db.file is not None and not db.file.exists():
-        return False
-    given = {} if db.is_sqlite or "connect_timeout" in db._url.query else {"connect_timeout": 10}
-    engine = sa.create_engine(db._url, connect_args=given, poolclass=sa.NullPool)
-    return db._patiently(lambda: sa.inspect(engine).has_table(VERSION_TABLE), PATIENCE)
 
 
 def read_run(db: Database, run_id: str) -> Stored | None:

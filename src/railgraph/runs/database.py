@@ -22,6 +22,7 @@ from railgraph.core.drivers import in_thread
 from railgraph.core.errors import ConfigError, StorageError
 from railgraph.core.secrets import redact
 from railgraph.runs import upgrading
+from railgraph.runs.tables import VERSION_TABLE
 
 T = TypeVar("T")
 
@@ -60,6 +61,18 @@ class Database:
             return sa.literal_column("((julianday('now') - 2440587.5) * 86400.0)", sa.Double)
         return sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
 
+    @property
+    def address(self) -> str:
+        """What `db=` takes for it, with any password."""
+        return str(self.file or self._url.render_as_string(hide_password=False))
+
+    def is_set_up(self) -> bool:
+        """Whether it has railgraph's tables. Any transaction would make them."""
+        if self.file is not None and not self.file.exists():
+            return False
+        engine = sa.create_engine(self._url, connect_args=self._options(), poolclass=sa.NullPool)
+        return self._patiently(lambda: sa.inspect(engine).has_table(VERSION_TABLE), PATIENCE)
+
     def read(self, work: Callable[[sa.Connection], T]) -> T:
         return self._patiently(lambda: _transact(self._opened()[0], work, "BEGIN"), PATIENCE)
 
@@ -83,17 +96,20 @@ class Database:
                     self._engines[pid] = self._open(), turn
         return self._engines[pid]
 
+    def _options(self) -> dict[str, Any]:
+        if self.is_sqlite:
+            return {"timeout": PATIENCE, "isolation_level": None}
+        return {} if "connect_timeout" in self._url.query else {"connect_timeout": 10}
+
     def _open(self) -> sa.Engine:
         if self.file is not None:
             _make_way_for(self.file)
-            given: dict[str, Any] = {"timeout": PATIENCE, "isolation_level": None}
             setting = "PRAGMA synchronous = FULL"
         else:
-            given = {} if "connect_timeout" in self._url.query else {"connect_timeout": 10}
             # An owner that is frozen within a transaction must not keep its run's row locked.
             setting = f"SET idle_in_transaction_session_timeout = {int(self.lease * 1000)}"
             setting += f"; SET lock_timeout = {int((self.lease + PATIENCE) * 1000)}"
-        engine = sa.create_engine(self._url, connect_args=given, pool_timeout=3600)
+        engine = sa.create_engine(self._url, connect_args=self._options(), pool_timeout=3600)
 
         @sa.event.listens_for(engine, "connect")
         def prepare(connection: Any, _: object) -> None:
