@@ -9,10 +9,20 @@ import ast
 import functools
 import inspect
 import linecache
+import threading
 from dataclasses import dataclass, replace
 from types import FrameType
+from typing import Any
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
+
+_parsing = threading.RLock()
+
+
+def parse(text: str, mode: str = "exec") -> Any:
+    """Before Python 3.11.8 and 3.12.2, two threads in `ast.parse` can raise a `SystemError`."""
+    with _parsing:
+        return ast.parse(text, mode=mode)
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +113,8 @@ def imported_for_typing(file: str) -> set[str]:
 @functools.lru_cache(maxsize=16)
 def _parse(text: str) -> ast.Module:
     try:
-        return ast.parse(text)
+        tree: ast.Module = parse(text)
+        return tree
     except (SyntaxError, ValueError):  # a prompt file, or source that changed after its import
         return ast.Module(body=[], type_ignores=[])
 

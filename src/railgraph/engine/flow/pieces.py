@@ -15,6 +15,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from railgraph.core.source import parse
 from railgraph.ir.flow.blocks import Block, Branch, Call, Native, Next
 from railgraph.ir.flow.scopes import Fixed, Scope, Variable
 from railgraph.ir.flow.syntax import Closure, bindings, own_nodes
@@ -80,7 +81,7 @@ def _compiled(body: list[ast.stmt], scope: Scope) -> Piece:
     head = [kind([*names]) for kind, names in ((ast.Nonlocal, free), (ast.Global, outer)) if names]
     is_async = any(map(_awaits, own_nodes(body)))
     names = ", ".join(f"_{place}" for place in range(len(free)))
-    tree: Any = ast.parse(f"def _({names}):\n {'async ' * is_async}def _(): ...")
+    tree = parse(f"def _({names}):\n {'async ' * is_async}def _(): ...")
     for part in ast.walk(tree):
         ast.copy_location(part, body[0])
     for parameter, name in zip(tree.body[0].args.args, free, strict=True):

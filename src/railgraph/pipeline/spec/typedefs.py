@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
-from railgraph.core import hints
+from railgraph.core import hints, source
 from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.core.diagnostics import Code
 from railgraph.core.errors import Failure
@@ -111,7 +111,7 @@ class Types:
                 return self._refuse(at, message, f"for a list, write `list[{written[0]}]`.")
             return self._check(_literal(written), at)
         try:
-            tree = ast.parse(written.strip(), mode="eval").body
+            tree = source.parse(written.strip(), mode="eval").body
         except (SyntaxError, ValueError, MemoryError, RecursionError):
             return self._refuse(at, f"{brief(written, 70)} is no type", _FORMS)
         return self._check(self._parsed(tree, at, len(self._entered)), at)
