@@ -29,7 +29,7 @@ from railgraph.core.errors import ConfigError, InputError, NodeError, RailgraphE
 from railgraph.core.events import Event
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
-from railgraph.engine.durable.session import Intent, Parent, Session
+from railgraph.engine.durable.stint import Intent, Parent, Stint
 from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
 from railgraph.engine.plans import Plan
 from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site, StoppedError
@@ -67,7 +67,7 @@ class Start:
         order: Order | None,
     ) -> None:
         self.plan = plan
-        self.session: Session | None = None
+        self.stint: Stint | None = None
         self.is_nested = CONFIG_KEY_TASK_ID in around
         self._held: Held | None = None
         self._is_new = False
@@ -108,7 +108,7 @@ class Start:
     def _store(
         self, run: Run, around: Mapping[str, Any], saver: Saver | None, order: Order | None
     ) -> dict[str, Any]:
-        """Make the session, and give what LangGraph must be told of it."""
+        """Make the stint, and give what LangGraph must be told of it."""
         plan, parent = self.plan, None
         conf: dict[str, Any] = {"thread_id": run.id}
         if self.is_nested:
@@ -145,16 +145,16 @@ class Start:
         may_reuse_id = order is None and run.shared_saver is not None  # as LangGraph allows
         has_budget = order is not None and order.has_budget
         intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent)
-        self.session = Session(plan, run, store, intent)
+        self.stint = Stint(plan, run, store, intent)
         return conf
 
     @property
     def rejection(self) -> str | None:
-        return self.session.rejection if self.session else None
+        return self.stint.rejection if self.stint else None
 
     @property
     def is_over(self) -> bool:
-        return self.session is not None and self.session.is_over
+        return self.stint is not None and self.stint.is_over
 
     @property
     def is_done(self) -> bool:
@@ -162,21 +162,21 @@ class Start:
         return OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)
 
     def outputs(self) -> dict[str, Any]:
-        done = (self.session.restored if self.session else {}) | self.frame.values
+        done = (self.stint.restored if self.stint else {}) | self.frame.values
         return {name: done[name] for name in self.plan.program.outputs if name in done}
 
     async def open(self) -> None:
-        if self.session is not None:
-            self.state = await self.session.open(self._around)
-            self.config[CONF] |= self.session.overrides
+        if self.stint is not None:
+            self.state = await self.stint.open(self._around)
+            self.config[CONF] |= self.stint.overrides
         self.frame.site.emit("run_started")
 
     def leave(self) -> None:
         """The caller has gone. Calls under way still end, and are recorded."""
         self.frame.site.run.is_left = True
         self.frame.abandon()
-        if self.session is not None:
-            self.session.leave()
+        if self.stint is not None:
+            self.stint.leave()
 
     async def end(self, error: BaseException | None) -> BaseException | None:
         """Record how the run ended, and give the error that its caller is to get."""
@@ -190,8 +190,8 @@ class Start:
             error.outputs, error.usage = self.outputs(), run.meter.usage()
             error.tool_calls = run.calls_in_order()
         try:
-            if self.session is not None:
-                await self.session.close(error, is_done=self.is_done)
+            if self.stint is not None:
+                await self.stint.close(error, is_done=self.is_done)
         except RailgraphError as unrecorded:
             error = error or unrecorded
         finally:
@@ -201,9 +201,9 @@ class Start:
 
     def _forget(self) -> None:
         run, held = self.frame.site.run, self._held
-        if held is not None and self.session is not None and run.journal is not None:
+        if held is not None and self.stint is not None and run.journal is not None:
             held.questions.update(run.pending)
-            if not held.questions or self.session.record.status in ("completed", "rejected"):
+            if not held.questions or self.stint.record.status in ("completed", "rejected"):
                 self.plan.memory.pop(run.id, None)
         elif self._is_new:  # it was refused
             self.plan.memory.pop(run.id, None)

@@ -58,12 +58,12 @@ class Parent:
     has_bare_answer: bool
 
 
-class Session:
+class Stint:
     def __init__(self, plan: Plan, run: Run, store: Store, intent: Intent) -> None:
         self._plan, self._run, self._store, self._intent = plan, run, store, intent
         self.record = Record(run.id, plan.program.name, plan.fingerprint)
         self.restored: dict[str, Any] = {}
-        """The outputs of earlier sessions."""
+        """The outputs of earlier stints."""
         self.rejection: str | None = None
         self.is_over = False
         """It had ended already, so it is only read."""
@@ -101,7 +101,7 @@ class Session:
             status, reason, asked = "rejected", self.rejection, {}
         elif error is None or (isinstance(error, GraphBubbleUp) and asked):
             status = "completed" if is_done and not asked else "paused"
-        else:  # a question stays open, though this session did not get as far as to ask it again
+        else:  # a question stays open, though this stint did not get as far as to ask it again
             status, asked = "interrupted", self._open | asked
             if isinstance(error, NodeError):
                 status, reason = "failed", f"`{show_path(error.path)}` failed: {error.reason}"
