@@ -112,3 +112,11 @@ def test_a_changed_pipeline_stops_the_batch_with_one_error(rows, module):
 
 def test_without_a_database_every_row_runs(rows):
     assert rows([1, 1], "--no-db")[1] == rows([1, 1], "--no-db")[1] == [1, 1]
+
+
+def test_another_spelling_of_the_target_is_the_same_batch(cli, module):
+    module(f"{LOGGED}\npipeline = Construct('p', nodes=[n])\n")
+    Path("rows.csv").write_text("x\n1\n")
+    for target in ("flow.py", "./flow.py:pipeline", "flow"):
+        assert cli("run", target, "--batch", "rows.csv").status == 0
+    assert Path("log").read_text() == "1\n"

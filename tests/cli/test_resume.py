@@ -32,7 +32,8 @@ def start(cli, target, given, *options):
 def test_a_review_and_a_tool_call_are_answered_in_turn(cli, shop, db):
     paused = start(cli, shop, '{"amount": 20}', "--db", db)
     [question] = paused.json["pending"]
-    assert (paused.status, paused.command) == (3, ["resume", shop, "r", "--db", db])
+    named = ["--question", question["id"][:8]]
+    assert (paused.status, paused.command) == (3, ["resume", shop, "r", *named, "--db", db])
     assert (question["kind"], question["path"]) == ("review", ["plan"])
     assert question["value"] == {"amount": 20}
     assert "plan: paused after" in paused.err

@@ -158,3 +158,23 @@ def test_a_resource_cannot_be_given(cli, module):
     ended = cli("run", module("@node\ndef n(db: Annotated[list, FromContext]) -> int: return 1"))
     assert ended.status == 1
     assert "takes `db` from its context" in ended.err
+
+
+def test_a_subclass_is_printed_with_its_own_fields(cli, module):
+    target = module("""
+class Animal(BaseModel):
+    name: str
+
+class Dog(Animal):
+    tricks: int
+
+class Pen(BaseModel):
+    holds: Animal
+
+@node
+def pen() -> Pen:
+    return Pen(holds=Dog(name="rex", tricks=3))
+""")
+    assert cli("run", target, "--json").json["outputs"]["pen"] == {
+        "holds": {"name": "rex", "tricks": 3}
+    }

@@ -60,8 +60,9 @@ def test_by_age_only_ended_runs_are_deleted(cli, stored):
 
 def test_one_run_is_shown_without_its_code(cli, shop):
     paused = cli("run", shop, "--input", '{"amount": 20}', "--run-id", "r")
-    cli(*paused.command, "--edit", '{"amount": 15}')
-    done = cli(*paused.command, "--reject", "not \x1b[2J today", "--json").json
+    asking = cli(*paused.command, "--edit", '{"amount": 15}')
+    assert "has been answered already" in cli(*paused.command, "--approve").err
+    done = cli(*asking.command, "--reject", "not \x1b[2J today", "--json").json
     Path(shop).unlink()
     shown = cli("runs", "r", "--json").json
     assert {key: shown[key] for key in done} == done

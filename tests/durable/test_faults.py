@@ -139,7 +139,7 @@ def versioned(db, name="draft", later=(), outputs=str, **more):
         ({"later": [Node("file", fn=len)]}, "the node `file` is new"),
         (
             {"outputs": str | None},
-            r"the node `send` was `.* -> str; .*`, and is `.* -> str \| None",
+            r"the node `send` was `.* -> str; .*`, and is `.* -> None \| str",
         ),
     ],
 )

@@ -492,3 +492,20 @@ def test_the_question_of_a_pipeline_that_a_node_invokes_is_passed_on(tmp_path, d
     assert (question.node, question.kind) == ("outer.validate", "review")
     done = resume(graph, "t", {question: Edit({"passed": True})})
     assert (done["outer"], calls["validate"]) == ("True []", 1)
+
+
+def test_a_misspelt_field_in_an_edit_is_refused_but_an_open_model_keeps_its_own():
+    class Tags(BaseModel, extra="allow"):
+        pass
+
+    class Payment(BaseModel):
+        euros: int = 900
+        tags: Tags
+
+    draft = Node("draft", fn=lambda: Payment(tags={}), outputs=Payment | None)
+    graph = compile(Construct("p", nodes=[draft | Operator()]))
+    [question] = run(graph, run_id="t").pending
+    with pytest.raises(InputError, match="it has no field `euro`: did you mean `euros`"):
+        resume(graph, "t", {question: Edit({"euro": 9, "tags": {}})})
+    done = resume(graph, "t", {question: Edit({"euros": 9, "tags": {"any": 1}})})
+    assert done["draft"].model_dump() == {"euros": 9, "tags": {"any": 1}}

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import threading
 from collections import Counter
-from typing import Annotated, TypedDict
+from typing import Annotated, Literal, TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -444,3 +445,58 @@ def test_an_inner_loop_over_a_set_keeps_its_answers_in_another_order(tmp_path):
         printed = subprocess.check_output([sys.executable, "sets.py", seed], **how)
     wanted = [("a", "A!"), ("b", "B!"), ("c", "C!")]
     assert printed.strip() == str([(wanted, wanted)])
+
+
+def test_a_write_that_was_made_idempotent_after_it_began_is_still_in_doubt(db):
+    pay = dying_pay(keys := [])
+    with pytest.raises(Died):
+        run(acting(db, ScriptedModel([Call("pay", amount=1)]), pay), run_id="t")
+    [question] = resume(acting(db, ScriptedModel([]), Tool(pay, idempotent=True)), "t").pending
+    assert (question.kind, len(keys)) == ("in_doubt", 1)
+
+
+def test_the_order_of_a_types_choices_is_no_change(db):
+    def graph(*choices):
+        def pick(colour: Literal[choices]) -> None: ...
+
+        first = Node("first", fn=lambda: "red", outputs=Literal[choices]) | Operator()
+        act = Node("act", mode="act", outputs=str, prompt="Go on.", tools=[pick])
+        return compile(Construct("p", nodes=[first, act]), models=ScriptedModel([]), db=db)
+
+    paused = run(graph("red", "blue"), run_id="t")
+    assert resume(graph("blue", "red"), "t").pending == paused.pending
+
+
+CHILDREN = """
+import pathlib, signal, subprocess, sys
+from railgraph import *
+from railgraph.testing import Call, ScriptedModel
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
+
+def work(name: str) -> str:
+    if not pathlib.Path(name).exists():
+        child = f"open({name!r}, 'w'); print(flush=True); import time; time.sleep(60)"
+        subprocess.run([sys.executable, "-c", child], check=True)
+    return name
+
+items = Node("items", fn=work) | Each("names", on_error="collect")
+act = Node("act", mode="act", outputs=str, prompt="Go on.", tools=[work], inputs="names")
+model = ScriptedModel({"Go on": Call("work", name="write"), "Error": "gave up"})
+graph = compile(Construct("p", [items, act]), models=model, db="runs.db")
+if sys.argv[1:]:
+    result = resume(graph, "t")
+    print(result["items"], [one.kind for one in result.pending])
+else:
+    run(graph, {"names": ["a", "b"]}, run_id="t")
+"""
+
+
+def test_children_that_ctrl_c_kills_leave_no_failure_on_record(tmp_path):
+    (tmp_path / "children.py").write_text(CHILDREN)
+    command, quiet = [sys.executable, "children.py"], subprocess.DEVNULL
+    how = {"cwd": tmp_path, "text": True, "stderr": quiet}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, process_group=0, **how) as first:
+        assert [first.stdout.readline() for _ in range(3)] == ["\n"] * 3
+        os.killpg(first.pid, signal.SIGINT)
+    assert subprocess.check_output([*command, "again"], **how) == "['a', 'b'] ['in_doubt']\n"

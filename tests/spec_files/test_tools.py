@@ -160,9 +160,12 @@ def test_what_would_undo_the_providers_word_is_refused(own, provided, words):
     assert words in found.message
 
 
-def test_a_provided_tool_reads_only_if_its_provider_says_so():
+def test_a_provided_tool_that_needs_approval_is_no_read():
     written = spec({"name": "pay", "effect": "read"}, mode="agent")
-    assert [one.code for one in problems(written, tools=[Tool(pay, budget=1)])] == ["agent-writes"]
+    assert [one.code for one in problems(written, tools=[Tool(pay, approval=True)])] == [
+        "agent-writes"
+    ]
+    assert graph_of(written, [], tools=[Tool(pay, budget=1)])
     assert graph_of(written, [], tools=[Tool(pay, effect="read")])
 
 

@@ -16,11 +16,9 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from railgraph.cli.importing import split_target
 from railgraph.cli.layout import plain
 from railgraph.cli.rows import Row
 from railgraph.cli.storage import Storage
-from railgraph.cli.targets import Target
 from railgraph.core.errors import ChangedError, InputError
 from railgraph.engine.plans import Plan
 from railgraph.ir import fingerprint
@@ -36,9 +34,8 @@ class Attempt:
     known: Mapping[int, Record]
 
 
-def name_for(target: Target, file: str) -> str:
-    place, name = split_target(target.text)
-    digest = _digest([_whole(place), name, target.using and _whole(target.using), _whole(file)], 4)
+def name_for(origin: Iterable[str], file: str) -> str:
+    digest = _digest([*origin, _whole(file)], 4)
     stem = re.sub(r"\W+", "_", Path(file).stem, flags=re.ASCII).strip("_")[:20]
     return f"{stem or 'batch'}-{digest}"
 

@@ -42,8 +42,9 @@ class Batch:
 
 
 def run_batch(terminal: Terminal, request: Request, batch: Batch) -> Status:
-    text, name = read_text(batch.file), name_for(request.target, batch.file)
-    graph, storage = request.open(terminal)
+    text = read_text(batch.file)
+    graph, storage, origin = request.open(terminal)
+    name = name_for(origin, batch.file)
     rows = functools.partial(rows_of, text, batch.file, graph.plan.program)
     attempt = attempt_at(storage, rows(terminal.note), batch.run_id, name, is_fresh=batch.is_fresh)
     if not attempt.ids:

@@ -13,7 +13,7 @@ from railgraph.core.values import jsonable
 
 def plain(value: object) -> Any:
     try:
-        return jsonable(value)
+        return jsonable(value, is_whole=True)
     except (ValueError, TypeError):  # raw bytes or a cycle must not cost the run its other outputs
         return repr(value)
 

@@ -29,7 +29,8 @@ class Request:
     token_budget: int | None
     is_stored: bool = True
 
-    def open(self, terminal: Terminal) -> tuple[Graph, Storage]:
+    def open(self, terminal: Terminal) -> tuple[Graph, Storage, tuple[str, ...]]:
+        """The graph, where its runs are, and where it came from."""
         here = Path.cwd()  # the module may change it
         loaded = load(self.target, self.models)
         checked, is_default = loaded.checked, False
@@ -48,10 +49,10 @@ class Request:
                 f"`{program.name}` takes {listed(needed)} from its context, which a command line "
                 "cannot give. Give the parameter a default, or call run(graph, context=...)."
             )
-        return graph, Storage(graph, is_default=is_default)
+        return graph, Storage(graph, is_default=is_default), loaded.origin
 
-    def resuming(self, run_id: str) -> str:
-        return self.command("resume", [self.target.text, run_id])
+    def resuming(self, run_id: str, *more: str) -> str:
+        return self.command("resume", [self.target.text, run_id], *more)
 
     def command(self, name: str, arguments: list[str], *more: str) -> str:
         """For a shell. The budget is left to `more`, since a stored run knows its own."""

@@ -95,7 +95,7 @@ class _Sitting:
         return {"max_concurrency": request.max_concurrency, "token_budget": request.token_budget}
 
     def open(self) -> tuple[Graph, Storage]:
-        self._opened = self._opened or self.request.open(self.terminal)
+        self._opened = self._opened or self.request.open(self.terminal)[:2]
         return self._opened
 
     def hold(self, begin: Callable[[], Outcome]) -> Status:
@@ -166,9 +166,11 @@ class _Sitting:
         elif outcome.status == "paused":
             pick = ", and --question ID to pick one," if len(outcome.pending) > 1 else ""
             lead = f"To answer, add --approve, --reject REASON or --edit JSON{pick} to"
-            terminal.note(self._advice(lead))
+            # With its id, an answer that is sent twice cannot reach the next question.
+            named = ["--question", outcome.pending[0].id[:8]] if len(outcome.pending) == 1 else []
+            terminal.note(self._advice(lead, *named))
         elif outcome.status == "failed" and storage.is_lasting:
             terminal.note(self._advice("To carry it on, with no finished work repeated"))
 
-    def _advice(self, lead: str) -> str:
-        return self.request.advice(lead, self.request.resuming(self.run_id))
+    def _advice(self, lead: str, *more: str) -> str:
+        return self.request.advice(lead, self.request.resuming(self.run_id, *more))

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -46,6 +47,8 @@ class Loaded:
     checked: Checked
     checkpointer: BaseCheckpointSaver[Any] | None = None
     db: str | None = field(default=None, repr=False)
+    origin: tuple[str, ...] = ()
+    """Its file and its name there, however the target was spelt."""
 
     @property
     def home(self) -> Path:
@@ -69,12 +72,16 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
     if target.using is not None and not is_spec:
         raise UsageError(f"--using goes with a spec file, and {place} is none")
     chosen: Construct | Composite | Graph
+    origin: tuple[str, ...]
     try:
         with _offering(models):
             if is_spec:
                 chosen = _spec(place, target.using)
+                origin = (place, *([_file_of(import_target(target.using))] if target.using else []))
+                origin = tuple(os.path.realpath(os.path.expanduser(one)) for one in origin)
             else:
-                chosen = choose(import_target(place), place, name)
+                chosen = choose(module := import_target(place), place, name)
+                origin = (_file_of(module), _name_in(module, chosen))
     except CompileError as error:
         if not isinstance(error._subject, Construct):
             raise
@@ -94,7 +101,16 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
         if tier not in tiers:
             hint = suggest(tier, tiers, "its tiers are")
             raise UsageError(f"--model: no node of `{program.name}` uses the tier `{tier}`: {hint}")
-    return loaded
+    return replace(loaded, origin=origin)
+
+
+def _file_of(module: ModuleType) -> str:
+    return os.path.realpath(module.__file__) if module.__file__ else module.__name__
+
+
+def _name_in(module: ModuleType, chosen: object) -> str:
+    names = (name for name, held in vars(module).items() if held is chosen)
+    return next(names, type(chosen).__qualname__)
 
 
 def _advised(checked: Checked) -> Checked:

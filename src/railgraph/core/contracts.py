@@ -17,6 +17,8 @@ from pydantic_core import SchemaError
 from railgraph.core import hints
 from railgraph.core.errors import OutputError
 from railgraph.core.hints import Hint, Namespace, get_origin, show
+from railgraph.core.names import suggest
+from railgraph.core.values import jsonable, within
 
 _SEQUENCES = (list, set, frozenset, abc.Sequence, abc.Set, abc.Collection, abc.Iterable)
 _READ_ONCE = (types.GeneratorType, types.AsyncGeneratorType, map, filter, zip, enumerate)
@@ -46,6 +48,24 @@ class Contract:
         """As `coerce`, for a stored value, which has been through the type's validators once."""
         is_shaped = _shape_test(self.hint, self._names, (), is_loose=True)
         return value if is_shaped(value) else self.coerce(value)
+
+    def edit(self, value: Any) -> Any:
+        """As `coerce`, for what a person wrote: a key that would be dropped is an error."""
+        parsed = self.coerce(value)
+        if self._open_adapter is None or self._conforms(value):
+            return parsed
+        try:
+            self._open_adapter.validate_python((value,), extra="forbid")
+        except ValidationError as error:
+            kinds = ("extra_forbidden", "unexpected_keyword_argument")
+            unknown = [str(one["loc"][-1]) for one in error.errors() if one["type"] in kinds]
+            # An open model keeps such keys, and a computed field is shown though it is no input.
+            shown = within([jsonable(parsed)]) if unknown else ()
+            kept = {key for held in shown if isinstance(held, dict) for key in held}
+            if lost := next((key for key in unknown if key not in kept), None):
+                hint = suggest(lost, sorted(kept), "the fields are")
+                raise MismatchError(f"it has no field `{lost}`: {hint}") from None
+        return parsed
 
     def from_json(self, text: str) -> Any:
         try:

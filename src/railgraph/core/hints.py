@@ -191,22 +191,23 @@ def walk(hint: Hint, names: Namespace | None = None) -> Iterator[Hint]:
             pending += fields(current, names).values()
 
 
-def show(hint: Hint) -> str:
-    """A type as its user would write it."""
+def show(hint: Hint, arrange: Callable[[Iterable[str]], Iterable[str]] = list) -> str:
+    """A type as its user would write it. `arrange` orders the choices of a union or a literal."""
     origin, arguments = get_origin(hint), get_args(hint)
+    inner = functools.partial(show, arrange=arrange)
     if hint is None or hint is NoneType:
         return "None"
     if hint is Ellipsis:
         return "..."
     if origin in _QUALIFIERS:
-        return show(arguments[0])
+        return inner(arguments[0])
     if origin in (Union, types.UnionType):
-        return " | ".join(map(show, arguments))
+        return " | ".join(arrange(map(inner, arguments)))
     if origin is Literal:
         shown = (str(a) if isinstance(a, enum.Enum) else repr(a) for a in arguments)
-        return f"Literal[{', '.join(shown)}]"
+        return f"Literal[{', '.join(arrange(shown))}]"
     if origin is not None and arguments:
-        return f"{show(origin)}[{', '.join(map(show, arguments))}]"
+        return f"{inner(origin)}[{', '.join(map(inner, arguments))}]"
     if isinstance(hint, list):
-        return f"[{', '.join(map(show, hint))}]"
+        return f"[{', '.join(map(inner, hint))}]"
     return re.sub(r"\w+\.<locals>\.", "", getattr(hint, "__name__", None) or repr(hint))

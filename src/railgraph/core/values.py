@@ -62,9 +62,18 @@ def reach(value: Any, path: Iterable[str]) -> Any:
     return value
 
 
-def jsonable(value: object) -> Any:
-    """`value` in JSON's own types. What has no JSON form becomes its `str`."""
-    return to_jsonable_python(value, by_alias=False, inf_nan_mode="strings", fallback=_plain)
+def jsonable(value: object, *, is_whole: bool = False) -> Any:
+    """`value` in JSON's own types. What has no JSON form becomes its `str`.
+
+    Unless `is_whole`, a subclass in a field of its parent's type shows only the parent's fields.
+    """
+    return to_jsonable_python(
+        value,
+        by_alias=False,
+        inf_nan_mode="strings",
+        fallback=_plain,
+        polymorphic_serialization=is_whole or None,
+    )
 
 
 def as_text(value: object) -> str:

@@ -172,7 +172,7 @@ class _WorkMaker:
                 name = f"{self._shop.within} {len([*ir.layers(body)])}"
                 if isinstance(body, ir.Guard):
                     return reviews.guard_work(body, inner, name, aliases, self._resources)
-                self._shop.editors[name] = Contract(body.output, names).coerce
+                self._shop.editors[name] = Contract(body.output, names).edit
                 return reviews.review_work(body, inner, name, aliases, self._resources)
             case _:
                 assert_never(body)

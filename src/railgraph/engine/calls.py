@@ -128,6 +128,16 @@ async def call_function(site: Site, function: Function, argument: Any) -> Any:
 
 
 async def call_user(site: Site, call: Callable[[], Any], is_async: bool) -> Any:
+    try:
+        return await _call_in_slot(site, call, is_async)
+    except (StoppedError, GraphBubbleUp):
+        raise
+    except Exception:
+        await site.confirm_failure()
+        raise
+
+
+async def _call_in_slot(site: Site, call: Callable[[], Any], is_async: bool) -> Any:
     await site.driver.acquire(site.slots)
     try:
         site.check_running()

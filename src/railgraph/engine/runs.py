@@ -48,6 +48,7 @@ AFRESH = "__pregel_railgraph_afresh"
 """Tells a graph that a node invokes not to take an earlier call's run for its own."""
 
 _NO_TYPES = Codec()
+_SIGNAL_SECONDS = 0.05
 _SAVE_SECONDS = 10  # reached only if LangGraph itself fails to take a step's output
 
 
@@ -163,6 +164,16 @@ class Site:
         self.group.check()
         if self.run.broken is not None:
             raise StoppedError("the run was stopped")
+
+    async def confirm_failure(self) -> None:
+        """Raise if the run is being interrupted, so that the failure is not stored as a result.
+
+        Ctrl-C also kills a function's child processes, and its thread may hear of that first.
+        """
+        if self.run.journal is not None and self.run.journal.write is not None:
+            await self.driver.sleep(_SIGNAL_SECONDS)
+            if self.run.is_abandoned:
+                raise StoppedError("the run was stopped")
 
     def key(self, slot: str) -> str:
         """It has the form of LangGraph's ids of interrupts, so that a `Command` can name it."""

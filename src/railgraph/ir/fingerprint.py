@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -18,7 +19,7 @@ from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
 from railgraph.core import hints
-from railgraph.core.hints import Hint, Namespace, show
+from railgraph.core.hints import Hint, Namespace
 from railgraph.core.records import constraints_of
 from railgraph.ir import steps as ir
 from railgraph.ir.flow.blocks import Flow, successors
@@ -26,6 +27,9 @@ from railgraph.ir.flow.routes import stop_at
 
 Outline = Mapping[str, str]
 """Each thing in a program, with what it is."""
+
+# Choices that were taken from a set have another order in each process.
+show = functools.partial(hints.show, arrange=sorted)
 
 
 def outline_of(program: ir.Program) -> Outline:
@@ -157,9 +161,9 @@ def _rule(constraint: object) -> str:
 
 
 def _bare(schema: Any, *, is_fields: bool = False) -> Any:
-    """A JSON Schema without its prose."""
+    """A JSON Schema without its prose, and with its lists in order."""
     if isinstance(schema, list):
-        return [_bare(one) for one in schema]
+        return sorted((_bare(one) for one in schema), key=json.dumps)
     if not isinstance(schema, dict):
         return schema
     kept = (key for key in schema if is_fields or key not in ("description", "title", "default"))

@@ -52,7 +52,7 @@ def equip(draft: Draft, node: Node[Any]) -> tuple[ToolSpec, ...]:
         elif not _NAME.fullmatch(tool.name):
             hint = "providers allow up to 64 letters, digits, `_` and `-`."
             scope.report(at, "bad-tool", f"{lead} has a name that a model cannot call", hint)
-        elif spec := _spec(scope, tool, at, lead):
+        elif spec := _spec(scope, tool, node.mode, at, lead):
             specs.append(_for_mode(scope, spec, node.mode, at))
             for one in spec.resources:
                 param = Param(f"{tool.name}.{one.name}", one.hint, at, one.default)
@@ -64,8 +64,6 @@ def equip(draft: Draft, node: Node[Any]) -> tuple[ToolSpec, ...]:
 def _for_mode(scope: Scope, spec: ToolSpec, mode: str, at: Source) -> ToolSpec:
     if mode == "agent" and spec.effect not in (None, "read"):
         hint = 'make it mode="act", or take the tool away.'
-        if isinstance(scope.home, SpecHome):
-            hint += ' A provided `Tool` writes unless it has effect="read".'
         scope.report(
             at,
             "agent-writes",
@@ -76,7 +74,7 @@ def _for_mode(scope: Scope, spec: ToolSpec, mode: str, at: Source) -> ToolSpec:
     return replace(spec, effect=spec.effect or ("read" if mode == "agent" else "write"))
 
 
-def _spec(scope: Scope, tool: Tool, at: Source, lead: str) -> ToolSpec | None:
+def _spec(scope: Scope, tool: Tool, mode: str, at: Source, lead: str) -> ToolSpec | None:
     """What the node says of a tool can add to what was said where it is provided, not undo it."""
     named = _provided(scope, tool.name, at) if isinstance(tool.target, str) else tool.target
     provided, target = unwrapped(named)
@@ -102,7 +100,8 @@ def _spec(scope: Scope, tool: Tool, at: Source, lead: str) -> ToolSpec | None:
         scope.report(at, "bad-tool", f"{lead} {problem}", f"{hint or 'mend its signature'}.")
         return None
     effects = {spec.effect, *(one.effect for one in said)}
-    if is_lent and provided and not any(one.effect for one in provided):
+    is_listed_as_read = mode == "agent" and not any(o.approval or o.idempotent for o in provided)
+    if is_lent and provided and not is_listed_as_read and not any(o.effect for o in provided):
         effects.add("write")  # as a read it would be repeated after a crash
     arguments = _arguments(spec, target, scope, at) if is_lent else {}
     return replace(

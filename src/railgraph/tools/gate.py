@@ -52,6 +52,9 @@ class Host(Journaled, Protocol):
 
     def check_running(self) -> None: ...
 
+    async def confirm_failure(self) -> None:
+        """Raise if a failure may be the doing of whatever is stopping the run."""
+
     def key(self, slot: str) -> str:
         """A name for the slot that no other place or run has."""
 
@@ -76,7 +79,7 @@ def editors(name: str, tools: Iterable[ToolSpec]) -> dict[str, Callable[[Any], A
         return given
 
     def result(tool: ToolSpec, value: Any) -> Any:
-        return as_text(tool.output.coerce(value) if tool.output else value)
+        return as_text(tool.output.edit(value) if tool.output else value)
 
     return {
         f"{name} {kind} {tool.name}": functools.partial(edit, tool)
@@ -224,7 +227,7 @@ class Gate:
             case Reject(reason):
                 text = f"the call was interrupted, and did not happen{_because(reason)}"
                 self._end(call, "not_made", f"{text}. Make it again if it is still needed.")
-            case None if tool.idempotent and not begun["timed_out"]:
+            case None if tool.idempotent and begun["idempotent"] and not begun["timed_out"]:
                 call.arguments = _parsed(tool, begun["given"])
             case None:
                 self._doubt(call, "timed out" if begun["timed_out"] else "was interrupted")
@@ -261,6 +264,7 @@ class Gate:
         awork = functools.partial(tool.ainvoke, asked) if tool.ainvoke else None
         limit = tool.timeout or self._limits.timeout
         begun = {"given": given, "note": call.note, "timed_out": False}
+        begun["idempotent"] = tool.idempotent  # one that was made so since then had no key
         await host.driver.acquire(host.slots)
         try:
             host.check_running()
@@ -280,6 +284,7 @@ class Gate:
                     raise OutputError(
                         f"the tool `{tool.name}` called interrupt(); {hint}"
                     ) from None
+                await host.confirm_failure()
                 return self._end(call, "error", reason_of(error), started)
         finally:
             host.slots.release()
