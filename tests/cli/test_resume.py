@@ -47,7 +47,7 @@ def test_a_review_and_a_tool_call_are_answered_in_turn(cli, shop, db):
     assert (done.status, done.json["outputs"]) == (0, {"plan": {"amount": 15}, "pay": "over"})
     assert [(one["name"], one["status"]) for one in done.json["tool_calls"]] == [("refund", "ok")]
     assert "pay: tool refund: ok" in done.err
-    assert cli(*asking.command, "--json").json == done.json
+    assert cli("resume", shop, "r", "--db", db, "--json").json == done.json
     assert "is completed, and has no open question" in cli(*asking.command, "--approve").err
     assert Path("refunds").read_text() == "3\n"
 
