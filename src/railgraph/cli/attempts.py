@@ -70,10 +70,9 @@ def require_same_form(storage: Storage, attempt: Attempt, plan: Plan) -> None:
     if (record := next(others, None)) and (stored := storage.read(record.id)):
         old = json.loads(stored.entries[OUTLINE].data)
         changes = fingerprint.changes(old, json.loads(plan.outline_text))
-        more = f"; and {len(changes) - 4} more" if len(changes) > 4 else ""
         raise ChangedError(
             f"this batch began with another form of `{record.pipeline}`: "
-            f"{'; '.join(changes[:4])}{more}. Add --again to run every row afresh.",
+            f"{fingerprint.summary_of(changes, 4)}. Add --again to run every row afresh.",
             changes,
         )
 

@@ -24,11 +24,11 @@ from railgraph.core.errors import InputError
 from railgraph.core.usage import Usage
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import ResumeOptions, resume, run
+from railgraph.runs.records import OVER
 
 Done = tuple[Row, Outcome]
 
 JOBS = 8
-_OVER = ("completed", "rejected")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +76,7 @@ class _Work:
             terminal.note(f"carrying on the batch {self.attempt.name}: {where}")
         # The limit is the whole batch's, so the rows under way divide it between them.
         limit = self.request.max_concurrency or self.graph.plan.settings.max_concurrency
-        left = total - sum(record.status in _OVER for record in known.values())
+        left = total - sum(record.status in OVER for record in known.values())
         width = min(self.batch.jobs or JOBS, limit, left or total)
         began, usage, endings, reused = time.perf_counter(), Usage(), Counter[str](), 0
         hints: dict[str, None] = {}
@@ -88,7 +88,7 @@ class _Work:
                 self._tell(row, outcome)
                 before = known.get(row.number)
                 usage += _since(before.usage, outcome.usage) if before else outcome.usage
-                reused += bool(before and before.status in _OVER and outcome.status in _OVER)
+                reused += bool(before and before.status in OVER and outcome.status in OVER)
                 hints |= {outcome.hint: None} if outcome.hint else {}
                 endings[outcome.status] += 1
                 progress.show(endings.total(), endings["failed"])

@@ -11,7 +11,7 @@ from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal, counted
 from railgraph.core.errors import ConflictError
 from railgraph.runs import catalog
-from railgraph.runs.records import Record, RunStatus
+from railgraph.runs.records import OVER, Record, RunStatus
 
 
 def delete_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) -> Status:
@@ -30,7 +30,7 @@ def delete_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) 
 def delete_old(
     terminal: Terminal, shelf: Shelf, statuses: Sequence[RunStatus], age: float, *, as_json: bool
 ) -> Status:
-    wanted, old = statuses or ("completed", "rejected"), shelf.runs(age=age)
+    wanted, old = statuses or OVER, shelf.runs(age=age)
     if chosen := [one for one in old if one.status in wanted]:
         catalog.delete_runs(shelf.db, chosen)
     remaining = {one.id for one in shelf.runs()}

@@ -6,7 +6,7 @@ import os
 import traceback
 from pathlib import Path
 
-from railgraph.core.errors import CompileError, ConfigError, NodeError, RailgraphError, show_path
+from railgraph.core.errors import CompileError, ConfigError, NodeError, reason_of, show_path
 from railgraph.core.libraries import is_users
 from railgraph.core.secrets import quoted_line
 from railgraph.ir.steps import Nested, Program, core_of
@@ -24,14 +24,12 @@ def describe(error: BaseException, program: Program | None = None) -> str:
         cause, place = error.__cause__ or error, _definition(program, error.path)
     elif isinstance(error, CompileError):
         return str(error)
-    elif isinstance(error, RailgraphError):
-        text = str(error)
     elif isinstance(error, SystemExit):
         text = f"the pipeline's code called sys.exit({error.code!r})"
     elif isinstance(error, SyntaxError) and error.lineno and Path(error.filename or "").is_file():
         return f"{type(error).__name__}: {error.msg}\n{_excerpt(str(error.filename), error.lineno)}"
     else:
-        text = f"{type(error).__name__}: {error}".removesuffix(": ")
+        text = reason_of(error)
     if place := _innermost_own_line(cause) or place:
         text += f"\n{_excerpt(*place)}"
     if os.environ.get("RAILGRAPH_TRACEBACK"):

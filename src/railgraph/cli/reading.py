@@ -49,8 +49,7 @@ def read_input(given: str | None) -> object:
     """The value of `--input`."""
     if given is None:
         return {}
-    text, what = (read_text(given[1:]), given[1:]) if given.startswith("@") else (given, "--input")
-    require_utf8(text, what)
+    text, what = _text_of(given, "--input")
     try:
         return parse_json(text, what)
     except InputError as error:
@@ -64,14 +63,20 @@ def read_input(given: str | None) -> object:
 
 def read_json(given: str, what: str) -> Any:
     """Any JSON value, or `@` and the file that holds one."""
-    text, what = (read_text(given[1:]), given[1:]) if given.startswith("@") else (given, what)
-    require_utf8(text, what)
+    text, what = _text_of(given, what)
     try:
         return parse_json(text, what)
     except InputError as error:
         if text.lstrip().startswith(("{", "[", '"')):
             raise
         raise InputError(f'{error}. In JSON, text has double quotes: "like this".') from None
+
+
+def _text_of(given: str, flag: str) -> tuple[str, str]:
+    """A flag's own text or that of its `@FILE`, and what a message calls it."""
+    text, what = (read_text(given[1:]), given[1:]) if given.startswith("@") else (given, flag)
+    require_utf8(text, what)
+    return text, what
 
 
 def parse_json(text: str, what: str) -> Any:

@@ -14,7 +14,7 @@ from railgraph.cli.layout import section
 from railgraph.cli.outcomes import Outcome, spent
 from railgraph.cli.progress import RunProgress, live_bars
 from railgraph.cli.prompting import converse, has_person
-from railgraph.cli.questions import described
+from railgraph.cli.questions import SHORT, described
 from railgraph.cli.reading import read_input
 from railgraph.cli.requests import Request
 from railgraph.cli.status import Status
@@ -26,6 +26,7 @@ from railgraph.core.errors import InputError
 from railgraph.core.events import Event
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import ResumeOptions, stream, stream_resumed
+from railgraph.runs.records import OVER
 
 
 def run_once(
@@ -69,7 +70,7 @@ def resume_run(
         if (stored := storage.read(run_id)) is None:
             hint = " `railgraph runs` lists its runs, and --db names another." if storage.db else ""
             raise InputError(f"there is no run `{run_id}` in {storage.name}.{hint}")
-        if given is None and stored.record.status in ("completed", "rejected"):
+        if given is None and stored.record.status in OVER:
             terminal.note(f"run {run_id} has ended already; this is its stored result")
         return sitting.go_on(answers_for(terminal, stored, given, reply.questions) if given else {})
 
@@ -167,7 +168,9 @@ class _Sitting:
             pick = ", and --question ID to pick one," if len(outcome.pending) > 1 else ""
             lead = f"To answer, add --approve, --reject REASON or --edit JSON{pick} to"
             # With its id, an answer that is sent twice cannot reach the next question.
-            named = ["--question", outcome.pending[0].id[:8]] if len(outcome.pending) == 1 else []
+            named = (
+                ["--question", outcome.pending[0].id[:SHORT]] if len(outcome.pending) == 1 else []
+            )
             terminal.note(self._advice(lead, *named))
         elif outcome.status == "failed" and storage.is_lasting:
             terminal.note(self._advice("To carry it on, with no finished work repeated"))

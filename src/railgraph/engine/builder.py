@@ -33,7 +33,7 @@ from railgraph.engine.flow.graph import FlowGraph
 from railgraph.engine.graph import Builder, Compiled
 from railgraph.engine.intake import FLOW, OMITTED, Intake
 from railgraph.engine.nodes import StepNode
-from railgraph.engine.runs import Frame, Site, StoppedError
+from railgraph.engine.runs import Frame, Site
 from railgraph.ir import steps as ir
 from railgraph.ir.compat import is_vague
 from railgraph.ir.flow import blocks
@@ -238,8 +238,7 @@ class _WorkMaker:
                 else:
                     final = graph.invoke(state, config)
             except (StorageError, ConflictError) as error:  # no `except` of a flow's may see these
-                site.run.broken = site.run.broken or error
-                raise StoppedError("the run was stopped") from error
+                site.run.halt(error)
             if last not in frame.values:  # it had ended before the run was resumed
                 return final[last]
             with calls.blamed(site):
@@ -253,7 +252,7 @@ def _checkpoints(site: Site, *, is_apart: bool) -> dict[str, Any]:
     """Where a nested graph is saved. LangGraph would know a fan-out's items by their order."""
     run = site.run
     own: dict[str, Any] = {CONFIG_KEY_CHECKPOINTER: run.saver}
-    if run.journal is not None and run.journal.write is not None:
+    if run.writes_at_once:
         own[CONFIG_KEY_DURABILITY] = "sync"
     if not is_apart:
         return own

@@ -84,6 +84,15 @@ class Run:
     """The user's own, which a graph that a node invokes inherits."""
     namespace: str = ""
 
+    @property
+    def writes_at_once(self) -> bool:
+        """Whether what is kept goes straight to a database."""
+        return self.journal is not None and self.journal.write is not None
+
+    def halt(self, error: RailgraphError) -> NoReturn:
+        self.broken = self.broken or error
+        raise StoppedError("the run was stopped") from error
+
     def calls_in_order(self) -> list[ToolCall]:
         """Each conversation's calls together, in the order in which its model asked for them."""
         calls = list(self.tool_calls.values())
@@ -170,7 +179,7 @@ class Site:
 
         Ctrl-C also kills a function's child processes, and its thread may hear of that first.
         """
-        if self.run.journal is not None and self.run.journal.write is not None:
+        if self.run.writes_at_once:
             await self.driver.sleep(_SIGNAL_SECONDS)
             if self.run.is_abandoned:
                 raise StoppedError("the run was stopped")
@@ -196,8 +205,7 @@ class Site:
             try:
                 await self.driver.block(functools.partial(journal.write, [entry]))
             except (StorageError, ConflictError) as error:
-                self.run.broken = self.run.broken or error
-                raise StoppedError("the run was stopped") from error
+                self.run.halt(error)
         journal.entries[entry.key] = entry
 
     async def record(self, slot: str, call: ToolCall) -> None:

@@ -35,6 +35,7 @@ from railgraph.engine.plans import Plan
 from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site, StoppedError
 from railgraph.ir.flow.blocks import OUTPUT
 from railgraph.models.meter import Meter
+from railgraph.runs.records import OVER
 from railgraph.runs.savers import TypedSaver
 
 _LONGEST_ID = 200
@@ -203,7 +204,7 @@ class Start:
         run, held = self.frame.site.run, self._held
         if held is not None and self.stint is not None and run.journal is not None:
             held.questions.update(run.pending)
-            if not held.questions or self.stint.record.status in ("completed", "rejected"):
+            if not held.questions or self.stint.record.status in OVER:
                 self.plan.memory.pop(run.id, None)
         elif self._is_new:  # it was refused
             self.plan.memory.pop(run.id, None)

@@ -52,6 +52,11 @@ def changes(old: Outline, new: Outline) -> list[str]:
     return [*gone, *added, *(f"{name} was `{old[name]}`, and is `{new[name]}`" for name in both)]
 
 
+def summary_of(found: list[str], most: int) -> str:
+    more = f"; and {len(found) - most} more" if len(found) > most else ""
+    return f"{'; '.join(found[:most])}{more}"
+
+
 def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
     """The declared type of everything that a run stores."""
     for inner in ir.programs_in(program):

@@ -8,10 +8,10 @@ import sys
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
 from railgraph.core.contracts import Contract
+from railgraph.tools.schemas import LeanGenerator
 
 Schema: TypeAlias = dict[str, Any]
 
@@ -52,13 +52,7 @@ class Rules:
     most_optionals: int = sys.maxsize
 
 
-class _Generator(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False  # it repeats the field's name, at a price in tokens
-
-    def emit_warning(self, kind: Any, detail: str) -> None:
-        """Stay silent about a default that has no JSON form: the model does not need it."""
-
+class _Generator(LeanGenerator):
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> Schema:
         result = super().decimal_schema(schema)
         for option in branches(result):

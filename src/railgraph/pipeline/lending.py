@@ -15,6 +15,7 @@ from railgraph.ir.resources import Resources
 from railgraph.pipeline.scope import SealedHome
 from railgraph.tools.declaring import Tool
 from railgraph.tools.langchain import is_langchain_tool
+from railgraph.tools.schemas import validator_of
 from railgraph.tools.specs import KEY, ToolSpec
 
 
@@ -97,11 +98,6 @@ def lent_config(
 
 
 def _check_schema(parameters: Mapping[str, Any], key: str, value: Any) -> None:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    # With an empty registry, a `$ref` to another host is never fetched.
-    kind = validators.validator_for(parameters, default=Draft202012Validator)
-    for error in kind(parameters, registry=Registry()).iter_errors({key: value}):
+    for error in validator_of(parameters).iter_errors({key: value}):
         if error.absolute_path:  # the others are about the arguments that the model will add
             raise MismatchError(f"it must meet `{error.validator}: {error.validator_value}`")

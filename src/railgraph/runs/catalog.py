@@ -14,7 +14,7 @@ from railgraph.core.codec import readable
 from railgraph.core.errors import node_of
 from railgraph.runs import presence, texts
 from railgraph.runs.database import Database
-from railgraph.runs.records import PENDING, Entry, Record, RunStatus, Stored, usage_from
+from railgraph.runs.records import OVER, PENDING, Entry, Record, RunStatus, Stored, usage_from
 from railgraph.runs.tables import PARTS, journal, runs
 from railgraph.tools.records import ToolCall
 
@@ -87,7 +87,7 @@ def list_runs(
 
 def count_questions(db: Database, records: Iterable[Record]) -> dict[str, int]:
     """How many are open, by run. A run that has none may be left out."""
-    ids = [one.id for one in records if one.status not in ("completed", "rejected")]
+    ids = [one.id for one in records if one.status not in OVER]
 
     def work(connection: sa.Connection) -> dict[str, int]:
         counts = {}

@@ -12,6 +12,8 @@ from railgraph.core.journaling import EntryKind
 from railgraph.core.usage import Usage
 
 RunStatus = Literal["running", "paused", "completed", "rejected", "failed", "interrupted"]
+OVER: tuple[RunStatus, ...] = ("completed", "rejected")
+"""A run with any other status can go on."""
 
 # The keys of the entries that every run has.
 INPUT = "input"

@@ -10,7 +10,6 @@ from typing import Annotated, Any, NotRequired
 import docstring_parser
 from pydantic import ConfigDict, Field, PydanticUserError, ValidationError
 from pydantic.fields import FieldInfo
-from pydantic.json_schema import GenerateJsonSchema
 from typing_extensions import TypedDict
 
 from railgraph.core import hints
@@ -19,17 +18,10 @@ from railgraph.core.errors import ConfigError
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.markers import FromContext, unmarked
 from railgraph.core.names import listed
+from railgraph.tools.schemas import LeanGenerator
 from railgraph.tools.specs import KEY, Arguments, Invocation, Resource, ToolSpec
 
 _EMPTY = inspect.Parameter.empty
-
-
-class _Lean(GenerateJsonSchema):
-    def field_title_should_be_set(self, schema: Any) -> bool:
-        return False
-
-    def emit_warning(self, kind: Any, detail: str) -> None:
-        """Stay silent about a default that has no JSON form: the model does not need it."""
 
 
 def function_tool(
@@ -64,7 +56,7 @@ def function_tool(
     shape.__pydantic_config__ = ConfigDict(extra="forbid")
     try:
         adapter = Contract(shape, names).adapter
-        parameters = adapter.json_schema(schema_generator=_Lean)
+        parameters = adapter.json_schema(schema_generator=LeanGenerator)
     except PydanticUserError as error:
         raise ConfigError(
             f"has a parameter that JSON cannot carry ({str(error).partition('. ')[0]}); give it "

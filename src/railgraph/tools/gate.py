@@ -19,7 +19,7 @@ from railgraph.core import hints
 from railgraph.core.answers import Answer, Approve, Edit, Question, Reject
 from railgraph.core.contracts import MismatchError, brief, checked
 from railgraph.core.drivers import DeadlineError, Driver, awaited
-from railgraph.core.errors import OutputError, RailgraphError, reason_of
+from railgraph.core.errors import OutputError, reason_of
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
 from railgraph.core.names import suggest
@@ -291,14 +291,13 @@ class Gate:
         try:
             text = as_text(checked(value, tool.output, "it") if tool.output else value)
         except Exception as error:
-            problem = error if isinstance(error, RailgraphError) else reason_of(error)
-            return self._end(call, "error", f"the call was made, but {problem}", started)
+            return self._end(call, "error", f"the call was made, but {reason_of(error)}", started)
         return self._end(call, "ok", text or "(no output)", started)
 
     def _end(self, call: _Call, status: CallStatus, text: str, since: float | None = None) -> None:
         # A result is data, in which a value that is merely named like a key must stay.
-        named = (*call.tool.secrets, *secrets_in(self._host.resources)) if call.tool else ()
-        text = redact(text, () if status == "ok" else named)
+        tool = None if status == "ok" else call.tool
+        text = redact(text, (*tool.secrets, *secrets_in(self._host.resources)) if tool else ())
         if len(text) > (most := self._limits.max_tool_result):
             text = f"{text[:most]}\n[cut: this is the first {most:,} of {len(text):,} characters]"
         # A lone surrogate, as from a file name, cannot be sent to a provider.

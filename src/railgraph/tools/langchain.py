@@ -13,6 +13,7 @@ from railgraph.core.contracts import MismatchError, explain
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.names import listed
 from railgraph.tools.declaring import ToolEffect
+from railgraph.tools.schemas import validator_of
 from railgraph.tools.specs import KEY, Arguments, Invocation, ToolSpec
 
 
@@ -122,12 +123,7 @@ def _model_check(model: type[BaseModel], hidden: set[str]) -> Callable[[Argument
 
 
 def _schema_check(schema: Arguments) -> Callable[[Arguments], Arguments]:
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-
-    # With an empty registry, a `$ref` to another host is never fetched.
-    kind = validators.validator_for(schema, default=Draft202012Validator)
-    validator = kind(schema, registry=Registry())
+    validator = validator_of(schema)
 
     def check(given: Arguments) -> Arguments:
         problems = [

@@ -29,7 +29,17 @@ from railgraph.engine.durable.stores import Store, ask_saver
 from railgraph.engine.runs import Run
 from railgraph.ir import fingerprint
 from railgraph.runs.journal import Journal
-from railgraph.runs.records import INPUT, OUTLINE, PARENT, PENDING, Entry, Record, RunStatus, Stored
+from railgraph.runs.records import (
+    INPUT,
+    OUTLINE,
+    OVER,
+    PARENT,
+    PENDING,
+    Entry,
+    Record,
+    RunStatus,
+    Stored,
+)
 
 if TYPE_CHECKING:
     from railgraph.engine.plans import Plan
@@ -174,7 +184,7 @@ class Stint:
         is_final = self.rejection is not None
         # Only the run database knows whether `update_state` has given it more to do.
         is_known = not intent.is_native and self._store.write is not None
-        self.is_over = is_known and before.status in ("completed", "rejected")
+        self.is_over = is_known and before.status in OVER
         self._open = {k: v for k, v in self._open.items() if k not in accepted.passed_on}
         budget = run.meter.budget if intent.has_budget else before.token_budget
         run.meter.restore(before.usage, budget)
@@ -202,10 +212,9 @@ class Stint:
         if record.fingerprint != plan.fingerprint:
             old = json.loads(stored.entries[OUTLINE].data)
             changes = fingerprint.changes(old, json.loads(plan.outline_text))
-            more = f"; and {len(changes) - 8} more" if len(changes) > 8 else ""
             raise ChangedError(
                 f"run `{record.id}` began with another form of `{record.pipeline}`, so it was left "
-                f"as it is: {'; '.join(changes[:8])}{more}",
+                f"as it is: {fingerprint.summary_of(changes, 8)}",
                 changes,
             )
 

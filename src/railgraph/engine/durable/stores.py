@@ -18,7 +18,7 @@ from railgraph.core.drivers import Driver, TaskDriver
 from railgraph.core.errors import ConflictError, StorageError
 from railgraph.core.usage import Usage
 from railgraph.runs import presence
-from railgraph.runs.records import PENDING, Entry, Record, Stored, usage_from, usage_text
+from railgraph.runs.records import OVER, PENDING, Entry, Record, Stored, usage_from, usage_text
 
 if TYPE_CHECKING:
     from railgraph.runs.database import Database
@@ -144,7 +144,7 @@ class SaverStore:
         return True
 
     async def release(self, record: Record, new: Sequence[Entry]) -> None:
-        is_over = record.status in ("completed", "rejected")
+        is_over = record.status in OVER
         try:
             if self._is_claimed:
                 lasting = [one for one in new if one.kind == "tool" or one.key == PENDING]

@@ -198,8 +198,8 @@ class _FlowNode(GraphNode):
         reports: list[Callable[[], None]] = []
         if not await deliver(machine, end, self._call(base, machine, end, reports)):
             return None
-        kept, journal = self._kept(frame, machine), base.run.journal
-        if kept is not None and journal is not None and journal.write is not None:
+        kept = self._kept(frame, machine)
+        if kept is not None and base.run.writes_at_once:
             made = {**kept, "outputs": _storable(machine.outputs, frame)}
             await base.at(ENTRY).keep(_MADE, made, "output")
         reports[0]()  # only now is it true that the call will not be made again

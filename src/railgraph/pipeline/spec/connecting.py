@@ -11,7 +11,6 @@ from railgraph.core.hints import Hint
 from railgraph.ir.prompts import Types
 from railgraph.ir.steps import (
     Body,
-    Ensemble,
     FanOut,
     Guard,
     Input,
@@ -19,6 +18,7 @@ from railgraph.ir.steps import (
     Read,
     Repeat,
     Review,
+    Wrapper,
     as_identifier,
     core_of,
     layers,
@@ -83,7 +83,7 @@ class SpecWiring(Lookup):
         self, body: Body, draft: Draft, own: Mapping[str, Read], added: dict[str, Read]
     ) -> Body:
         """The body with its conditions checked. What they read besides `own` goes to `added`."""
-        if not isinstance(body, FanOut | Ensemble | Repeat | Guard | Review):
+        if not isinstance(body, Wrapper):
             return body
         names, problems = draft.scope.names, draft.scope.problems
         if isinstance(body, FanOut):
