@@ -1,0 +1,1 @@
+"""The one text index: BM25, optionally with embeddings."""
