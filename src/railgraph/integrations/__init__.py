@@ -1,0 +1,1 @@
+"""Puts parts of railgraph into graphs that are written by hand."""

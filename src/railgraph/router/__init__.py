@@ -1,0 +1,1 @@
+"""Finds the right tool among many, and runs it through the gate."""
