@@ -5,12 +5,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from railgraph.core import waits
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import TaskDriver, ThreadDriver, finish
 from railgraph.core.journaling import ABSENT
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
-from railgraph.models import failures
 from railgraph.models.call import ask
 from railgraph.models.meter import Meter
 from railgraph.models.resolve import Models
@@ -80,4 +80,4 @@ def tokens(request):
 
 @pytest.fixture(autouse=True)
 def short_backoff(monkeypatch):
-    monkeypatch.setattr(failures, "FIRST_WAIT", 0.01)
+    monkeypatch.setattr(waits, "FIRST_WAIT", 0.01)

@@ -13,6 +13,7 @@ from langchain_core.runnables import RunnableLambda
 from loopback import KEY, Fail, Loopback, Say
 from pydantic import BaseModel
 
+from railgraph.core import waits
 from railgraph.core.errors import (
     BudgetError,
     InvalidReplyError,
@@ -21,7 +22,6 @@ from railgraph.core.errors import (
     TruncationError,
 )
 from railgraph.core.usage import Usage
-from railgraph.models import failures
 
 
 class Items(BaseModel):
@@ -179,7 +179,7 @@ def test_retry_after_is_waited_for(sync_asker, provider, seconds):
     ],
 )
 def test_each_form_of_retry_after_is_read_and_capped(asker, monkeypatch, headers, least, most):
-    monkeypatch.setattr(failures, "LONGEST_WAIT", 0.1)
+    monkeypatch.setattr(waits, "LONGEST_WAIT", 0.1)
     with Loopback([Fail(503, headers=headers), "ok"]) as server:
         node = asker(server.openai())
         assert node.ask() == "ok"

@@ -36,6 +36,10 @@ class Contract:
         self._names = names
         self._conforms = _shape_test(hint, names, ())
 
+    @property
+    def name(self) -> str:
+        return f"`{show(self.hint)}`"
+
     def check(self, value: Any) -> Any:
         """`value` as this type. Nothing is parsed: `"3"` is no `int`."""
         return self._validate(value, strict=True)
@@ -150,7 +154,7 @@ def checked(value: Any, contract: Contract, who: str) -> Any:
     try:
         return contract.check(value)
     except MismatchError as error:
-        raise OutputError(f"what {who} returned is no `{show(contract.hint)}`: {error}") from None
+        raise OutputError(f"what {who} returned is no {contract.name}: {error}") from None
 
 
 def explain(error: ValidationError, skip: int = 0, most: int = 8) -> str:

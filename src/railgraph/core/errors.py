@@ -54,7 +54,29 @@ class LoopLimitError(RailgraphError):
 
 
 class BudgetError(RailgraphError):
-    """The run has spent its token budget."""
+    """The run has spent its token budget, or a router's `Budget` has no call left."""
+
+
+class ToolError(RailgraphError):
+    """A tool was called, and failed. `status` is the HTTP status, if there was one.
+
+    `may_have_run` says that the answer was lost, so a write may have taken effect.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        status: int | None = None,
+        *,
+        may_have_run: bool = False,
+        is_transient: bool = False,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.may_have_run = may_have_run
+        self.is_transient = is_transient
+        self.retry_after = retry_after
 
 
 class ModelError(RailgraphError):

@@ -2,26 +2,18 @@
 
 from __future__ import annotations
 
-import email.utils
-import math
-import random
 import re
-import time
 import traceback
 from collections.abc import Iterator
-from datetime import UTC
 
+from railgraph.core import waits
 from railgraph.core.drivers import DeadlineError
 from railgraph.core.errors import ProviderError
 from railgraph.models.model import Model
 
-FIRST_WAIT = 0.5
-LONGEST_WAIT = 60.0
-
 _NETWORK_ERRORS = {"ConnectionError", "TimeoutError", "TransportError", "APIConnectionError"}
 _TRANSIENT_IN_A_STREAM = re.compile(r"overloaded_error|api_error|rate_limit_error")
 _ABOUT_THE_SCHEMA = re.compile(r"schema|response_format|output_config|grammar|tool", re.IGNORECASE)
-_jitter = random.Random()  # the module's own generator may have been seeded by the user
 
 
 def status_of(error: BaseException) -> int | None:
@@ -50,11 +42,8 @@ def rejects_schema(error: ProviderError) -> bool:
 
 
 def wait_after(error: Exception, failures: int) -> float:
-    """The seconds that the provider asked for, or else a backoff that doubles."""
-    asked = _retry_after(error)
-    if asked is not None and math.isfinite(asked):
-        return min(max(asked, 0.0), LONGEST_WAIT)
-    return min(FIRST_WAIT * 2.0 ** min(failures - 1, 16), LONGEST_WAIT) * _jitter.uniform(0.75, 1)
+    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    return waits.wait_after(failures, waits.retry_after(headers))
 
 
 def describe(error: Exception, model: Model) -> str:
@@ -85,17 +74,3 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         seen.add(id(error))
         yield error
         error = error.__cause__ or error.__context__
-
-
-def _retry_after(error: Exception) -> float | None:
-    headers = getattr(getattr(error, "response", None), "headers", None) or {}
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        try:
-            return float(headers[name]) * unit
-        except (KeyError, ValueError):
-            continue
-    try:
-        date = email.utils.parsedate_to_datetime(str(headers.get("retry-after")))
-    except ValueError:
-        return None
-    return date.replace(tzinfo=date.tzinfo or UTC).timestamp() - time.time()

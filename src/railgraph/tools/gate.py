@@ -259,10 +259,10 @@ class Gate:
     async def _invoke(self, call: _Call) -> None:
         host, tool, given = self._host, call.tool, call.request.arguments
         assert tool is not None and call.arguments is not None
-        asked = Invocation(call.request.id, given, call.arguments, self._key(call), host.resources)
+        limit, key = tool.timeout or self._limits.timeout, self._key(call)
+        asked = Invocation(call.request.id, given, call.arguments, key, host.resources, limit)
         awork: Callable[[], Awaitable[Any]] | None
         awork = functools.partial(tool.ainvoke, asked) if tool.ainvoke else None
-        limit = tool.timeout or self._limits.timeout
         begun = {"given": given, "note": call.note, "timed_out": False}
         begun["idempotent"] = tool.idempotent  # one that was made so since then had no key
         await host.driver.acquire(host.slots)

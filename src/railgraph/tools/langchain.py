@@ -13,7 +13,7 @@ from railgraph.core.contracts import MismatchError, explain
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.names import listed
 from railgraph.tools.declaring import ToolEffect
-from railgraph.tools.schemas import validator_of
+from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import KEY, Arguments, Invocation, ToolSpec
 
 
@@ -41,7 +41,7 @@ def langchain_tool(name: str, tool: Any, config: Mapping[str, object]) -> ToolSp
         "required": [key for key in whole.get("required", ()) if key not in hidden],
     }
     parameters.setdefault("additionalProperties", False)
-    check = _model_check(shape, hidden) if is_model else _schema_check(parameters)
+    check = _model_check(shape, hidden) if is_model else SchemaContract(parameters).parse
 
     def parse(given: Arguments) -> Arguments:
         is_closed = parameters["additionalProperties"] is False
@@ -118,21 +118,6 @@ def _model_check(model: type[BaseModel], hidden: set[str]) -> Callable[[Argument
         except ValidationError as error:
             raise MismatchError(explain(error)) from None
         return {key: value for key, value in parsed if key not in hidden}
-
-    return check
-
-
-def _schema_check(schema: Arguments) -> Callable[[Arguments], Arguments]:
-    validator = validator_of(schema)
-
-    def check(given: Arguments) -> Arguments:
-        problems = [
-            f"{'.'.join(map(str, one.absolute_path))}: {one.message}".removeprefix(": ")
-            for one in validator.iter_errors(given)
-        ]
-        if problems:
-            raise MismatchError("; ".join(problems[:8]))
-        return dict(given)
 
     return check
 

@@ -25,6 +25,16 @@ class Invocation:
     arguments: Arguments
     key: str
     resources: Mapping[str, Any]
+    timeout: float
+    """The gate stops waiting after this many seconds."""
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """A result whose type is known only once the call is made, such as by its HTTP status."""
+
+    value: Any
+    output: Contract | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +66,8 @@ class ToolSpec:
     idempotent: bool = False
     timeout: float | None = None
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    drift: Callable[[], str | None] | None = None
+    """Says what has changed since this spec was made, if anything has. It may block."""
 
     @property
     def writes(self) -> bool:
