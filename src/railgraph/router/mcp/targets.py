@@ -1,0 +1,128 @@
+"""Where a server is, and which parts of the way to it are credentials."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote, unquote_plus, urlsplit
+
+from railgraph.core.errors import ConfigError
+from railgraph.core.secrets import redact, secrets_in
+
+_FORMS = (
+    'give an http(s) URL, such as "https://example.com/mcp", or a command as a list, such as '
+    '["python", "server.py"]; no shell is used'
+)
+_SECRET_NAME = re.compile(r"key|token|secret|passw|authorization|credential|[_-]pa(t|ss)$", re.I)
+_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[\t -~]*", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Target:
+    """Either a `url` or a `command`."""
+
+    label: str
+    """Names the server in a message."""
+    binding: str
+    secrets: tuple[str, ...]
+    url: str = ""
+    headers: Mapping[str, str] = field(default_factory=dict)
+    command: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+
+
+def target_of(
+    server: str | Sequence[str],
+    headers: Mapping[str, str] | None,
+    env: Mapping[str, str] | None,
+    cwd: str | os.PathLike[str] | None,
+) -> Target:
+    """No message repeats what was given, since a credential may be anywhere in it."""
+    if isinstance(server, str):
+        if env or cwd:
+            raise ConfigError("`env` and `cwd` are for a command; with a URL, use `headers`")
+        return _remote(server, _texts("headers", headers))
+    parts: Sequence[Any] = server if isinstance(server, Sequence) else ()
+    if not parts or not all(isinstance(part, str | os.PathLike) for part in parts):
+        raise ConfigError(f"this is no MCP server: {_FORMS}")
+    if headers:
+        raise ConfigError("`headers` are for a URL; with a command, use `env`")
+    return _local(list(map(os.fspath, parts)), _texts("env", env), os.fspath(cwd or ""))
+
+
+def _remote(url: str, headers: dict[str, str]) -> Target:
+    try:
+        parts = urlsplit(url)
+        is_url = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        is_url = False
+    if not is_url:
+        raise ConfigError(f"this text is no MCP server: {_FORMS}")
+    headers = {name: value.strip() for name, value in headers.items()}
+    found = []
+    for name, value in headers.items():
+        if not _HEADER.fullmatch(f"{name}\n{value}"):
+            problem = "needs a plain name, and a value that is one line of ASCII"
+            raise ConfigError(f"the header `{name.partition(':')[0]}` {problem}")
+        if not name.lower().startswith(_PLAIN_HEADERS):
+            found += [value, value.rpartition(" ")[2]]  # also without "Bearer"
+        if name.lower() == "cookie":
+            found += [pair.partition("=")[2] for pair in value.split(";")]
+    if "@" in parts.netloc:
+        login = unquote(f"{parts.username}:{parts.password or ''}")
+        written = parts.password or parts.username or ""
+        found += [written, unquote(written), base64.b64encode(login.encode()).decode()]
+    for pair in parts.query.split("&"):
+        found += [value := pair.split("=", 1)[-1], unquote(value), unquote_plus(value)]
+    # Some hosts put the credential in the path, so only its digest is shown.
+    origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
+    binding = f"{origin} {_digest(parts.path)}"
+    return Target(f"the MCP server at {origin}", binding, _spellings(found), url, headers)
+
+
+def _local(command: list[str], env: dict[str, str], cwd: str) -> Target:
+    flags = list(_flags(command))
+    found = [value for name, value in (*env.items(), *flags) if _SECRET_NAME.search(name)]
+    found += [one for text in (*env.values(), *command) for one in secrets_in({"": text})]
+    secrets = _spellings([*found, *(value.removeprefix("Bearer ") for value in found)])
+    program = os.path.basename(command[0].partition(" -")[0])
+    binding = f"{program} {_digest([cwd, *(redact(part, secrets) for part in command)])}"
+    # A server that is started again must not follow this process into another folder.
+    folder = os.path.abspath(cwd)
+    if not os.path.isdir(folder):
+        raise ConfigError(f"`cwd` must be a folder, and {folder} is none")
+    label = f"the MCP server run by `{program}`"
+    return Target(label, binding, secrets, command=command, env=env, cwd=folder)
+
+
+def _flags(command: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Each `--name value` and `name=value`."""
+    for part, following in zip(command, [*command[1:], ""], strict=True):
+        name, equals, value = part.partition("=")
+        if equals or (name.startswith("-") and not following.startswith("-")):
+            yield name, value if equals else following
+
+
+def _texts(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
+    for name, value in (given or {}).items():
+        if not isinstance(name, str) or not isinstance(value, str):
+            raise ConfigError(f"`{option}[{name!r}]` must be text, not {type(value).__name__}")
+    return dict(given or {})
+
+
+def _spellings(secrets: Iterable[str]) -> tuple[str, ...]:
+    """A server may echo a credential inside JSON or a URL."""
+    forms = ((one, json.dumps(one)[1:-1], quote(one, "", errors="replace")) for one in secrets)
+    return tuple(dict.fromkeys(form for three in forms for form in three if form))
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
