@@ -1,59 +1,131 @@
-"""Ranks documents for a query."""
+"""Ranks documents for a query, by their words and optionally by their meaning."""
 
 from __future__ import annotations
 
-import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Generic, TypeVar
+from typing import TYPE_CHECKING, Generic
 
-from railgraph.search.embedding import EmbedderLike
-from railgraph.search.terms import terms_of
+from railgraph.core.errors import InputError
+from railgraph.search import fit
+from railgraph.search.document import Document, Hit, K
+from railgraph.search.embedding import EmbedderLike, embedder_of
+from railgraph.search.intent import asks_for
+from railgraph.search.lexical import Entry, Lexicon, entry_of, query_of
+from railgraph.search.postings import Scores
 
-K = TypeVar("K", bound=Hashable)
+if TYPE_CHECKING:
+    from railgraph.search.meaning import Meanings
 
+__all__ = ["MAX_QUERY", "Document", "Hit", "Index", "is_clear"]
 
-@dataclass(frozen=True, slots=True)
-class Document:
-    name: str
-    text: str
-    details: str = ""
+MAX_QUERY = 10_000
+"""The most characters in a query."""
 
+_WORDS = 0.15
+"""What a rare shared word is worth in closeness of meaning. Scores are added as they are: scaled
+to the best one, or reduced to ranks, a single chance word would count as much as a full match."""
 
-@dataclass(frozen=True, slots=True)
-class Hit(Generic[K]):
-    key: K
-    score: float
-    fits: bool
-    is_asked_for: bool = False
+# The share of the best score from which a hit is a rival, if the query asks for it too or not.
+_RIVAL, _TIE = 0.85, 0.95
 
 
 class Index(Generic[K]):
+    """Safe to share between threads."""
+
     def __init__(self, embedder: EmbedderLike | None = None) -> None:
-        self._terms: dict[K, tuple[list[str], set[str]]] = {}
-        self._lock = threading.Lock()
+        self._meanings: Meanings | None = None
+        if embedder is not None:
+            from railgraph.search import meaning
+
+            self._meanings = meaning.Meanings(embedder_of(embedder))
+        self._lexicon = Lexicon()
+        # Rows are numbered in the order of registration, which settles ties.
+        self._rows: dict[K, int] = {}
+        self._entries: dict[int, tuple[K, Entry]] = {}
+        self._size = 0
+        self._lock = threading.RLock()
 
     def put(self, key: K, document: Document) -> None:
+        """Add a document. One that replaces another takes its place in the order."""
+        entry = entry_of(document)
         with self._lock:
-            self._terms[key] = terms_of(document.name), set(terms_of(document.text))
+            row = self._rows.setdefault(key, self._size)
+            if row == self._size:
+                self._size += 1
+            else:
+                self._lexicon.remove(row, self._entries[row][1])
+            self._entries[row] = key, entry
+            self._lexicon.add(row, entry)
+            if self._meanings:
+                self._meanings.put(row, document)
 
     def remove(self, key: K) -> None:
         with self._lock:
-            self._terms.pop(key, None)
+            if (row := self._rows.pop(key, None)) is None:
+                return
+            self._lexicon.remove(row, self._entries.pop(row)[1])
+            if self._meanings:
+                self._meanings.remove(row)
+            if len(self._rows) < self._size // 2:
+                self._renumber()
 
     def search(self, query: str, k: int, among: Callable[[K], bool] | None = None) -> list[Hit[K]]:
-        asked, hits = set(terms_of(query)), []
+        """The best `k` of the documents whose keys `among` accepts, best first."""
+        if len(query) > MAX_QUERY:
+            raise InputError(f"the query has {len(query):,} characters; the limit is {MAX_QUERY:,}")
+        asked = query_of(query)
+        if k <= 0 or not asked.terms or not self._rows:
+            return []
+        meanings = self._meanings
+        trust = meanings.embedder.legibility(query) if meanings else 0
+        vector = meanings.vector_of(query) if meanings and trust else None
         with self._lock:
-            for key, (name, text) in self._terms.items():
-                if score := 2 * len(asked & {*name}) + len(asked & text):
-                    hits.append(Hit(key, score / math.log(3 + len(name)), True, asked >= {*name}))
-        hits.sort(key=lambda hit: -hit.score)
-        return list(islice((hit for hit in hits if among is None or among(hit.key)), k))
+            if not self._rows:
+                return []
+            scores, closeness = self._lexicon.scores(asked, self._size), None
+            if meanings and vector is not None:
+                closeness = meanings.closeness(vector, self._size)
+                scores = _WORDS * scores + trust * closeness
+            rows = (r for r in _best_first(scores, k) if not among or among(self._entries[r][0]))
+            best = [(row, *self._entries[row]) for row in islice(rows, min(k, self._size))]
+            relatives = {term: self._lexicon.relatives(term) for term in asked.topics}
+        hits = []
+        for row, key, entry in best:
+            evidence = fit.by_words(asked, entry, relatives)
+            if closeness is not None:
+                evidence += trust * fit.by_meaning(float(closeness[row]))
+            is_asked_for = asks_for(asked.intent, entry.purpose, entry.said, entry.weights)
+            hits.append(Hit(key, float(scores[row]), evidence >= 1, is_asked_for))
+        return hits
+
+    def _renumber(self) -> None:
+        if self._meanings:
+            self._meanings.keep(list(self._entries))
+        self._entries = dict(enumerate(self._entries.values()))
+        self._size, self._lexicon = len(self._entries), Lexicon()
+        for row, (key, entry) in self._entries.items():
+            self._rows[key] = row
+            self._lexicon.add(row, entry)
 
 
 def is_clear(hits: Sequence[Hit[K]]) -> bool:
-    if not hits or not hits[0].is_asked_for:
+    """Whether the first of the hits is sure enough to run a write on."""
+    if not hits or not (hits[0].fits and hits[0].is_asked_for):
         return False
-    return len(hits) == 1 or hits[1].score < 0.8 * hits[0].score
+    best = hits[0].score
+    return all(hit.score < best * (_RIVAL if hit.is_asked_for else _TIE) for hit in hits[1:])
+
+
+def _best_first(scores: Scores, k: int) -> Iterator[int]:
+    """The rows that scored. Those after the best `k` are sorted only if they are asked for."""
+    rows = (scores > 0).nonzero()[0]
+    losses = -scores[rows]
+    bar = 0.0
+    if k < len(rows):
+        parted = losses.copy()
+        parted.partition(k)
+        bar = parted[k]
+    for part in (losses <= bar, losses > bar):
+        yield from rows[part][losses[part].argsort(kind="stable")].tolist()

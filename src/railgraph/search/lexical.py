@@ -1,0 +1,171 @@
+"""Scores documents by the words that they share with a query: BM25F, and then name and verb."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import pairwise
+
+from railgraph.search.document import Document
+from railgraph.search.intent import Intent, Purpose, intent_of, purpose_of
+from railgraph.search.postings import Postings, Scores
+from railgraph.search.terms import terms_of, words_of
+from railgraph.search.verbs import STEMS, is_generic, without_unspaced_verbs
+
+# Each field's weight and usual number of terms. BM25 takes the latter from the collection; with
+# constants a document's weights never change, and the rankings are as good.
+_FIELDS = {
+    "name": (2.0, 3),
+    "text": (1.0, 12),
+    "context": (0.5, 6),
+    "keywords": (0.75, 10),
+    "details": (0.5, 24),
+}
+_K1, _B = 1.2, 0.5
+_MAX_FIELD = 4000
+
+_PREFIX = 4
+"""The fewest letters by which "photo" finds "photograph", or "crypto" "cryptocurrency"."""
+_MAX_RELATIVES = 8
+_RELATIVE = 0.5
+_PAIR = 0.2
+_VERB = 0.5
+_FADE = 0.02
+"""A request tends to say what it wants first, and then the particulars."""
+
+_NAME_COVERED = 0.25
+_SAME_FORM = 0.2
+_SAME_ACTION = 0.2
+_UNASKED_CHANGE = 0.2
+_CHANGES = ("create", "update", "delete", "cancel")
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A document as it is indexed."""
+
+    weights: dict[str, float]
+    """From 0 to 1, for each term and each pair of neighbouring terms."""
+    boosts: dict[str, float]
+    """What is added to the factor of its score when the query has a `term`, the exact `=word` or
+    the `@action`, or does not mention the `!action`."""
+    said: frozenset[str]
+    """The terms of its name and text."""
+    purpose: Purpose
+    size: int
+    """The number of different terms."""
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    words: list[str]
+    terms: list[str]
+    topics: list[str]
+    """The different terms that say what it is about: no numbers, and no verbs such as "get"."""
+    intent: Intent
+
+
+def entry_of(document: Document) -> Entry:
+    words = {field: words_of(getattr(document, field)[:_MAX_FIELD]) for field in _FIELDS}
+    counts: defaultdict[str, float] = defaultdict(float)
+    said: set[str] = set()
+    for field, (weight, usual) in _FIELDS.items():
+        terms = terms_of(words[field])
+        share = weight / (1 - _B + _B * len(terms) / usual)
+        if field in ("name", "text"):
+            said.update(terms)
+            terms += _pairs(terms)
+        else:  # a number here is an example or a limit, and matches a query's only by chance
+            terms = [term for term in terms if not term.isdigit()]
+        for term in terms:
+            counts[term] += share
+    purpose = purpose_of(words["name"], document.text)
+    weights = {term: count / (count + _K1) for term, count in counts.items()}
+    size = sum(" " not in term for term in weights)
+    return Entry(weights, _boosts(words["name"], purpose), frozenset(said), purpose, size)
+
+
+def query_of(text: str) -> Query:
+    words = words_of(text)
+    terms = terms_of(words)
+    nouns = terms if text.isascii() else terms_of(words_of(without_unspaced_verbs(text)))
+    topics = [term for term in dict.fromkeys(nouns) if not (term.isdigit() or is_generic(term))]
+    return Query(words, terms, topics, intent_of(text, words))
+
+
+class Lexicon:
+    """The entries by their terms. A row is any number below the `size` that a search is given."""
+
+    def __init__(self) -> None:
+        self._weights = Postings()
+        self._boosts = Postings()
+        self._by_prefix: defaultdict[str, set[str]] = defaultdict(set)
+        self._count = 0
+
+    def add(self, row: int, entry: Entry) -> None:
+        for term in entry.weights:
+            if not self._weights.count(term) and _has_relatives(term):
+                self._by_prefix[term[:_PREFIX]].add(term)
+        self._weights.add(row, entry.weights)
+        self._boosts.add(row, entry.boosts)
+        self._count += 1
+
+    def remove(self, row: int, entry: Entry) -> None:
+        self._weights.remove(row, entry.weights)
+        self._boosts.remove(row, entry.boosts)
+        self._count -= 1
+        for term in entry.weights:
+            if not self._weights.count(term) and _has_relatives(term):
+                self._by_prefix[term[:_PREFIX]].discard(term)
+
+    def scores(self, query: Query, size: int) -> Scores:
+        """A term that only one document has is worth about 1, however many documents there are."""
+        return self._matches(query, size) * self._factors(query, size)
+
+    def relatives(self, term: str) -> list[str]:
+        """The indexed terms that begin with this one, or that it begins with."""
+        if not _has_relatives(term):
+            return []
+        near = self._by_prefix.get(term[:_PREFIX], ())
+        found = [t for t in near if t != term and (t.startswith(term) or term.startswith(t))]
+        return sorted(found, key=lambda other: (len(other), other))[:_MAX_RELATIVES]
+
+    def _matches(self, query: Query, size: int) -> Scores:
+        factors = {pair: _PAIR * self._rarity(pair) for pair in _pairs(query.terms)}
+        for place, term in enumerate(dict.fromkeys(query.terms)):
+            fade, rarity = 1 / (1 + _FADE * place), self._rarity(term)
+            factors[term] = fade * rarity * (_VERB if is_generic(term) else 1)
+            for other in self.relatives(term):
+                factors.setdefault(other, fade * _RELATIVE * min(rarity, self._rarity(other)))
+        return self._weights.scores(factors, size)
+
+    def _factors(self, query: Query, size: int) -> Scores:
+        """Near 1: more where the query has the whole name or its verb, less for unasked changes."""
+        marks = [*query.terms, *(f"={word}" for word in query.words)]
+        marks += [f"@{action}" for action in sorted(query.intent.actions)]
+        mentioned = query.intent.actions | {STEMS.get(term) for term in query.terms}
+        marks += [f"!{action}" for action in _CHANGES if action not in mentioned]
+        return 1 + self._boosts.scores(dict.fromkeys(marks, 1.0), size)
+
+    def _rarity(self, term: str) -> float:
+        count = max(self._weights.count(term), 1)
+        return math.log((self._count + 1) / (count + 0.5)) / math.log((self._count + 1) / 1.5)
+
+
+def _boosts(name: list[str], purpose: Purpose) -> dict[str, float]:
+    boosts = {term: _NAME_COVERED / len(purpose.subject) for term in purpose.subject}
+    # Stems cannot tell `get_pet` from `get_pets`, nor `turn_on` from `turn_off`.
+    boosts |= {f"={word}": _SAME_FORM / len(name) for word in name}
+    boosts |= {f"@{action}": _SAME_ACTION for action in purpose.actions}
+    if purpose.actions and purpose.actions <= {*_CHANGES}:
+        boosts |= {f"!{a}": -_UNASKED_CHANGE / len(purpose.actions) for a in purpose.actions}
+    return boosts
+
+
+def _pairs(terms: list[str]) -> list[str]:
+    return [f"{first} {second}" for first, second in pairwise(terms)]
+
+
+def _has_relatives(term: str) -> bool:
+    return len(term) >= _PREFIX and term.isalpha()
