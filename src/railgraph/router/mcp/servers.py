@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from railgraph.core.contracts import MismatchError
 from railgraph.core.drivers import DeadlineError
 from railgraph.core.errors import ToolError
 from railgraph.core.secrets import redact
@@ -21,7 +22,7 @@ from railgraph.router.mcp.sessions import Session
 from railgraph.router.mcp.targets import Target
 from railgraph.router.sources import Listing, Operation
 from railgraph.tools.schemas import SchemaContract
-from railgraph.tools.specs import Invocation, ToolSpec
+from railgraph.tools.specs import Arguments, Invocation, ToolSpec
 
 _LEAST_BUFFER = 10_000_000  # a small `max_response` is no limit on a list of tools
 _PAUSE = 0.2  # a server may announce a change each time that it is asked for its list
@@ -152,7 +153,7 @@ class Server:
             name,
             tool.get("description") or "",
             tool["inputSchema"],
-            parse=lambda given: values.parse(names.parse(given)),
+            parse=lambda given: values.parse(names.parse(_sendable(given))),
             invoke=lambda asked: background.wait(call(asked)),
             ainvoke=ainvoke,
             output=None if output is None else SchemaContract(output),
@@ -197,3 +198,11 @@ class Server:
                     self._doubts += 1  # a failure may be the only sign of a change or a restart
                     raise
         raise DeadlineError(f"{self._target.label} did not answer within {asked.timeout:g} s")
+
+
+def _sendable(given: Arguments) -> Arguments:
+    try:
+        json.dumps(given, ensure_ascii=False).encode()
+    except UnicodeEncodeError:  # in the SDK, it would end the session for every caller
+        raise MismatchError("a text has a lone surrogate, which cannot be sent") from None
+    return given

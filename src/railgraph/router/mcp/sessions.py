@@ -129,7 +129,10 @@ class Session:
             self._scope.deadline = float("inf")
             self._client = client.session
             self._settled.set()
-            await self._ended.wait()
+            try:
+                await self._ended.wait()
+            finally:
+                self._ended.set()  # after a crash, stopping the process may still take seconds
             group.cancel_scope.cancel()
 
     async def _subscribe(self, client: Client, subscribed: asyncio.Event) -> None:

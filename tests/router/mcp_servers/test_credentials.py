@@ -1,0 +1,94 @@
+import base64
+import logging
+import sys
+import traceback
+
+import pytest
+from router.mcp_servers.lab import TOOLS, Web, tool
+from router.mcp_servers.routing import Routed
+from starlette.responses import PlainTextResponse
+
+from railgraph.core.errors import ConfigError, ToolError
+from railgraph.router.mcp.loading import load_mcp
+from railgraph.router.mcp.targets import target_of
+
+SECRET = "hunter2-hunter2"
+
+
+def everything_in(error):
+    """With the causes and contexts that a traceback would hide."""
+    chained = (one for one in (error.__cause__, error.__context__) if one)
+    return "".join([repr(error), *traceback.format_exception(error), *map(everything_in, chained)])
+
+
+def check_echoes(lab, routed, secret=SECRET):
+    heard = str(routed.call("leak"))
+    assert "[redacted]" in heard and secret not in heard
+    lab.set(fail=True)
+    with pytest.raises(ToolError, match="redacted") as failed:
+        routed.call("leak")
+    assert secret not in everything_in(failed.value)
+
+
+def test_headers_and_query_values_that_are_echoed(lab, web, caplog):
+    caplog.set_level(logging.DEBUG)
+    headers = {"Authorization": f"Bearer {SECRET}-a", "X-Team": f'{SECRET}"b'}
+    with Routed(f"{web.url}?access={SECRET}%2Fc", headers=headers) as routed:
+        check_echoes(lab, routed)
+    ours = [one.getMessage() for one in caplog.records if one.threadName == "railgraph-mcp"]
+    assert SECRET not in str(ours)
+
+
+def test_a_password_that_is_echoed(lab, web):
+    with Routed(web.url.replace("//", f"//ann:{SECRET}@")) as routed:
+        check_echoes(lab, routed, base64.b64encode(f"ann:{SECRET}".encode()).decode())
+
+
+def test_an_environment_that_is_echoed(lab):
+    env = {f"PLAIN_{n}": "ordinary words" for n in range(70)}
+    env |= {"SHOP_TOKEN": f"{SECRET}-a", "DATABASE": f"postgresql://ann:{SECRET}-b@db/shop"}
+    with Routed(lab.command(), env=env) as routed:
+        assert routed.call("leak")["heard"]["PLAIN_1"] == "ordinary words"
+        check_echoes(lab, routed)
+
+
+def test_a_failed_start_that_prints_its_credentials():
+    code = "import os, sys; sys.exit(str([sys.argv, os.environ['KEY']]))"
+    command = [sys.executable, "-c", code, "--token", f"{SECRET}-a", f"--api-key={SECRET}-b"]
+    with pytest.raises(ConfigError, match="redacted") as failed:
+        Routed(command, env={"KEY": f"{SECRET}-c"})
+    assert SECRET not in everything_in(failed.value)
+
+
+def test_a_refusal_that_quotes_the_token(web):
+    with Routed(web.url, headers={"Authorization": f"Bearer {SECRET}"}) as routed:
+        web.answers += [PlainTextResponse(f"{SECRET} has expired", 401)]
+        with pytest.raises(ToolError, match="has expired; check the credentials") as failed:
+            routed.call("echo")
+    assert SECRET not in everything_in(failed.value)
+
+
+def test_definitions_that_quote_the_token(lab, web):
+    lab.set([*TOOLS, tool("own", {"key": {"default": SECRET}}, description=f"Uses {SECRET}")])
+    listing = load_mcp(f"{web.url}?key={SECRET}", lambda listing: None)
+    listing.close()
+    assert "Uses [redacted]" in repr(listing) and SECRET not in repr(listing)
+
+
+def test_a_binding_follows_the_place_and_not_the_credential():
+    def binding(server):
+        return target_of(server, None, None, None).binding
+
+    assert binding("https://a:one@h/mcp?k=one") == binding("https://a:two@h/mcp?k=two")
+    assert binding(["s", "--token", SECRET]) == binding(["s", "--token", SECRET.upper()])
+    assert binding(["s", "one"]) != binding(["s", "two"])
+    assert binding("https://h/mcp") != binding(f"https://h/{SECRET}")
+    assert SECRET not in binding(f"https://h/{SECRET}")
+
+
+def test_a_redirect_to_another_origin_is_not_followed(lab, web):
+    with Web(lab) as elsewhere, Routed(web.url, headers={"X-Key": SECRET}) as routed:
+        web.redirect = elsewhere.url
+        with pytest.raises(ToolError, match="not followed"):
+            routed.call("echo")
+        assert elsewhere.requests == 0
