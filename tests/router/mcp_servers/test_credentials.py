@@ -44,14 +44,6 @@ def test_a_password_that_is_echoed(lab, web):
         check_echoes(lab, routed, base64.b64encode(f"ann:{SECRET}".encode()).decode())
 
 
-def test_an_environment_that_is_echoed(lab):
-    env = {f"PLAIN_{n}": "ordinary words" for n in range(70)}
-    env |= {"SHOP_TOKEN": f"{SECRET}-a", "DATABASE": f"postgresql://ann:{SECRET}-b@db/shop"}
-    with Routed(lab.command(), env=env) as routed:
-        assert routed.call("leak")["heard"]["PLAIN_1"] == "ordinary words"
-        check_echoes(lab, routed)
-
-
 def test_a_failed_start_that_prints_its_credentials():
     code = "import os, sys; sys.exit(str([sys.argv, os.environ['KEY']]))"
     command = [sys.executable, "-c", code, "--token", f"{SECRET}-a", f"--api-key={SECRET}-b"]

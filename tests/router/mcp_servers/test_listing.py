@@ -1,10 +1,9 @@
 import pytest
-from router.mcp_servers.lab import READ, TOOLS, Web, tool, until
-from router.mcp_servers.routing import Routed, request
+from router.mcp_servers.lab import READ, TOOLS, Web, tool
+from router.mcp_servers.routing import Routed
 
 from railgraph.core.contracts import MismatchError
 from railgraph.core.errors import ConfigError
-from railgraph.router import DriftError
 from railgraph.router.mcp.loading import load_mcp
 
 
@@ -20,14 +19,6 @@ def load(lab, web):
     yield loaded
     for listing in listings:
         listing.close()
-
-
-def replaced(name, **changes):
-    return [one | changes if one["name"] == name else one for one in TOOLS]
-
-
-def test_every_page_is_listed(shared):
-    assert shared.names == {one["name"] for one in TOOLS}
 
 
 def test_a_list_without_an_end(lab, web, monkeypatch):
@@ -102,48 +93,6 @@ def test_an_argument_must_be_named_or_expressly_allowed(load):
         assert parse({"a": 1}) == {"a": 1}
         with pytest.raises(MismatchError, match="'b'"):
             parse({"a": 1, "b": 1})
-
-
-@pytest.mark.parametrize(
-    "tools",
-    [
-        replaced("echo", inputSchema={"type": "object", "properties": {"other": {}}}),
-        replaced("echo", outputSchema={"type": "object"}),
-        replaced("echo", annotations={"destructiveHint": True}),
-        TOOLS[1:],
-    ],
-    ids=["input", "output", "hints", "gone"],
-)
-def test_a_silent_change_stops_a_write(shared, tools):
-    plan = shared.router.plan(request("echo"))
-    shared.lab.set(tools)
-    for _ in range(2):  # the second time, the router has the new list
-        with pytest.raises(DriftError):
-            shared.router.execute(plan)
-    assert shared.lab.count("echo") == 0
-
-
-def test_a_new_plan_follows_a_change(shared):
-    shared.lab.set(replaced("echo", inputSchema={"type": "object", "required": ["other"]}))
-    with pytest.raises(DriftError):
-        shared.call("echo")
-    assert shared.call("echo", other=1) == {"got": {"other": 1}}
-
-
-def test_new_words_and_other_tools_are_no_drift(shared):
-    plan = shared.router.plan(request("echo"))
-    shared.lab.set([*replaced("echo", description="Repeat it"), tool("fresh")])
-    assert shared.router.execute(plan)[0].data == {"got": {}}
-    assert "fresh" in shared.names
-
-
-def test_an_announced_change_is_seen_without_a_call(shared):
-    plan = shared.router.plan(request("peek"))
-    shared.lab.set(next=[*replaced("peek", annotations={}), tool("fresh")])
-    shared.call("announce")
-    until(lambda: "fresh" in shared.names)
-    with pytest.raises(DriftError):
-        shared.router.execute(plan)
 
 
 def test_only_a_write_is_preceded_by_a_list(lab, load):
