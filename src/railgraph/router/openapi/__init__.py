@@ -1,0 +1,1 @@
+"""Turns an OpenAPI document into operations that the gate can call."""
