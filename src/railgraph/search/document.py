@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
 K = TypeVar("K", bound=Hashable)
@@ -31,3 +31,9 @@ class Hit(Generic[K]):
     """The document is a plausible answer to the query."""
     is_asked_for: bool = False
     """The query asks for what the document does, and does not merely mention its subject."""
+    is_named: bool = False
+    """The query has every word of its name, apart from the verb."""
+    shared: frozenset[str] = field(default=frozenset(), repr=False)
+    """The query's topics that are in its name or text."""
+    gist: frozenset[str] = field(default=frozenset(), repr=False)
+    """The terms of its text, by which near-identical documents are recognised."""

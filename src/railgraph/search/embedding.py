@@ -34,7 +34,7 @@ def embedder_of(given: EmbedderLike) -> Embedder:
             from railgraph.search import local
 
             local.require_extra()
-            return Embedder(local.embed_cached, local.embed, local.legibility)
+            return Embedder(local.embed_cached, local.embed_queries, local.legibility)
     elif isinstance(given, type):
         raise ConfigError(f"`embedder` is the class `{given.__name__}`: pass an instance of it")
     elif isinstance(given, Embeddings):

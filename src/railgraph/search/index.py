@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import TYPE_CHECKING, Generic
 
 from railgraph.core.errors import InputError
 from railgraph.search import fit
+from railgraph.search.clarity import is_clear
 from railgraph.search.document import Document, Hit, K
 from railgraph.search.embedding import EmbedderLike, embedder_of
 from railgraph.search.intent import asks_for
-from railgraph.search.lexical import Entry, Lexicon, entry_of, query_of
+from railgraph.search.lexical import Entry, Lexicon, Query, entry_of, query_of
 from railgraph.search.postings import Scores
 
 if TYPE_CHECKING:
@@ -26,9 +27,6 @@ MAX_QUERY = 10_000
 _WORDS = 0.15
 """What a rare shared word is worth in closeness of meaning. Scores are added as they are: scaled
 to the best one, or reduced to ranks, a single chance word would count as much as a full match."""
-
-# The share of the best score from which a hit is a rival, if the query asks for it too or not.
-_RIVAL, _TIE = 0.85, 0.95
 
 
 class Index(Generic[K]):
@@ -96,8 +94,7 @@ class Index(Generic[K]):
             evidence = fit.by_words(asked, entry, relatives)
             if closeness is not None:
                 evidence += trust * fit.by_meaning(float(closeness[row]))
-            is_asked_for = asks_for(asked.intent, entry.purpose, entry.said, entry.weights)
-            hits.append(Hit(key, float(scores[row]), evidence >= 1, is_asked_for))
+            hits.append(_hit(key, float(scores[row]), evidence >= 1, asked, entry))
         return hits
 
     def _renumber(self) -> None:
@@ -110,12 +107,16 @@ class Index(Generic[K]):
             self._lexicon.add(row, entry)
 
 
-def is_clear(hits: Sequence[Hit[K]]) -> bool:
-    """Whether the first of the hits is sure enough to run a write on."""
-    if not hits or not (hits[0].fits and hits[0].is_asked_for):
-        return False
-    best = hits[0].score
-    return all(hit.score < best * (_RIVAL if hit.is_asked_for else _TIE) for hit in hits[1:])
+def _hit(key: K, score: float, fits: bool, query: Query, entry: Entry) -> Hit[K]:
+    return Hit(
+        key,
+        score,
+        fits,
+        is_asked_for=asks_for(query.intent, entry.purpose, entry.said, entry.weights),
+        is_named=entry.purpose.subject <= query.intent.terms,
+        shared=entry.said.intersection(query.topics),
+        gist=entry.gist,
+    )
 
 
 def _best_first(scores: Scores, k: int) -> Iterator[int]:

@@ -73,14 +73,18 @@ class Intent:
     commands: tuple[Command, ...]
     actions: frozenset[str]
     """The known actions of the commands. A question that has none asks to read."""
+    terms: frozenset[str]
     particles: frozenset[str]
 
 
 def purpose_of(name: Sequence[str], text: str) -> Purpose:
-    sentence = words_of(_SENTENCE_END.split(text[:200].strip(), 1)[0])
+    name = _joined(name)
+    sentence = _joined(words_of(_SENTENCE_END.split(text[:200].strip(), 1)[0]))
     # In `order_delete` and `deleteOrder` alike, the generic verb is the real one.
     known = sorted((word for word in name if word in VERBS), key=lambda w: VERBS[w] not in GENERIC)
     verbs = known if "and" in name or "or" in name else known[:1]
+    if verbs and VERBS[verbs[0]] == "read" and name[0] in VERBS:  # `mark_as_read`
+        verbs = [*verbs, name[0]]
     actions = {VERBS[verb] for verb in verbs}
     opener = terms_of(sentence[:1])[:1]
     # "Order details" is a heading, and the name knows better.
@@ -111,7 +115,12 @@ def intent_of(query: str, words: Sequence[str]) -> Intent:
     actions = {command.action for command in commands} & ACTIONS
     if not actions and not _QUESTIONS.isdisjoint(words[:1]):
         actions = {"read"}
-    return Intent(tuple(commands), frozenset(actions), frozenset(_OPPOSITES.keys() & words))
+    return Intent(
+        tuple(commands),
+        frozenset(actions),
+        frozenset(terms_of(words)),
+        frozenset(_OPPOSITES.keys() & words),
+    )
 
 
 def asks_for(intent: Intent, purpose: Purpose, said: Container[str], known: Container[str]) -> bool:
@@ -119,9 +128,11 @@ def asks_for(intent: Intent, purpose: Purpose, said: Container[str], known: Cont
     if any(_OPPOSITES[word] in intent.particles for word in purpose.particles - intent.particles):
         return False
     if purpose.actions and purpose.actions <= HARMLESS:
-        return not intent.actions or not intent.actions.isdisjoint(HARMLESS | purpose.actions)
+        # A question or a bare subject asks for a look-up as well as a command does.
+        is_about_it = not purpose.subject or not purpose.subject.isdisjoint(intent.terms)
+        return is_about_it and (not intent.actions or not intent.actions.isdisjoint(HARMLESS))
     for command in intent.commands:
-        if command.action not in (purpose.actions or purpose.openers):
+        if command.action not in (purpose.actions - HARMLESS or purpose.openers):
             continue
         # "Change the name of the pet" updates a pet, but "remove the name" does not delete one.
         targets = known if command.action == "update" else said
@@ -136,7 +147,7 @@ def asks_for(intent: Intent, purpose: Purpose, said: Container[str], known: Cont
 
 def _commands(sentence: str) -> Iterator[Command]:
     for clause in _CLAUSE_END.split(sentence):
-        words = list(dropwhile(_LEAD_IN.__contains__, words_of(clause)))
+        words = list(dropwhile(_LEAD_IN.__contains__, _joined(words_of(clause))))
         if not words:
             continue
         verb, rest = words[0], words[1:]
@@ -151,6 +162,12 @@ def _commands(sentence: str) -> Iterator[Command]:
                 yield Command(VERBS.get(verb) or stem(verb), tuple(terms_of(phrase)))
         if not _NEGATIONS.isdisjoint(rest):
             return
+
+
+def _joined(words: Sequence[str]) -> list[str]:
+    """With a leading "log out" or "check in" as one verb."""
+    verb = "".join(words[:2])
+    return [verb, *words[2:]] if verb in VERBS else list(words)
 
 
 def _forbidden(words: Sequence[str]) -> set[str]:

@@ -11,7 +11,7 @@ from railgraph.search.document import Document
 from railgraph.search.intent import Intent, Purpose, intent_of, purpose_of
 from railgraph.search.postings import Postings, Scores
 from railgraph.search.terms import terms_of, words_of
-from railgraph.search.verbs import STEMS, is_generic, without_unspaced_verbs
+from railgraph.search.verbs import STEMS, SYNONYMS, is_generic, without_unspaced_verbs
 
 # Each field's weight and usual number of terms. BM25 takes the latter from the collection; with
 # constants a document's weights never change, and the rankings are as good.
@@ -34,7 +34,7 @@ _VERB = 0.5
 _FADE = 0.02
 """A request tends to say what it wants first, and then the particulars."""
 
-_NAME_COVERED = 0.25
+_NAME_COVERED = 0.1
 _SAME_FORM = 0.2
 _SAME_ACTION = 0.2
 _UNASKED_CHANGE = 0.2
@@ -52,6 +52,8 @@ class Entry:
     the `@action`, or does not mention the `!action`."""
     said: frozenset[str]
     """The terms of its name and text."""
+    gist: frozenset[str]
+    """The terms of its text, apart from verbs."""
     purpose: Purpose
     size: int
     """The number of different terms."""
@@ -83,7 +85,8 @@ def entry_of(document: Document) -> Entry:
     purpose = purpose_of(words["name"], document.text)
     weights = {term: count / (count + _K1) for term, count in counts.items()}
     size = sum(" " not in term for term in weights)
-    return Entry(weights, _boosts(words["name"], purpose), frozenset(said), purpose, size)
+    gist = frozenset(terms_of(words["text"])).difference(STEMS)
+    return Entry(weights, _boosts(words["name"], purpose), frozenset(said), gist, purpose, size)
 
 
 def query_of(text: str) -> Query:
@@ -135,7 +138,9 @@ class Lexicon:
         factors = {pair: _PAIR * self._rarity(pair) for pair in _pairs(query.terms)}
         for place, term in enumerate(dict.fromkeys(query.terms)):
             fade, rarity = 1 / (1 + _FADE * place), self._rarity(term)
-            factors[term] = fade * rarity * (_VERB if is_generic(term) else 1)
+            if is_generic(term):  # "remove" is no rarer than "delete" for being used less
+                rarity = _VERB * self._rarity(*SYNONYMS[STEMS[term]])
+            factors[term] = fade * rarity
             for other in self.relatives(term):
                 factors.setdefault(other, fade * _RELATIVE * min(rarity, self._rarity(other)))
         return self._weights.scores(factors, size)
@@ -148,8 +153,9 @@ class Lexicon:
         marks += [f"!{action}" for action in _CHANGES if action not in mentioned]
         return 1 + self._boosts.scores(dict.fromkeys(marks, 1.0), size)
 
-    def _rarity(self, term: str) -> float:
-        count = max(self._weights.count(term), 1)
+    def _rarity(self, *terms: str) -> float:
+        """Of the commonest of the terms."""
+        count = max(1, *map(self._weights.count, terms))
         return math.log((self._count + 1) / (count + 0.5)) / math.log((self._count + 1) / 1.5)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from railgraph.core.errors import ConfigError, reason_of
 from railgraph.core.secrets import redact
 from railgraph.search import cache
-from railgraph.search.terms import folded
+from railgraph.search.terms import STOP_WORDS, folded, words_of
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 _WIDTH = 384
@@ -58,6 +58,16 @@ def embed(texts: list[str]) -> Any:
     if order:
         vectors[order] = list(load()[0].embed([legible[at] for at in order], batch_size=16))
     return vectors
+
+
+def embed_queries(queries: list[str]) -> Any:
+    """Each query with its bare content words added, so that politeness and figures weigh less."""
+    bare = [
+        " ".join(word for word in words_of(query) if word not in STOP_WORDS and not word.isdigit())
+        for query in queries
+    ]
+    vectors = embed(queries + bare)
+    return vectors[: len(queries)] + vectors[len(queries) :]
 
 
 def embed_cached(texts: list[str]) -> Any:

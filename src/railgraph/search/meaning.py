@@ -17,8 +17,8 @@ from railgraph.search.terms import spaced
 
 Vectors: TypeAlias = NDArray[np.float32]
 
-_BATCH = 256
-_MAX_TEXT, _MAX_KEYWORDS = 600, 300
+_BATCH = 128
+_MAX_TEXT, _MAX_KEYWORDS, _MAX_DETAILS = 600, 300, 600
 
 # Some models give unrelated texts a cosine of 0, and some 0.7. These texts are about nothing that
 # anyone asks of a tool, so they show where a model's scale begins.
@@ -34,14 +34,17 @@ class Meanings:
 
     def __init__(self, embedder: Embedder) -> None:
         self.embedder = embedder
-        self._waiting: dict[int, str] = {}
+        self._waiting: dict[int, list[str]] = {}
         self._vectors: Vectors = np.zeros((0, 0), np.float32)
         self._unrelated: Vectors | None = None
 
     def put(self, row: int, document: Document) -> None:
         text = f"{spaced(document.name)}: {document.text}"[:_MAX_TEXT]
         keywords = ", ".join(map(spaced, document.keywords[:_MAX_KEYWORDS].split(",")))
-        self._waiting[row] = f"{text} {keywords}".strip()
+        # The mean of a terse and a full telling ranks better than either.
+        terse = f"{text} {keywords}".strip()
+        full = [f"{terse} {document.details[:_MAX_DETAILS]}"] if document.details else []
+        self._waiting[row] = [terse, *full]
 
     def remove(self, row: int) -> None:
         self._waiting.pop(row, None)
@@ -68,16 +71,19 @@ class Meanings:
             self._vectors = np.pad(self._vectors, [(0, max(short, size // 2)), (0, 0)])
         waiting = list(self._waiting)
         for start in range(0, len(waiting), _BATCH):
-            rows = waiting[start : start + _BATCH]
-            texts = [self._waiting[row] for row in rows]
-            self._vectors[rows] = _embedded(self.embedder.documents, texts, len(query))
-            for row in rows:
-                del self._waiting[row]
+            self._embed(waiting[start : start + _BATCH])
         # Unlike `@`, this gives equal rows exactly equal sums, so ties stay ties.
         cosines = np.einsum("ij,j->i", self._vectors[:size], query).astype(np.float64)
         floor = max(float((self._unrelated @ query).mean()), 0)
         closeness: Scores = np.maximum(cosines - floor, 0) / max(1 - floor, 0.01)
         return closeness
+
+    def _embed(self, rows: list[int]) -> None:
+        """If the embedder fails, the rows still wait, and the next search tries again."""
+        texts = [text for row in rows for text in self._waiting[row]]
+        vectors = iter(_embedded(self.embedder.documents, texts, self._vectors.shape[1]))
+        sums = [sum(next(vectors) for _ in self._waiting.pop(row)) for row in rows]
+        self._vectors[rows] = _units(np.array(sums))
 
 
 def _embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 0) -> Vectors:
@@ -97,6 +103,10 @@ def _embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 
     if not np.isfinite(vectors).all():
         raise ConfigError("the embedder gave a vector with NaN or an infinity in it")
     _check_width(vectors.shape[1], width or vectors.shape[1])
+    return _units(vectors)
+
+
+def _units(vectors: NDArray[Any]) -> Vectors:
     lengths = np.hypot.reduce(vectors, axis=1, keepdims=True, initial=0)
     units: Vectors = (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
     return units

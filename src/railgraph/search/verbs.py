@@ -17,16 +17,18 @@ _SYNONYMS = """
     calculate compute
     buy purchase order
     book reserve
+    login signin
+    logout signout
     save store write
     restore recover
     enable activate
     disable deactivate
 """
 _OTHERS = """
-    accept append apply approve archive assign attach ban block charge clear close commit convert
-    copy count deploy download export follow forward grant import install invite lock login logout
-    mark merge move notify open pause pay play publish purge push refund reject replace reply reset
-    restart resume revoke schedule send share submit subscribe sync transfer translate turn
+    accept append apply approve archive assign attach ban block charge checkin checkout clear close
+    commit convert copy count deploy download export follow forward grant import install invite
+    lock mark merge move notify open pause pay play publish purge push refund reject replace reply
+    reset restart resume revoke schedule send share submit subscribe sync transfer translate turn
     unassign unfollow uninstall unlock unsubscribe upload upsert withdraw
 """
 _EAST_ASIAN = {
@@ -45,12 +47,13 @@ VERBS = {
 }
 """The action of each verb in its plain form."""
 STEMS = {stem(verb): action for verb, action in VERBS.items()}
+SYNONYMS = {action: [s for s in STEMS if STEMS[s] == action] for action in VERBS.values()}
 ACTIONS = frozenset(VERBS.values())
 _UNSPACED = {verb: action for action, verbs in _EAST_ASIAN.items() for verb in verbs.split()}
 
 GENERIC = frozenset({"read", "create", "update", "delete"})
 """Actions that apply to anything, and so say nothing about the subject."""
-HARMLESS = frozenset({"read", "calculate", "convert", "count", "download", "translate"})
+HARMLESS = frozenset({"read", "calculate"})
 
 _UNSPACED_VERB = re.compile("|".join(_UNSPACED))
 
