@@ -128,7 +128,7 @@ def freeze_before_paying(shop):
 
     @sa.event.listens_for(sa.Engine, "after_cursor_execute")
     def executed(connection, cursor, statement, parameters, *details):
-        if "timed_out" in repr(parameters) and not shop.noted("frozen"):
+        if "unanswered" in repr(parameters) and not shop.noted("frozen"):
             shop.note("frozen")
             freeze(shop)
 

@@ -85,7 +85,7 @@ def fail_one_write(shop, table, text, *, after):
         ("railgraph_checkpoints", "seal:", "<<tape>>"),  # within a `try` of a forward()
         ("railgraph_writes", "seal:", "<<tape>>"),
         ("railgraph_checkpoints", "item:", ""),  # within Each(on_error="collect")
-        ("railgraph_journal", "timed_out", ""),  # the entry that comes before a write
+        ("railgraph_journal", "unanswered", ""),  # the entry that comes before a write
     ],
 )
 def test_nothing_swallows_a_failed_write(nursery, tmp_path, ended_well, table, text, after):

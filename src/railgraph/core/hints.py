@@ -24,10 +24,27 @@ Hint: TypeAlias = Any
 
 Namespace: TypeAlias = Mapping[str, Any]
 
+_TYPING = ("typing", "types", "typing_extensions")
+
 NoneType = type(None)
 get_origin: Callable[[Hint], Any] = typing.get_origin  # its overloads misread an `Any`
 _ALIASES = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", ()))
 _QUALIFIERS = (Annotated, typing.Required, typing.NotRequired, typing_extensions.ReadOnly)
+
+
+def local_types(frame: types.FrameType) -> Namespace:
+    """The types that are local to a function, or to those around it."""
+    names: dict[str, Any] = {}
+    # A postponed annotation may name a class of an enclosing function, which is gone by the
+    # time that the annotation is read.
+    outer: types.FrameType | None = frame
+    while outer and outer.f_globals is frame.f_globals and outer.f_code.co_name != "<module>":
+        if outer is frame or frame.f_code.co_qualname.startswith(outer.f_code.co_qualname):
+            for name, value in outer.f_locals.items():
+                if isinstance(value, type) or type(value).__module__ in _TYPING:
+                    names.setdefault(name, value)
+        outer = outer.f_back
+    return names
 
 
 def evaluate(hint: Hint, scope: dict[str, Any], names: Namespace | None = None) -> Hint:

@@ -6,8 +6,9 @@ import itertools
 import linecache
 import os
 import re
+import traceback
 import types
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 _SUFFIXES = ("_API_KEY", "_TOKEN", "_SECRET", "_ACCESS_KEY")
@@ -25,6 +26,22 @@ def redact(text: str, secrets: Iterable[str] = ()) -> str:
         if len(secret) >= SHORTEST:
             text = text.replace(secret, "[redacted]")
     return text
+
+
+def unless_it_leaks(error: BaseException, secrets: Iterable[str]) -> BaseException | None:
+    """`error`, to be a cause. A server may quote the key it rejects, and tracebacks show causes."""
+    shown = "".join(
+        line for link in _chain(error) for line in traceback.format_exception_only(link)
+    )
+    return error if redact(shown, secrets) == shown else None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 def secrets_in(named: Mapping[Any, object], depth: int = 3) -> list[str]:

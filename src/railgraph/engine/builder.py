@@ -40,7 +40,7 @@ from railgraph.ir.flow import blocks
 from railgraph.ir.order import upstream
 from railgraph.models import clients
 from railgraph.models.resolve import Models
-from railgraph.tools import gate
+from railgraph.tools import editing
 
 
 @dataclass(frozen=True, slots=True)
@@ -186,7 +186,7 @@ class _WorkMaker:
                     f"`{self._step.name}` lists tools, but `{model.name}` cannot call any: it has "
                     "no `bind_tools`"
                 )
-            shop.editors.update(gate.editors(shop.within, think.tools))
+            shop.editors.update(editing.editors(shop.within, think.tools))
             return calls.agent_work(think, model, self._step.names, shop.within, shop.settings)
         return calls.think_work(think, model, self._step.names)
 

@@ -25,6 +25,7 @@ from railgraph.models.agent import act
 from railgraph.models.call import ask
 from railgraph.models.resolve import Model
 from railgraph.tools.gate import Gate
+from railgraph.tools.toolbox import Toolbox
 
 Values = Mapping[str, Any]
 Work = Callable[[Site, Values], Coroutine[Any, Any, Any]]
@@ -116,7 +117,7 @@ def agent_work(think: Think, model: Model, names: Namespace, name: str, limits: 
     output = Contract(think.output, names)
 
     async def work(site: Site, values: Values) -> Any:
-        gate = Gate(name, think.tools, site, limits)
+        gate = Gate(name, Toolbox(think.tools), site, limits)
         with blamed(site), unshared(site):
             return await act(model, _render(think, values), output, site, gate, limits.max_turns)
 

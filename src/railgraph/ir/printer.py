@@ -100,7 +100,7 @@ def _describe(body: Body) -> str:
 
 
 def _tool(tool: ToolSpec) -> str:
-    facts: list[str] = [tool.effect or "write"]
+    facts: list[str] = ["router" if tool.catalogue else tool.effect or "write"]
     facts += [] if tool.budget is None else [f"budget {tool.budget}"]
     facts += ["approval"] * bool(tool.approvals) + ["idempotent"] * tool.idempotent
     return f"{tool.name} ({', '.join(facts)})"

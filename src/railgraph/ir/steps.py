@@ -292,7 +292,7 @@ def may_pause(program: Program) -> bool:
     tools = (tool for body in bodies if isinstance(body, Think) for tool in body.tools)
     return (
         any(isinstance(body, Review) for body in bodies)
-        or any(tool.approvals or tool.writes for tool in tools)
+        or any(t.catalogue.may_pause if t.catalogue else t.approvals or t.writes for t in tools)
         or any(map(_names_interrupt, functions))
     )
 

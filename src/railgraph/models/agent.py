@@ -35,9 +35,9 @@ async def act(
     dialogue, opening = Dialogue(model, caller), _opening(model, prompt, output)
     messages: list[BaseMessage] = [opening]
     turns, idle = 0, list[int]()
-    while turns < max_turns + gate.budgets + len(idle):
+    while turns < max_turns + gate.tools.budgets + len(idle):
         # The last repair goes without tools, so that the provider can enforce the type.
-        tools = gate.offered if dialogue.repairs < REPAIRS else []
+        tools = gate.tools.offered if dialogue.repairs < REPAIRS else []
         request = structured.request_with(model, output, tools)
         try:
             reply, results = await take_turn(dialogue, request, messages, gate)
@@ -58,7 +58,7 @@ async def act(
         is_idle = all(one.status in refused for one in results)
         turns, idle = turns + 1, [*idle, dialogue.number] if is_idle else []
         if len(idle) == _IDLE_UNTIL_CLOSED:
-            gate.close()
+            gate.tools.close()
         elif len(idle) == _IDLE_UNTIL_FAILED:
             await dialogue.give_up(idle)
             message = f"`{model.name}` gave no answer, and went on calling tools that were spent"

@@ -9,7 +9,6 @@ from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
 
-from railgraph.core import hints
 from railgraph.core.contracts import Contract, MismatchError
 from railgraph.core.drivers import DeadlineError, Driver, TaskDriver
 from railgraph.core.errors import InvalidReplyError, ProviderError, RailgraphError
@@ -104,7 +103,7 @@ class Dialogue:
         if self.repairs > REPAIRS:
             await self.give_up(self._invalid)
             raise InvalidReplyError(
-                f"`{model.name}` gave no valid `{hints.show(form.output.hint)}` "
+                f"`{model.name}` gave no valid {form.output.name} "
                 f"after {REPAIRS} repairs: {problem}",
                 model.redact(text),
             )

@@ -8,7 +8,8 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolCall, ToolMessage
 
-from railgraph.models.schemas import Schema, record
+from railgraph.models.schemas import record
+from railgraph.tools.schemas import Schema
 
 _ROLES = {"human": "user", "ai": "assistant", "system": "system"}
 _ANSWER = "answer"

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-import traceback
-from collections.abc import Iterator
 
 from railgraph.core import waits
 from railgraph.core.drivers import DeadlineError
 from railgraph.core.errors import ProviderError
+from railgraph.core.secrets import unless_it_leaks
 from railgraph.models.model import Model
 
 _NETWORK_ERRORS = {"ConnectionError", "TimeoutError", "TransportError", "APIConnectionError"}
@@ -59,18 +58,5 @@ def give_up(error: Exception, model: Model, attempts: int) -> ProviderError:
     result = ProviderError(
         f"`{model.name}` failed{tries}: {describe(error, model)}", status_of(error)
     )
-    # A server may quote the key that it rejects, and a traceback prints every cause.
-    shown = "".join(
-        line for link in _chain(error) for line in traceback.format_exception_only(link)
-    )
-    if model.redact(shown) == shown:
-        result.__cause__ = error
+    result.__cause__ = unless_it_leaks(error, model.secrets)
     return result
-
-
-def _chain(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__

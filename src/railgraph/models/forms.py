@@ -9,7 +9,7 @@ from typing import Any
 from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.models import schemas
 from railgraph.models.extract import final_json, without_thinking
-from railgraph.models.schemas import Schema
+from railgraph.tools.schemas import Schema
 
 
 @dataclass(frozen=True, eq=False)

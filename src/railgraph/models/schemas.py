@@ -6,14 +6,12 @@ import json
 import re
 import sys
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 from pydantic_core import core_schema
 
 from railgraph.core.contracts import Contract
-from railgraph.tools.schemas import LeanGenerator
-
-Schema: TypeAlias = dict[str, Any]
+from railgraph.tools.schemas import LeanGenerator, Schema, SchemaContract
 
 KEYS = "x-keys"
 """The schema of a dict's keys. JSON Schema itself knows only keys that are strings."""
@@ -70,6 +68,8 @@ class _Generator(LeanGenerator):
 
 def schema_of(output: Contract) -> Schema:
     """The whole schema of a type, with a root that is no mere reference."""
+    if isinstance(output, SchemaContract):
+        return output.schema
     schema = output.adapter.json_schema(schema_generator=_Generator)
     return resolved(schema, schema)
 

@@ -17,7 +17,8 @@ from railgraph.core.contracts import Contract
 from railgraph.models import schemas
 from railgraph.models.forms import Form
 from railgraph.models.model import Model, Request
-from railgraph.models.schemas import InexpressibleError, Rules, Schema
+from railgraph.models.schemas import InexpressibleError, Rules
+from railgraph.tools.schemas import Schema
 from railgraph.tools.specs import ToolSpec
 
 _FORMATS = frozenset(

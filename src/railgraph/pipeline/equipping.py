@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -21,12 +20,12 @@ from railgraph.pipeline.nodes import Node
 from railgraph.pipeline.parts import Part
 from railgraph.pipeline.scope import Scope
 from railgraph.pipeline.signatures import read_signature
-from railgraph.tools.declaring import Check, Tool, flaws_in
+from railgraph.tools.declaring import CALLABLE_NAME, Check, Tool, ToolSource, flaws_in, name_of
 from railgraph.tools.functions import function_tool
 from railgraph.tools.langchain import is_langchain_tool, langchain_tool
-from railgraph.tools.specs import ToolSpec
+from railgraph.tools.specs import Terms, ToolSpec
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_PER_TOOL = ("config", "effect", "idempotent")
 
 
 class OpenCheck(ABC):
@@ -42,17 +41,22 @@ class OpenCheck(ABC):
 
 def equip(draft: Draft, node: Node[Any]) -> tuple[ToolSpec, ...]:
     """The node's tools. The resources that they take become wants of the draft."""
-    scope, specs, names = draft.scope, [], set()
-    for given in node.tools if isinstance(node.tools, list | tuple) else ():
+    scope, specs, names = draft.scope, list[ToolSpec](), set()
+    tools = node.tools if isinstance(node.tools, list | tuple) else ()
+    taken = frozenset(map(name_of, tools))
+    for given in tools:
         tool = given if isinstance(given, Tool) else Tool(given)
         at = tool._source if tool is given else node._source.keyword("tools")
         lead = f"the tool `{tool.name}` of `{scope.node}`"
         if tool.name in names:
             scope.report(at, "bad-tool", f"{lead} is listed twice", "list it once, or rename one.")
-        elif not _NAME.fullmatch(tool.name):
+        elif not CALLABLE_NAME.fullmatch(tool.name):
             hint = "providers allow up to 64 letters, digits, `_` and `-`."
             scope.report(at, "bad-tool", f"{lead} has a name that a model cannot call", hint)
-        elif spec := _spec(scope, tool, node.mode, at, lead):
+        elif spec := _spec(scope, tool, node.mode, taken, at, lead):
+            if spec.catalogue and any(one.catalogue for one in specs):
+                hint = "add all the sources to one router."
+                scope.report(at, "bad-tool", f"{lead} is its second router", hint)
             specs.append(_for_mode(scope, spec, node.mode, at))
             for one in spec.resources:
                 param = Param(f"{tool.name}.{one.name}", one.hint, at, one.default)
@@ -74,7 +78,9 @@ def _for_mode(scope: Scope, spec: ToolSpec, mode: str, at: Source) -> ToolSpec:
     return replace(spec, effect=spec.effect or ("read" if mode == "agent" else "write"))
 
 
-def _spec(scope: Scope, tool: Tool, mode: str, at: Source, lead: str) -> ToolSpec | None:
+def _spec(
+    scope: Scope, tool: Tool, mode: str, taken: frozenset[str], at: Source, lead: str
+) -> ToolSpec | None:
     """What the node says of a tool can add to what was said where it is provided, not undo it."""
     named = _provided(scope, tool.name, at) if isinstance(tool.target, str) else tool.target
     provided, target = unwrapped(named)
@@ -84,6 +90,16 @@ def _spec(scope: Scope, tool: Tool, mode: str, at: Source, lead: str) -> ToolSpe
         scope.report(one._source.keyword(name), "bad-tool", f"{lead} has a bad `{name}`", rule)
     if flaws or (target is None and isinstance(tool.target, str)):
         return None
+    budget = min((one.budget for one in said if one.budget is not None), default=None)
+    timeout = min((one.timeout for one in said if one.timeout), default=None)
+    if isinstance(target, ToolSource):
+        for one, name in ((one, name) for one in said for name in _PER_TOOL if getattr(one, name)):
+            message = f"{lead} is a router, so it takes no `{name}`"
+            hint = "say that of each tool as you add it to the router."
+            scope.report(one._source.keyword(name), "bad-tool", message, hint)
+        policies, approvals = (tuple(_checks(scope, said, k, {})) for k in ("policy", "approval"))
+        terms = Terms(tool.name, taken, mode == "agent", policies, approvals, timeout)
+        return replace(target._search_tool(terms), budget=budget)
     config = {key: value for one in provided for key, value in (one.config or {}).items()}
     try:
         target, own = _code(target), tool.config or {}
@@ -107,11 +123,11 @@ def _spec(scope: Scope, tool: Tool, mode: str, at: Source, lead: str) -> ToolSpe
     return replace(
         spec,
         effect=next((e for e in ("destructive", "write", "read") if e in effects), None),
-        budget=min((one.budget for one in said if one.budget is not None), default=None),
+        budget=budget,
         policies=tuple(_checks(scope, said, "policy", arguments)),
         approvals=tuple(_checks(scope, said, "approval", arguments)),
         idempotent=any(one.idempotent for one in said),
-        timeout=min((one.timeout for one in said if one.timeout), default=None),
+        timeout=timeout,
         secrets=tuple(secrets_in(config)),
     )
 
@@ -150,7 +166,11 @@ def _provided(scope: Scope, name: str, at: Source) -> object:
         known = sealed.lent(scope.resources)
     else:
         held = scope.home.module.items()
-        known = {k: v for k, v in held if callable(v) or is_langchain_tool(v)}
+        known = {
+            k: v
+            for k, v in held
+            if callable(v) or is_langchain_tool(v) or isinstance(v, ToolSource)
+        }
         known = {**known, **scope.resources.functions, **scope.resources.tools}
     if name not in known:
         hint = f"pass it to compile(tools={{{name!r}: ...}})."

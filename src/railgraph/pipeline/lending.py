@@ -13,7 +13,7 @@ from railgraph.core.hints import Hint, Namespace
 from railgraph.core.names import listed
 from railgraph.ir.resources import Resources
 from railgraph.pipeline.scope import SealedHome
-from railgraph.tools.declaring import Tool
+from railgraph.tools.declaring import Tool, ToolSource
 from railgraph.tools.langchain import is_langchain_tool
 from railgraph.tools.schemas import validator_of
 from railgraph.tools.specs import KEY, ToolSpec
@@ -53,7 +53,7 @@ class SpecHome(SealedHome):
 
 
 def is_tool(given: object) -> bool:
-    return isinstance(given, Tool) or is_langchain_tool(given)
+    return isinstance(given, Tool | ToolSource) or is_langchain_tool(given)
 
 
 def _has_checks(tool: Tool) -> bool:

@@ -13,7 +13,7 @@ from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.drivers import ThreadDriver, finish
 from railgraph.core.errors import ConfigError
 from railgraph.core.handles import Handle
-from railgraph.core.hints import Namespace
+from railgraph.core.hints import Namespace, local_types
 from railgraph.core.source import Source
 from railgraph.ir.resources import Resources
 from railgraph.ir.steps import Program
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 T_co = TypeVar("T_co", covariant=True)
 F = TypeVar("F")
 
-_TYPING = ("typing", "types", "typing_extensions")
-
 
 @dataclass(frozen=True, slots=True)
 class Home:
@@ -37,17 +35,7 @@ class Home:
 
     @classmethod
     def of_frame(cls, frame: FrameType) -> Home:
-        names: dict[str, Any] = {}
-        # A postponed annotation may name a class of an enclosing function, which is gone by the
-        # time that the annotation is read.
-        outer: FrameType | None = frame
-        while outer and outer.f_globals is frame.f_globals and outer.f_code.co_name != "<module>":
-            if outer is frame or frame.f_code.co_qualname.startswith(outer.f_code.co_qualname):
-                for name, value in outer.f_locals.items():
-                    if isinstance(value, type) or type(value).__module__ in _TYPING:
-                        names.setdefault(name, value)
-            outer = outer.f_back
-        return cls(frame.f_globals, names)
+        return cls(frame.f_globals, local_types(frame))
 
     @property
     def folder(self) -> Path:

@@ -12,8 +12,8 @@ from fractions import Fraction
 from typing import Any
 
 from railgraph.models import schemas
-from railgraph.models.schemas import Schema
 from railgraph.testing.patterns import matching
+from railgraph.tools.schemas import Schema
 
 _DEEPEST = 3  # how often a recursive type is entered before it is brought to an end
 _EPOCH = datetime.datetime(2024, 1, 1, tzinfo=datetime.UTC)

@@ -2,20 +2,35 @@
 
 from __future__ import annotations
 
+import re
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, get_args
 
 from railgraph.core.contracts import brief
 from railgraph.core.source import Source
+
+if TYPE_CHECKING:
+    from railgraph.tools.specs import Terms, ToolSpec
+
+CALLABLE_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+"""What providers allow as the name of a tool."""
 
 ToolEffect = Literal["read", "write", "destructive"]
 Check: TypeAlias = Callable[[dict[str, Any]], object]
 """Gets the arguments of a call, each of its type."""
 
 
+class ToolSource(ABC):
+    """Has more tools than a model can be shown, so it gives the model a search for them."""
+
+    @abstractmethod
+    def _search_tool(self, terms: Terms) -> ToolSpec: ...
+
+
 class Tool:
-    """A tool that a model may call: a function, a LangChain tool, or the name of one.
+    """A tool that a model may call: a function, a LangChain tool, a router, or the name of one.
 
     `budget` is the most calls in one run of a node. `config` goes to the tool, and the model never
     sees it. `approval` is `True`, or says of the arguments whether a person must approve the call.
@@ -53,6 +68,8 @@ class Tool:
 def name_of(target: object) -> str:
     if isinstance(target, str):
         return target
+    if isinstance(target, ToolSource):
+        return "search_tools"
     inner = getattr(target, "func", target)
     names = (getattr(target, "name", None), getattr(inner, "__name__", None))
     return next((name for name in names if isinstance(name, str)), type(target).__name__)

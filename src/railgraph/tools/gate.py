@@ -1,7 +1,7 @@
 """The one tool gate.
 
-A call is checked against the allow-list, its argument schema, the policy, approval and the budget.
-It is then invoked with a timeout, its output is checked, and it is recorded.
+A call is checked against the allow-list, its argument schema, the policy, approval, the budget and
+drift. It is then invoked with a timeout, its output is checked, and it is recorded.
 """
 
 from __future__ import annotations
@@ -10,25 +10,26 @@ import functools
 import itertools
 import json
 import time
-from collections import Counter
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Protocol
 
-from railgraph.core import hints
+from railgraph.core import waits
 from railgraph.core.answers import Answer, Approve, Edit, Question, Reject
 from railgraph.core.contracts import MismatchError, brief, checked
 from railgraph.core.drivers import DeadlineError, Driver, awaited
-from railgraph.core.errors import OutputError, reason_of
+from railgraph.core.errors import OutputError, ToolError, reason_of
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
 from railgraph.core.names import suggest
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
-from railgraph.core.values import as_text, isolated, jsonable, within
+from railgraph.core.values import as_text, isolated
 from railgraph.tools.declaring import Check
+from railgraph.tools.editing import editor_name
 from railgraph.tools.records import CallStatus, Request, ToolCall
-from railgraph.tools.specs import Arguments, Invocation, ToolSpec
+from railgraph.tools.specs import Arguments, Found, Invocation, Returned, ToolSpec
+from railgraph.tools.toolbox import Toolbox
 
 _IN_DOUBT = (
     "Did this call happen? Approve if it did, or Edit to give its result too. Reject if it did not."
@@ -65,31 +66,8 @@ class Host(Journaled, Protocol):
     async def record(self, slot: str, call: ToolCall) -> None: ...
 
 
-def editors(name: str, tools: Iterable[ToolSpec]) -> dict[str, Callable[[Any], Any]]:
-    """What checks an `Edit` of each question that the gate with this name may ask."""
-
-    def arguments(tool: ToolSpec, value: Any) -> Any:
-        parsed = _parsed(tool, given := jsonable(value))
-        for name, held in value.items() if isinstance(value, dict) else ():
-            has_record = any(hints.is_record(type(one)) for one in within([held]))
-            if has_record and jsonable(parsed.get(name)) != given[name]:
-                raise MismatchError(
-                    f"{name}: its validators would change it again; give plain JSON"
-                )
-        return given
-
-    def result(tool: ToolSpec, value: Any) -> Any:
-        return as_text(tool.output.edit(value) if tool.output else value)
-
-    return {
-        f"{name} {kind} {tool.name}": functools.partial(edit, tool)
-        for tool in tools
-        for kind, edit in (("approval", arguments), ("in_doubt", result))
-    }
-
-
 @dataclass(slots=True)
-class _Call:
+class Call:
     """On its way through the gate. It ends with an `outcome`, or stops at a `question`."""
 
     request: Request
@@ -101,6 +79,11 @@ class _Call:
     question: Question | None = None
     outcome: ToolCall | None = None
     is_recorded: bool = False
+    found: Sequence[Found] = ()
+    value: Any = ABSENT
+    """What the tool returned, even if that was not valid."""
+    cause: Exception | None = None
+    started: float | None = None
 
     def slot(self, part: str) -> str:
         return f"call {self.turn}.{self.index} {part}"
@@ -113,27 +96,21 @@ class _Call:
 class Gate:
     """Serves one conversation. Replaying its turns from a journal restores its budgets."""
 
-    def __init__(self, name: str, tools: Sequence[ToolSpec], host: Host, limits: Settings) -> None:
+    def __init__(self, name: str, tools: Toolbox, host: Host, limits: Settings) -> None:
         self._name, self._host, self._limits = name, host, limits
-        self._tools = {tool.name: tool for tool in tools}
-        self._used = Counter[str]()
-        self._is_closed = False
+        self.tools = tools
 
-    @property
-    def offered(self) -> list[ToolSpec]:
-        return [tool for tool in self._tools.values() if not self._is_spent(tool)]
-
-    @property
-    def budgets(self) -> int:
-        return sum(tool.budget or 0 for tool in self._tools.values())
-
-    def close(self) -> None:
-        """Withdraw every tool."""
-        self._is_closed = True
+    async def make(self, request: Request) -> Call:
+        """One call for a program, which wants the value and not its text."""
+        call = Call(request, 0, 0, self.tools.get(request.name))
+        await self._admit(call)
+        if call.outcome is None and call.question is None and await self._invoke(call):
+            self._end(call, "ok", "")
+        return call
 
     async def run(self, turn: int, requests: Sequence[Request]) -> list[ToolCall]:
         """One result for each request, in order. A call waits for the questions before it."""
-        calls = [_Call(r, turn, n, self._tools.get(r.name)) for n, r in enumerate(requests)]
+        calls = [Call(r, turn, n, self.tools.get(r.name)) for n, r in enumerate(requests)]
         for call in calls:
             await self._admit(call)
         ready = itertools.takewhile(lambda call: call.question is None, calls)
@@ -143,38 +120,40 @@ class Gate:
                 if batch[0].question is not None:  # a write that timed out
                     self._pause(calls)
         self._pause(calls)
+        for call in calls:
+            if call.tool is not None and call.found:
+                self.tools.add(call.tool, call.found)
         return [call.outcome for call in calls if call.outcome is not None]
 
-    def _pause(self, calls: Sequence[_Call]) -> None:
+    def _pause(self, calls: Sequence[Call]) -> None:
         if questions := [call.question for call in calls if call.question is not None]:
             self._host.pause(questions)
 
-    def _is_spent(self, tool: ToolSpec) -> bool:
-        return self._is_closed or (tool.budget is not None and self._used[tool.name] >= tool.budget)
-
-    async def _admit(self, call: _Call) -> None:
+    async def _admit(self, call: Call) -> None:
         name, tool = call.request.name, call.tool
         if (kept := self._host.recall(call.slot("result"))) is not ABSENT:
             call.outcome, call.is_recorded = kept, True
+            if tool is not None and tool.catalogue and kept.status == "ok":
+                call.found = self._host.recall(call.slot("found"))
         elif tool is None:
-            hint = suggest(name[:64], [one.name for one in self.offered], "the tools are")
+            hint = suggest(name[:64], [one.name for one in self.tools.offered], "the tools are")
             self._end(call, "unknown_tool", f"there is no tool {brief(name, 64)}; {hint}")
         elif (begun := self._host.recall(call.slot("begun"))) is not ABSENT:
             self._follow_up(call, tool, begun)
-        elif (
-            await self._allows(call, tool)
-            and await self._is_approved(call, tool)
-            and self._is_spent(tool)
-        ):
-            text = f"the budget for `{name}` is spent, so it cannot be called again"
-            self._end(call, "over_budget", f"{text}. Go on with what you have.")
-        if call.question is None and (not call.outcome or call.outcome.status in ("ok", "error")):
-            self._used[name] += 1
+        elif await self._allows(call, tool) and await self._is_approved(call, tool):
+            if not self.tools.take(tool):
+                text = f"the budget for `{name}` is spent, so it cannot be called again"
+                self._end(call, "over_budget", f"{text}. Go on with what you have.")
+            return
+        has_run = not call.outcome or call.outcome.status in ("ok", "error")
+        if tool is not None and call.question is None and has_run:  # before the run was resumed
+            self.tools.count(tool, 1)
 
-    async def _allows(self, call: _Call, tool: ToolSpec) -> bool:
+    async def _allows(self, call: Call, tool: ToolSpec) -> bool:
         try:
-            call.arguments = _parsed(tool, call.request.arguments)
+            call.arguments = tool.parsed(call.request.arguments)
         except Exception as error:  # a validator may raise anything
+            call.cause = error
             problem = error if isinstance(error, MismatchError) else reason_of(error)
             self._end(call, "invalid", f"the arguments are not valid: {problem}")
             return False
@@ -185,12 +164,16 @@ class Gate:
                 self._end(call, "denied", f"the policy does not allow this call{why}")
         return call.outcome is None
 
-    async def _is_approved(self, call: _Call, tool: ToolSpec) -> bool:
+    async def _is_approved(self, call: Call, tool: ToolSpec) -> bool:
         slot = call.slot("approval")
         if self._host.recall(slot) is ABSENT:
             # Nobody is asked about a call that the budget is sure to refuse.
-            checks = () if self._is_spent(tool) else tool.approvals
+            checks = () if self.tools.is_spent(tool) else tool.approvals
             if not any([await self._verdict(call, check) for check in checks]) or call.outcome:
+                return call.outcome is None
+            if tool.approver is not None:
+                if await self._verdict(call, tool.approver) is not True and call.outcome is None:
+                    self._end(call, "rejected", "this call was not approved")
                 return call.outcome is None
             await self._host.keep(slot, True)
         match self._host.answer(slot):
@@ -206,17 +189,18 @@ class Gate:
                 self._ask(call, "approval", {}, call.request.arguments)
         return False
 
-    async def _verdict(self, call: _Call, check: Check) -> object:
+    async def _verdict(self, call: Call, check: Check) -> object:
         """A check that raises denies the call."""
         try:
             return await self._host.driver.call(
                 functools.partial(check, isolated(call.arguments or {}))
             )
         except Exception as error:
+            call.cause = error
             self._end(call, "denied", f"a check of this call failed: {reason_of(error)}")
             return False
 
-    def _follow_up(self, call: _Call, tool: ToolSpec, begun: Mapping[str, Any]) -> None:
+    def _follow_up(self, call: Call, tool: ToolSpec, begun: Mapping[str, Any]) -> None:
         """A write was begun, and nothing says how it ended."""
         call.request, call.note = replace(call.request, arguments=begun["given"]), begun["note"]
         match self._host.answer(call.slot("in_doubt")):
@@ -227,74 +211,127 @@ class Gate:
             case Reject(reason):
                 text = f"the call was interrupted, and did not happen{_because(reason)}"
                 self._end(call, "not_made", f"{text}. Make it again if it is still needed.")
-            case None if tool.idempotent and begun["idempotent"] and not begun["timed_out"]:
-                call.arguments = _parsed(tool, begun["given"])
+            case None if tool.idempotent and begun["idempotent"] and not begun["unanswered"]:
+                call.arguments = tool.parsed(begun["given"])
             case None:
-                self._doubt(call, "timed out" if begun["timed_out"] else "was interrupted")
+                self._doubt(call, begun["unanswered"] or "was interrupted")
 
-    def _doubt(self, call: _Call, why: str) -> None:
+    def _doubt(self, call: Call, why: str) -> None:
         about = {"question": f"The call {why}. {_IN_DOUBT}", "idempotency_key": self._key(call)}
         self._ask(call, "in_doubt", about, None)
 
-    def _ask(self, call: _Call, kind: Any, about: Mapping[str, str], value: object) -> None:
-        name = call.request.name
-        payload = {"tool": name, "arguments": call.request.arguments, **about}
-        editor = f"{self._name} {kind} {name}"
+    def _ask(self, call: Call, kind: Any, about: Mapping[str, str], value: object) -> None:
+        assert call.tool is not None
+        payload = {"tool": call.request.name, "arguments": call.request.arguments, **about}
+        editor = editor_name(self._name, kind, call.tool)
         call.question = Question(call.slot(kind), kind, payload, value, editor)
 
-    def _key(self, call: _Call) -> str:
+    def _key(self, call: Call) -> str:
         # Without a journal, the model may ask for something else at this place after a crash.
         asked = json.dumps([call.request.name, call.request.arguments], sort_keys=True)
         return self._host.key(call.slot(asked))
 
-    async def _at_once(self, batch: Sequence[_Call]) -> None:
+    async def _at_once(self, batch: Sequence[Call]) -> None:
         async def one(index: int) -> None:
-            if (call := batch[index]).outcome is None:
-                await self._invoke(call)
+            if (call := batch[index]).outcome is None and await self._invoke(call):
+                await self._tell(call)
             if call.outcome is not None and not call.is_recorded:
                 await self._host.record(call.slot("result"), call.outcome)
 
         await self._host.driver.gather(len(batch), one)
 
-    async def _invoke(self, call: _Call) -> None:
-        host, tool, given = self._host, call.tool, call.request.arguments
-        assert tool is not None and call.arguments is not None
-        limit, key = tool.timeout or self._limits.timeout, self._key(call)
+    async def _tell(self, call: Call) -> None:
+        """End a call that succeeded, with its value as a model reads it."""
+        if call.tool is not None and call.tool.catalogue:
+            await self._host.keep(call.slot("found"), call.found)
+        try:
+            self._end(call, "ok", as_text(call.value) or "(no output)")
+        except Exception as error:
+            if isinstance(call.value, bytes):
+                self._end(call, "ok", f"(binary data, {len(call.value):,} bytes)")
+            else:
+                self._end(call, "error", f"the call was made, but {reason_of(error)}")
+
+    async def _invoke(self, call: Call) -> bool:
+        """Whether the call has a valid value. If not, it has ended, or is in doubt."""
+        tool, unanswered = call.tool, ""
+        assert tool is not None
+        for attempts in itertools.count(1):
+            made = await self._attempt(call, tool)
+            if isinstance(made, Returned):
+                return self._accepts(call, made)
+            if isinstance(result := made, DeadlineError):
+                unanswered = "timed out"
+            elif isinstance(result, ToolError) and result.may_have_run:
+                unanswered = "got no answer"
+            elif isinstance(result, str) and self._host.recall(call.slot("begun")) is not ABSENT:
+                unanswered = unanswered or "was interrupted"
+            if attempts > self._limits.retries or (wait := _wait(tool, result, attempts)) is None:
+                break
+            await self._host.driver.sleep(wait)
+        call.cause = None if isinstance(result, str) else result
+        if tool.writes and unanswered:  # it may yet take effect
+            await self._host.keep(call.slot("begun"), _begun(call, tool, unanswered))
+            self._doubt(call, unanswered)
+        elif isinstance(result, str):
+            self.tools.count(tool, -1)
+            self._end(call, "changed", f"the call was not made, because {result}")
+        elif isinstance(result, DeadlineError):
+            self._end(call, "error", f"the call timed out after {self._timeout(tool):g} s")
+        else:
+            tries = f" (tried {attempts} times)" if attempts > 1 else ""
+            self._end(call, "error", f"{reason_of(result)}{tries}")
+        return False
+
+    async def _attempt(self, call: Call, tool: ToolSpec) -> Returned | Exception | str:
+        """Text says what has drifted."""
+        host, given, limit = self._host, call.request.arguments, self._timeout(tool)
+        assert call.arguments is not None
+        key = self._key(call)
         asked = Invocation(call.request.id, given, call.arguments, key, host.resources, limit)
         awork: Callable[[], Awaitable[Any]] | None
         awork = functools.partial(tool.ainvoke, asked) if tool.ainvoke else None
-        begun = {"given": given, "note": call.note, "timed_out": False}
-        begun["idempotent"] = tool.idempotent  # one that was made so since then had no key
         await host.driver.acquire(host.slots)
         try:
+            try:
+                if tool.drift and (change := await host.driver.block(tool.drift)):
+                    return change
+            except ToolError as error:
+                error.may_have_run = False
+                return error
             host.check_running()
             if tool.writes:
-                await host.keep(call.slot("begun"), begun)
-            started = time.perf_counter()
+                await host.keep(call.slot("begun"), _begun(call, tool, ""))
+            call.started = call.started or time.perf_counter()
             try:
                 value = await host.driver.within(limit, lambda: awaited(tool.invoke(asked)), awork)
-            except DeadlineError:
-                if tool.writes:  # it may yet take effect
-                    await host.keep(call.slot("begun"), begun | {"timed_out": True})
-                    return self._doubt(call, "timed out")
-                return self._end(call, "error", f"the call timed out after {limit:g} s", started)
+            except DeadlineError as error:
+                return error
             except Exception as error:
-                if type(error).__name__ == "GraphInterrupt":
+                if is_interrupt(error):
                     hint = "to pause before a call, write Tool(approval=True)"
                     raise OutputError(
                         f"the tool `{tool.name}` called interrupt(); {hint}"
                     ) from None
                 await host.confirm_failure()
-                return self._end(call, "error", reason_of(error), started)
+                return error
         finally:
             host.slots.release()
-        try:
-            text = as_text(checked(value, tool.output, "it") if tool.output else value)
-        except Exception as error:
-            return self._end(call, "error", f"the call was made, but {reason_of(error)}", started)
-        return self._end(call, "ok", text or "(no output)", started)
+        return value if isinstance(value, Returned) else Returned(value, tool.output)
 
-    def _end(self, call: _Call, status: CallStatus, text: str, since: float | None = None) -> None:
+    def _timeout(self, tool: ToolSpec) -> float:
+        return tool.timeout or self._limits.timeout
+
+    def _accepts(self, call: Call, result: Returned) -> bool:
+        call.value, call.found = result.value, result.found
+        try:
+            if result.output is not None:
+                call.value = checked(result.value, result.output, "it")
+        except Exception as error:
+            self._end(call, "error", f"the call was made, but {reason_of(error)}")
+        return call.outcome is None
+
+    def _end(self, call: Call, status: CallStatus, text: str) -> None:
         # A result is data, in which a value that is merely named like a key must stay.
         tool = None if status == "ok" else call.tool
         text = redact(text, (*tool.secrets, *secrets_in(self._host.resources)) if tool else ())
@@ -302,7 +339,7 @@ class Gate:
             text = f"{text[:most]}\n[cut: this is the first {most:,} of {len(text):,} characters]"
         # A lone surrogate, as from a file name, cannot be sent to a provider.
         text = text.encode(errors="backslashreplace").decode()
-        request, seconds = call.request, time.perf_counter() - since if since else 0.0
+        request, seconds = call.request, time.perf_counter() - call.started if call.started else 0.0
         call.outcome = ToolCall(
             request.name,
             request.arguments,
@@ -316,14 +353,24 @@ class Gate:
         )
 
 
-def _parsed(tool: ToolSpec, given: object) -> Arguments:
-    if not isinstance(given, dict):
-        raise MismatchError(f"they must be one whole JSON object, not {brief(given)}")
-    try:
-        json.dumps(given, allow_nan=False)
-    except ValueError:
-        raise MismatchError("JSON has no NaN or infinity") from None
-    return tool.parse(given)
+def is_interrupt(error: object) -> bool:
+    """Whether LangGraph's `interrupt()` raised it."""
+    return type(error).__name__ == "GraphInterrupt"
+
+
+def _begun(call: Call, tool: ToolSpec, unanswered: str) -> dict[str, Any]:
+    # A tool that has been made idempotent since then was given no key, so the label is kept too.
+    begun = {"given": call.request.arguments, "note": call.note, "idempotent": tool.idempotent}
+    return begun | {"unanswered": unanswered}
+
+
+def _wait(tool: ToolSpec, failure: object, attempts: int) -> float | None:
+    """The seconds until a failed call may be made again, if it may. It is never made too early."""
+    if not (isinstance(failure, ToolError) and failure.is_transient):
+        return None
+    if (tool.writes and not tool.idempotent) or (failure.retry_after or 0) > waits.LONGEST_WAIT:
+        return None
+    return waits.wait_after(attempts, failure.retry_after)
 
 
 def _because(reason: str) -> str:

@@ -22,8 +22,14 @@ def is_langchain_tool(target: object) -> bool:
     return ("langchain_core", "BaseTool") in bases
 
 
-def langchain_tool(name: str, tool: Any, config: Mapping[str, object]) -> ToolSpec:
-    """A key of `config` goes to the argument of its name, and all go to `configurable`."""
+def langchain_tool(
+    name: str, tool: Any, config: Mapping[str, object], *, wants_value: bool = False
+) -> ToolSpec:
+    """A key of `config` goes to the argument of its name, and all go to `configurable`.
+
+    The result is the text that LangChain makes for a model, unless `wants_value`.
+    """
+    is_raw = wants_value and _needs_no_message(tool)
     shape = tool.tool_call_schema
     is_model = hints.is_subclass(shape, BaseModel)
     if not is_model and not isinstance(shape, dict):
@@ -52,14 +58,15 @@ def langchain_tool(name: str, tool: Any, config: Mapping[str, object]) -> ToolSp
 
     def request(call: Invocation) -> tuple[Arguments, Arguments]:
         arguments = {**call.given, **fixed} | ({KEY: call.key} if KEY in taken else {})
-        asked = {"type": "tool_call", "name": name, "id": call.id, "args": arguments}
+        asked: Arguments = {"type": "tool_call", "name": name, "args": arguments}
+        asked["id"] = None if is_raw else call.id
         return asked, _with_ambient({**config, KEY: call.key})
 
     def invoke(call: Invocation) -> Any:
-        return ainvoke(call) if is_only_async else _content(tool.invoke(*request(call)))
+        return ainvoke(call) if is_only_async else _content(tool.invoke(*request(call)), is_raw)
 
     async def ainvoke(call: Invocation) -> Any:
-        return _content(await tool.ainvoke(*request(call)))
+        return _content(await tool.ainvoke(*request(call)), is_raw)
 
     has_coroutine = getattr(tool, "coroutine", None) is not None
     is_only_async = has_coroutine and getattr(tool, "func", None) is None
@@ -122,8 +129,17 @@ def _model_check(model: type[BaseModel], hidden: set[str]) -> Callable[[Argument
     return check
 
 
-def _content(message: Any) -> Any:
+def _needs_no_message(tool: Any) -> bool:
+    """Without an id LangChain makes no message, and only a message says that a call failed."""
+    fields = getattr(tool.args_schema, "model_fields", {}).values()
+    takes_id = any("InjectedToolCallId" in repr(field.metadata) for field in fields)
+    return not (takes_id or tool.handle_tool_error or tool.handle_validation_error)
+
+
+def _content(message: Any, is_raw: bool) -> Any:
     if getattr(message, "type", None) != "tool":
+        if is_raw:
+            return message
         raise OutputError(f"it returned a `{type(message).__name__}`, which is no result")
     if message.status == "error":
         raise OutputError(message.text)

@@ -8,7 +8,15 @@ from typing import Any, Literal
 from railgraph.core.errors import node_of
 
 CallStatus = Literal[
-    "ok", "error", "unknown_tool", "invalid", "denied", "rejected", "over_budget", "not_made"
+    "ok",
+    "error",
+    "unknown_tool",
+    "invalid",
+    "denied",
+    "rejected",
+    "over_budget",
+    "changed",
+    "not_made",
 ]
 
 

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
-from railgraph.core.contracts import Contract
+from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.core.hints import Hint
 from railgraph.tools.declaring import Check, ToolEffect
 
 Arguments: TypeAlias = dict[str, Any]
+Found: TypeAlias = dict[str, str]
+"""What is stored of a tool that a search found, from which its catalogue can make it again."""
 
 KEY = "idempotency_key"
 """The parameter that gets a name for the call, which is the same when the call is made again."""
@@ -35,6 +38,30 @@ class Returned:
 
     value: Any
     output: Contract | None
+    found: Sequence[Found] = ()
+    """The tools that a search puts on offer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """What a node says of a search for tools, and of every tool that it finds."""
+
+    name: str
+    taken: frozenset[str]
+    """The names of the node's own tools."""
+    only_reads: bool
+    policies: tuple[Check, ...] = ()
+    approvals: tuple[Check, ...] = ()
+    timeout: float | None = None
+
+
+class Catalogue(Protocol):
+    """Tools that a model has to search for before it can call them."""
+
+    @property
+    def may_pause(self) -> bool: ...
+
+    def tool(self, found: Found) -> ToolSpec: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +95,22 @@ class ToolSpec:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     drift: Callable[[], str | None] | None = None
     """Says what has changed since this spec was made, if anything has. It may block."""
+    approver: Check | None = None
+    """Answers in place of a person, so that the run need not pause. Only `True` approves."""
+    catalogue: Catalogue | None = None
+    """What the tool searches, if it is a search for tools."""
+    found_by: tuple[str, Found] | None = None
+    """The name of the search that found it, and what that stored."""
 
     @property
     def writes(self) -> bool:
         return self.effect != "read"
+
+    def parsed(self, given: object) -> Arguments:
+        if not isinstance(given, dict):
+            raise MismatchError(f"they must be one whole JSON object, not {brief(given)}")
+        try:
+            json.dumps(given, allow_nan=False)
+        except ValueError:
+            raise MismatchError("JSON has no NaN or infinity") from None
+        return self.parse(given)

@@ -14,7 +14,7 @@ from railgraph.core.names import listed
 from railgraph.core.records import check_records
 from railgraph.runs.records import Entry
 
-Editors = dict[str, Callable[[Any], Any]]
+Editors = dict[str, Callable[..., Any]]
 """By name: what makes an `Edit`'s value one of its type, or raises."""
 
 Open = dict[str, tuple[Pending, str]]
@@ -81,7 +81,8 @@ class Answering:
             return answer
         try:
             check_records(answer.value)
-            return Edit(self.editors[editor](answer.value))
+            name, *details = editor.split("\n")
+            return Edit(self.editors[name](answer.value, *details))
         except Exception as error:  # a validator may raise anything
             problem = error if isinstance(error, MismatchError) else reason_of(error)
             raise InputError(f"{lead} does not fit, so the run still waits: {problem}") from None

@@ -22,6 +22,7 @@ from railgraph.pipeline.spec.keys import SPEC
 from railgraph.pipeline.spec.places import Place, Problems
 from railgraph.pipeline.spec.shapes import REFUSED
 from railgraph.pipeline.spec.typedefs import Types
+from railgraph.tools.declaring import name_of
 
 SUFFIXES = (".yaml", ".yml", ".json")
 _NO_FILE = "<spec>"
@@ -86,7 +87,7 @@ def _by_name(given: object, keyword: str) -> dict[str, Any]:
 
 
 def _name_of(given: Any) -> str:
-    return str(given.name if is_tool(given) else getattr(given, "__name__", ""))
+    return name_of(given) if is_tool(given) else str(getattr(given, "__name__", ""))
 
 
 def _read(source: object, text: object, problems: Problems) -> Place:

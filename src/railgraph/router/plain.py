@@ -1,0 +1,88 @@
+"""Puts arguments and results into JSON's types."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from railgraph.core.contracts import MismatchError
+
+DEEPEST_ARGUMENT = 64
+DEEPEST_RESULT = 200
+_ATOMS = frozenset({str, int, float, bool, type(None)})
+
+
+def as_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
+    """A copy that shares nothing with `given`, or a `MismatchError`."""
+    copied: dict[str, Any] = _plain(given, DEEPEST_ARGUMENT, is_strict=True)
+    return copied
+
+
+def as_data(value: Any) -> Any:
+    """What has no JSON form, such as bytes, stays as it is: the call has been paid for."""
+    try:
+        return _plain(value, DEEPEST_RESULT, is_strict=False)
+    except MismatchError:
+        return value
+
+
+def as_stored(value: Any) -> Any:
+    """What any checkpointer gives back unchanged, or a `MismatchError`."""
+    return _storable(_plain(value, DEEPEST_RESULT, is_strict=True))
+
+
+def _plain(value: Any, depth: int, *, is_strict: bool) -> Any:
+    if type(value) in _ATOMS:
+        return value
+    if not depth:
+        raise MismatchError("the nesting is too deep")
+    if isinstance(value, Mapping):
+        plain = {_key(k): _plain(held, depth - 1, is_strict=is_strict) for k, held in value.items()}
+        if len(plain) < len(value):
+            raise MismatchError("two keys of a dict are the same as text")
+        return plain
+    if isinstance(value, list | tuple):
+        return [_plain(held, depth - 1, is_strict=is_strict) for held in value]
+    if isinstance(value, bytes | bytearray):
+        return _text_of(value) if is_strict else value
+    try:
+        return to_jsonable_python(value, by_alias=False, polymorphic_serialization=True)
+    except ValueError:
+        if is_strict:
+            raise MismatchError(f"a `{type(value).__name__}` has no JSON form") from None
+        return value
+
+
+def _key(key: object) -> str:
+    if type(key) is str:
+        return key
+    try:
+        return str(*to_jsonable_python({key: None}))
+    except (TypeError, ValueError):
+        raise MismatchError(f"a `{type(key).__name__}` cannot be a key in JSON") from None
+
+
+def _text_of(content: bytes | bytearray) -> object:
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return {"base64": base64.b64encode(content).decode()}
+
+
+def _storable(value: Any) -> Any:
+    match value:
+        case dict():
+            return {_storable(key): _storable(held) for key, held in value.items()}
+        case list():
+            return [_storable(held) for held in value]
+        case str():
+            return value.encode(errors="backslashreplace").decode()  # a lone surrogate
+        case int() if not -(2**63) <= value < 2**64:  # msgpack's range
+            return str(value)
+        case float() if not math.isfinite(value):
+            return to_jsonable_python(value, inf_nan_mode="strings")
+    return value
