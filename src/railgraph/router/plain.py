@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import base64
+import json
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -84,5 +85,5 @@ def _storable(value: Any) -> Any:
         case int() if not -(2**63) <= value < 2**64:  # msgpack's range
             return str(value)
         case float() if not math.isfinite(value):
-            return to_jsonable_python(value, inf_nan_mode="strings")
+            return json.dumps(value)
     return value
