@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+WITH_TESTS := PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH}
 
 .PHONY: demo test lint bench crash
 
@@ -18,9 +19,11 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python benchmarks/side_by_side.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/ranking.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/prompt_size.py
 
 crash: .venv/.installed-dev
-	PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH} $(BIN)/python -m crashes.harness
+	$(WITH_TESTS) $(BIN)/python -m crashes.harness
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

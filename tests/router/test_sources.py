@@ -135,6 +135,19 @@ def test_a_name_in_use_is_replaced_and_a_removed_tool_is_gone():
         router.remove("get_pte")
 
 
+def test_a_name_that_was_not_given_does_not_replace_another_source():
+    def get_pet() -> str:
+        return "another"
+
+    router, _ = shop()
+    with pytest.raises(ConfigError, match="`get_pet` from another module; pass `name`"):
+        router.add_function(get_pet)
+    document = {"openapi": "3.1.0", "paths": {"/a": {"get": {}}}}
+    router.add_openapi(document, base_url="http://127.0.0.1:9")
+    with pytest.raises(ConfigError, match="`api` already; pass `name`"):
+        router.add_openapi(document, base_url="http://127.0.0.1:9")
+
+
 def needs_context(db: Annotated[object, FromContext]) -> int:
     return 1
 

@@ -2,17 +2,10 @@
 
 from __future__ import annotations
 
-import uuid
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NoReturn
-
-from railgraph.core.answers import Question
 from railgraph.core.contracts import MismatchError
 from railgraph.core.drivers import Driver
 from railgraph.core.errors import BudgetError, ConfigError, ToolError, reason_of
-from railgraph.core.journaling import ABSENT, EntryKind
-from railgraph.core.limit import Limit
+from railgraph.core.journaling import ABSENT
 from railgraph.core.secrets import redact, unless_it_leaks
 from railgraph.router.errors import DeniedError, DriftError, InvalidResultError
 from railgraph.router.functions import unbound
@@ -22,6 +15,7 @@ from railgraph.router.planning import copied, invalid
 from railgraph.router.projection import projected
 from railgraph.router.records import Plan, RunConfig, ToolResult, limits_of
 from railgraph.router.registry import Entry, change_since, shown
+from railgraph.router.standalone import Standalone
 from railgraph.tools.gate import Call, Gate, is_interrupt
 from railgraph.tools.records import Request, ToolCall
 from railgraph.tools.toolbox import Toolbox
@@ -33,7 +27,7 @@ async def execute(guard: Guard, plan: Plan, config: RunConfig, driver: Driver) -
         raise DriftError(f"{shown(key)} was not called, because it is not registered")
     if entry.spec.invoke is unbound:
         raise ConfigError(f"{entry} cannot be called: it was added with no `invoke`")
-    spec, host = guard.spec(entry, plan.fingerprint), _Host(driver)
+    spec, host = guard.spec(entry, plan.fingerprint), Standalone(driver)
     tools = Toolbox([spec], {spec.name: config.budget} if config.budget else {})
     gate = Gate(plan.tool, tools, host, limits_of(config))
     call = await gate.make(Request(host.name, spec.name, copied(plan.arguments)))
@@ -93,33 +87,3 @@ def _failure(call: Call, entry: Entry, config: RunConfig) -> Exception:
 
 def _text(outcome: ToolCall) -> str:
     return outcome.result.removeprefix("Error: ")
-
-
-@dataclass(frozen=True, slots=True)
-class _Host:
-    """A call outside any run. Nothing is stored, and nobody can be asked."""
-
-    driver: Driver
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)
-    slots: Limit = field(default_factory=lambda: Limit(1))
-    path: tuple[str, ...] = ()
-    resources: Mapping[str, Any] = field(default_factory=dict)
-
-    def key(self, slot: str) -> str:
-        return self.name
-
-    def recall(self, slot: str) -> Any:
-        return ABSENT
-
-    def answer(self, slot: str) -> None: ...
-
-    def check_running(self) -> None: ...
-
-    async def confirm_failure(self) -> None: ...
-
-    async def keep(self, slot: str, value: object, kind: EntryKind = "note") -> None: ...
-
-    async def record(self, slot: str, call: ToolCall) -> None: ...
-
-    def pause(self, questions: Sequence[Question]) -> NoReturn:
-        raise AssertionError("a single call hands its question back")

@@ -10,8 +10,6 @@ from typing import Any
 from railgraph.core.contracts import MismatchError
 from railgraph.core.drivers import Driver
 from railgraph.core.errors import ConfigError, InvalidReplyError, reason_of
-from railgraph.core.journaling import ABSENT, EntryKind
-from railgraph.core.limit import Limit
 from railgraph.core.names import listed
 from railgraph.core.settings import Settings
 from railgraph.models import schemas
@@ -22,6 +20,7 @@ from railgraph.router.outlines import outline_of, shortened
 from railgraph.router.planning import missing_from
 from railgraph.router.registry import Entry
 from railgraph.router.sources import CALL
+from railgraph.router.standalone import Standalone
 from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import Arguments
 
@@ -111,21 +110,10 @@ class _Wanted(SchemaContract):
 
 
 @dataclass(frozen=True, slots=True)
-class _Caller:
-    """A model call outside any run."""
-
-    driver: Driver
-    slots: Limit = field(default_factory=lambda: Limit(1))
+class _Caller(Standalone):
     meter: Meter = field(default_factory=lambda: Meter(None))
     node: str = "router"
     wants_tokens: bool = False
     is_abandoned: bool = False
 
-    def recall(self, slot: str) -> Any:
-        return ABSENT
-
-    async def keep(self, slot: str, value: object, kind: EntryKind = "note") -> None: ...
-
     def emit(self, kind: object, **details: object) -> None: ...
-
-    def check_running(self) -> None: ...

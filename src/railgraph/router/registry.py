@@ -172,6 +172,9 @@ class Registry:
             tools = self._tools.values() if tool is None else [self._tools.get(tool)]
             return [entry for one in tools if one for entry in one.entries.values()]
 
+    def origin(self, tool: str) -> object:
+        return known.origin if (known := self._tools.get(tool)) else None
+
     def get(self, key: Key) -> Entry | None:
         tool = self._tools.get(key[0])
         return tool.entries.get(key[1]) if tool else None

@@ -81,7 +81,10 @@ class SchemaRouter(ToolSource):
         idempotent: bool = False,
     ) -> F:
         """Add a function or a LangChain tool. With no `effect` it counts as a write."""
-        name = name_of(fn) if name is None else name
+        if name is None:
+            name = name_of(fn)
+            if _home(self._registry.origin(name) or fn) != _home(fn):
+                raise ConfigError(f"there is a tool `{name}` from another module; pass `name`")
         with _about(name):
             if name == "<lambda>":
                 raise ConfigError("has no name of its own; pass `name`")
@@ -108,7 +111,7 @@ class SchemaRouter(ToolSource):
     def add_openapi(
         self,
         source: str | os.PathLike[str] | Mapping[str, Any],
-        name: str = "api",
+        name: str | None = None,
         *,
         base_url: str | None = None,
         headers: Mapping[str, str] | None = None,
@@ -125,7 +128,7 @@ class SchemaRouter(ToolSource):
         """
         from railgraph.router.openapi.loading import load_openapi
 
-        _check_name(name)
+        name = self._name(name, "api")
         listing = load_openapi(
             source,
             base_url=base_url,
@@ -140,7 +143,7 @@ class SchemaRouter(ToolSource):
     def add_mcp(
         self,
         server: str | Sequence[str],
-        name: str = "mcp",
+        name: str | None = None,
         *,
         headers: Mapping[str, str] | None = None,
         env: Mapping[str, str] | None = None,
@@ -156,7 +159,7 @@ class SchemaRouter(ToolSource):
         """
         from railgraph.router.mcp.loading import load_mcp
 
-        _check_name(name)
+        name = self._name(name, "mcp")
         registry, origin, labels = self._registry, object(), dict(effects or {})
         listing = load_mcp(
             server,
@@ -265,6 +268,12 @@ class SchemaRouter(ToolSource):
         config = as_config(config)
         return await self._execute(await self._plan(request, driver, will_run=True), config, driver)
 
+    def _name(self, given: str | None, default: str) -> str:
+        if given is None and default in self._registry.listings:
+            raise ConfigError(f"there is a tool `{default}` already; pass `name`")
+        _check_name(name := default if given is None else given)
+        return name
+
     def _add_one(
         self,
         name: str,
@@ -305,6 +314,10 @@ def _about(name: str) -> Iterator[None]:
         yield
     except ConfigError as error:
         raise ConfigError(f"the tool `{name}` {error}") from None
+
+
+def _home(code: object) -> object:
+    return getattr(getattr(code, "func", code), "__module__", None)
 
 
 def _check_name(name: object) -> None:

@@ -23,7 +23,7 @@ from railgraph.pipeline.spec.shapes import (
     Table,
     Text,
 )
-from railgraph.tools.declaring import ToolEffect
+from railgraph.tools.declaring import CALLABLE_NAME, ToolEffect
 
 Keys = dict[str, tuple[Shape, str]]
 
@@ -125,7 +125,7 @@ MODIFIERS: Keys = {
 
 _TOOL_NAME = Text(
     "the plain name of a tool that was provided; a spec imports nothing",
-    "[A-Za-z0-9_-]{1,64}",
+    CALLABLE_NAME.pattern,
     code="missing-tool",
 )
 _TOOL: Keys = {
