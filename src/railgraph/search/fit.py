@@ -13,7 +13,7 @@ from railgraph.search.terms import is_unspaced
 
 # The more terms either side has, the more they share by chance, so the more evidence is needed:
 # at most that of two words in a description.
-_PER_DOCUMENT_TERM, _PER_QUERY_TERM, _ENOUGH = 0.04, 0.2, 0.8
+_PER_DOCUMENT_TERM, _PER_QUERY_TERM, _ENOUGH = 0.05, 0.2, 1.0
 
 _NEUTRAL, _CLOSE = 0.25, 0.4
 """Closeness in meaning that counts for nothing, and that is enough with no word in common."""
@@ -29,14 +29,16 @@ def by_words(query: Query, entry: Entry, relatives: Mapping[str, Sequence[str]])
     evidence = sum(_evidence(term, entry, relatives[term]) for term in query.topics)
     if subject:
         evidence += len(subject.intersection(query.topics)) / len(subject) / 2
-    needed = min(_PER_DOCUMENT_TERM * (entry.size or 1), _PER_QUERY_TERM * len(query.topics))
+    needed = min(
+        _PER_DOCUMENT_TERM * (len(entry.weights) or 1), _PER_QUERY_TERM * len(query.topics)
+    )
     is_named = not subject and any(f"={word}" in entry.boosts for word in query.words)
     return max(evidence / min(needed, _ENOUGH), float(is_verb_shared and is_named))
 
 
-def by_meaning(closeness: float) -> float:
-    """On the same scale, and negative where the meaning speaks against the words."""
-    return (closeness - _NEUTRAL) / (_CLOSE - _NEUTRAL)
+def with_meaning(evidence: float, closeness: float, trust: float) -> float:
+    """The meaning takes over part of the words' say, and can speak against them."""
+    return evidence + trust * ((closeness - _NEUTRAL) / (_CLOSE - _NEUTRAL) - evidence / 3)
 
 
 def _evidence(term: str, entry: Entry, relatives: Sequence[str]) -> float:

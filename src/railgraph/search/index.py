@@ -82,10 +82,11 @@ class Index(Generic[K]):
         with self._lock:
             if not self._rows:
                 return []
-            scores, closeness = self._lexicon.scores(asked, self._size), None
+            scores, closeness = self._lexicon.matches(asked, self._size), None
             if meanings and vector is not None:
                 closeness = meanings.closeness(vector, self._size)
                 scores = _WORDS * scores + trust * closeness
+            scores *= self._lexicon.agreement(asked, self._size)
             rows = (r for r in _best_first(scores, k) if not among or among(self._entries[r][0]))
             best = [(row, *self._entries[row]) for row in islice(rows, min(k, self._size))]
             relatives = {term: self._lexicon.relatives(term) for term in asked.topics}
@@ -93,7 +94,7 @@ class Index(Generic[K]):
         for row, key, entry in best:
             evidence = fit.by_words(asked, entry, relatives)
             if closeness is not None:
-                evidence += trust * fit.by_meaning(float(closeness[row]))
+                evidence = fit.with_meaning(evidence, float(closeness[row]), trust)
             hits.append(_hit(key, float(scores[row]), evidence >= 1, asked, entry))
         return hits
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import pairwise
 
 from railgraph.search.document import Document
 from railgraph.search.intent import Intent, Purpose, intent_of, purpose_of
@@ -29,10 +28,6 @@ _PREFIX = 4
 """The fewest letters by which "photo" finds "photograph", or "crypto" "cryptocurrency"."""
 _MAX_RELATIVES = 8
 _RELATIVE = 0.5
-_PAIR = 0.2
-_VERB = 0.5
-_FADE = 0.02
-"""A request tends to say what it wants first, and then the particulars."""
 
 _NAME_COVERED = 0.1
 _SAME_FORM = 0.2
@@ -46,7 +41,7 @@ class Entry:
     """A document as it is indexed."""
 
     weights: dict[str, float]
-    """From 0 to 1, for each term and each pair of neighbouring terms."""
+    """From 0 to 1, for each term."""
     boosts: dict[str, float]
     """What is added to the factor of its score when the query has a `term`, the exact `=word` or
     the `@action`, or does not mention the `!action`."""
@@ -55,8 +50,6 @@ class Entry:
     gist: frozenset[str]
     """The terms of its text, apart from verbs."""
     purpose: Purpose
-    size: int
-    """The number of different terms."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,16 +70,14 @@ def entry_of(document: Document) -> Entry:
         share = weight / (1 - _B + _B * len(terms) / usual)
         if field in ("name", "text"):
             said.update(terms)
-            terms += _pairs(terms)
         else:  # a number here is an example or a limit, and matches a query's only by chance
             terms = [term for term in terms if not term.isdigit()]
         for term in terms:
             counts[term] += share
     purpose = purpose_of(words["name"], document.text)
     weights = {term: count / (count + _K1) for term, count in counts.items()}
-    size = sum(" " not in term for term in weights)
     gist = frozenset(terms_of(words["text"])).difference(STEMS)
-    return Entry(weights, _boosts(words["name"], purpose), frozenset(said), gist, purpose, size)
+    return Entry(weights, _boosts(words["name"], purpose), frozenset(said), gist, purpose)
 
 
 def query_of(text: str) -> Query:
@@ -122,10 +113,6 @@ class Lexicon:
             if not self._weights.count(term) and _has_relatives(term):
                 self._by_prefix[term[:_PREFIX]].discard(term)
 
-    def scores(self, query: Query, size: int) -> Scores:
-        """A term that only one document has is worth about 1, however many documents there are."""
-        return self._matches(query, size) * self._factors(query, size)
-
     def relatives(self, term: str) -> list[str]:
         """The indexed terms that begin with this one, or that it begins with."""
         if not _has_relatives(term):
@@ -134,21 +121,22 @@ class Lexicon:
         found = [t for t in near if t != term and (t.startswith(term) or term.startswith(t))]
         return sorted(found, key=lambda other: (len(other), other))[:_MAX_RELATIVES]
 
-    def _matches(self, query: Query, size: int) -> Scores:
-        factors = {pair: _PAIR * self._rarity(pair) for pair in _pairs(query.terms)}
-        for place, term in enumerate(dict.fromkeys(query.terms)):
-            fade, rarity = 1 / (1 + _FADE * place), self._rarity(term)
+    def matches(self, query: Query, size: int) -> Scores:
+        """A term that only one document has is worth about 1, however many documents there are."""
+        factors: dict[str, float] = {}
+        for term in dict.fromkeys(query.terms):
+            rarity = self._rarity(term)
             if is_generic(term):  # "remove" is no rarer than "delete" for being used less
-                rarity = _VERB * self._rarity(*SYNONYMS[STEMS[term]])
-            factors[term] = fade * rarity
+                rarity = self._rarity(*SYNONYMS[STEMS[term]])
+            factors[term] = rarity
             for other in self.relatives(term):
-                factors.setdefault(other, fade * _RELATIVE * min(rarity, self._rarity(other)))
-        return self._weights.scores(factors, size)
+                factors.setdefault(other, _RELATIVE * min(rarity, self._rarity(other)))
+        marks = dict.fromkeys([*query.terms, *(f"={word}" for word in query.words)], 1.0)
+        return self._weights.scores(factors, size) * (1 + self._boosts.scores(marks, size))
 
-    def _factors(self, query: Query, size: int) -> Scores:
-        """Near 1: more where the query has the whole name or its verb, less for unasked changes."""
-        marks = [*query.terms, *(f"={word}" for word in query.words)]
-        marks += [f"@{action}" for action in sorted(query.intent.actions)]
+    def agreement(self, query: Query, size: int) -> Scores:
+        """Near 1: more for what the query says to do, and less for a change that it does not."""
+        marks = [f"@{action}" for action in sorted(query.intent.actions)]
         mentioned = query.intent.actions | {STEMS.get(term) for term in query.terms}
         marks += [f"!{action}" for action in _CHANGES if action not in mentioned]
         return 1 + self._boosts.scores(dict.fromkeys(marks, 1.0), size)
@@ -167,10 +155,6 @@ def _boosts(name: list[str], purpose: Purpose) -> dict[str, float]:
     if purpose.actions and purpose.actions <= {*_CHANGES}:
         boosts |= {f"!{a}": -_UNASKED_CHANGE / len(purpose.actions) for a in purpose.actions}
     return boosts
-
-
-def _pairs(terms: list[str]) -> list[str]:
-    return [f"{first} {second}" for first, second in pairwise(terms)]
 
 
 def _has_relatives(term: str) -> bool:

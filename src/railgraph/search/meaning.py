@@ -18,6 +18,7 @@ from railgraph.search.terms import spaced
 Vectors: TypeAlias = NDArray[np.float32]
 
 _BATCH = 128
+_NAME = 0.5
 _MAX_TEXT, _MAX_KEYWORDS, _MAX_DETAILS = 600, 300, 600
 
 # Some models give unrelated texts a cosine of 0, and some 0.7. These texts are about nothing that
@@ -34,17 +35,20 @@ class Meanings:
 
     def __init__(self, embedder: Embedder) -> None:
         self.embedder = embedder
-        self._waiting: dict[int, list[str]] = {}
+        self._waiting: dict[int, dict[str, float]] = {}
         self._vectors: Vectors = np.zeros((0, 0), np.float32)
         self._unrelated: Vectors | None = None
 
     def put(self, row: int, document: Document) -> None:
-        text = f"{spaced(document.name)}: {document.text}"[:_MAX_TEXT]
+        name, text = spaced(document.name[:_MAX_TEXT]), document.text[:_MAX_TEXT]
         keywords = ", ".join(map(spaced, document.keywords[:_MAX_KEYWORDS].split(",")))
-        # The mean of a terse and a full telling ranks better than either.
-        terse = f"{text} {keywords}".strip()
-        full = [f"{terse} {document.details[:_MAX_DETAILS]}"] if document.details else []
-        self._waiting[row] = [terse, *full]
+        whole = " ".join(
+            filter(None, [f"{name}:", text, keywords, document.details[:_MAX_DETAILS]])
+        )
+        # In the whole alone, long parameter lists drown what a tool is for. Some providers refuse
+        # an empty text.
+        views = {name: _NAME, text: 1.0, whole: 1.0}
+        self._waiting[row] = {view: weight for view, weight in views.items() if view.strip()}
 
     def remove(self, row: int) -> None:
         self._waiting.pop(row, None)
@@ -82,7 +86,7 @@ class Meanings:
         """If the embedder fails, the rows still wait, and the next search tries again."""
         texts = [text for row in rows for text in self._waiting[row]]
         vectors = iter(_embedded(self.embedder.documents, texts, self._vectors.shape[1]))
-        sums = [sum(next(vectors) for _ in self._waiting.pop(row)) for row in rows]
+        sums = [sum(w * next(vectors) for w in self._waiting.pop(row).values()) for row in rows]
         self._vectors[rows] = _units(np.array(sums))
 
 
