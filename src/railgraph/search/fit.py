@@ -26,7 +26,8 @@ def by_words(query: Query, entry: Entry, relatives: Mapping[str, Sequence[str]])
     is_verb_shared = not entry.purpose.actions.isdisjoint(query.intent.actions)
     if not query.topics:
         return float(is_verb_shared or not entry.said.isdisjoint(query.terms))
-    evidence = sum(_evidence(term, entry, relatives[term]) for term in query.topics)
+    topics = [term for term in query.topics if term in entry.weights or relatives[term]]
+    evidence = sum(_evidence(term, entry, relatives[term]) for term in topics)
     if subject:
         evidence += len(subject.intersection(query.topics)) / len(subject) / 2
     needed = min(
@@ -44,7 +45,7 @@ def with_meaning(evidence: float, closeness: float, trust: float) -> float:
 def _evidence(term: str, entry: Entry, relatives: Sequence[str]) -> float:
     weight = entry.weights.get(term)
     if weight is None:
-        return max([entry.weights.get(other, 0) for other in relatives], default=0) / 2
+        return max([entry.weights.get(other, 0) for other in relatives]) / 2
     if not is_unspaced(term):
         return weight
     # Names are mostly English, so in these scripts the text has to do the name's work too.

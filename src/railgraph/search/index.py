@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Generic
 
 from railgraph.core.errors import InputError
 from railgraph.search import fit
+from railgraph.search.asking import asks_for
 from railgraph.search.clarity import is_clear
 from railgraph.search.document import Document, Hit, K
 from railgraph.search.embedding import EmbedderLike, embedder_of
-from railgraph.search.intent import asks_for
 from railgraph.search.lexical import Entry, Lexicon, Query, entry_of, query_of
 from railgraph.search.postings import Scores
 
@@ -90,12 +90,13 @@ class Index(Generic[K]):
             rows = (r for r in _best_first(scores, k) if not among or among(self._entries[r][0]))
             best = [(row, *self._entries[row]) for row in islice(rows, min(k, self._size))]
             relatives = {term: self._lexicon.relatives(term) for term in asked.topics}
+            things = self._lexicon.things(asked)
         hits = []
         for row, key, entry in best:
             evidence = fit.by_words(asked, entry, relatives)
             if closeness is not None:
                 evidence = fit.with_meaning(evidence, float(closeness[row]), trust)
-            hits.append(_hit(key, float(scores[row]), evidence >= 1, asked, entry))
+            hits.append(_hit(key, float(scores[row]), evidence >= 1, asked, entry, things))
         return hits
 
     def _renumber(self) -> None:
@@ -108,12 +109,12 @@ class Index(Generic[K]):
             self._lexicon.add(row, entry)
 
 
-def _hit(key: K, score: float, fits: bool, query: Query, entry: Entry) -> Hit[K]:
+def _hit(key: K, score: float, fits: bool, query: Query, entry: Entry, things: set[str]) -> Hit[K]:
     return Hit(
         key,
         score,
         fits,
-        is_asked_for=asks_for(query.intent, entry.purpose, entry.said, entry.weights),
+        is_asked_for=asks_for(query, entry, things),
         is_named=entry.purpose.subject <= query.intent.terms,
         shared=entry.said.intersection(query.topics),
         gist=entry.gist,

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from railgraph.search.document import Document
-from railgraph.search.intent import Intent, Purpose, intent_of, purpose_of
+from railgraph.search.intent import Intent, intent_of
 from railgraph.search.postings import Postings, Scores
-from railgraph.search.terms import terms_of, words_of
-from railgraph.search.verbs import STEMS, SYNONYMS, is_generic, without_unspaced_verbs
+from railgraph.search.purpose import Purpose, purpose_of
+from railgraph.search.terms import stem, terms_of, words_of
+from railgraph.search.verbs import GENERIC, STEMS, SYNONYMS, is_generic, without_unspaced_verbs
 
 # Each field's weight and usual number of terms. BM25 takes the latter from the collection; with
 # constants a document's weights never change, and the rankings are as good.
@@ -33,6 +35,7 @@ _NAME_COVERED = 0.1
 _SAME_FORM = 0.2
 _SAME_ACTION = 0.2
 _UNASKED_CHANGE = 0.2
+_RID = re.compile(r"\bget rid of\b", re.IGNORECASE)  # its "get" would ask to read
 _CHANGES = ("create", "update", "delete", "cancel")
 
 
@@ -74,16 +77,19 @@ def entry_of(document: Document) -> Entry:
             terms = [term for term in terms if not term.isdigit()]
         for term in terms:
             counts[term] += share
-    purpose = purpose_of(words["name"], document.text)
+    purpose = purpose_of(document.name[:_MAX_FIELD], document.text)
+    for action in sorted(purpose.actions - GENERIC):  # "pay" finds `make_payment`
+        counts.setdefault(stem(action), 1.0)
     weights = {term: count / (count + _K1) for term, count in counts.items()}
     gist = frozenset(terms_of(words["text"])).difference(STEMS)
     return Entry(weights, _boosts(words["name"], purpose), frozenset(said), gist, purpose)
 
 
 def query_of(text: str) -> Query:
+    text = _RID.sub("delete", text)
     words = words_of(text)
     terms = terms_of(words)
-    nouns = terms if text.isascii() else terms_of(words_of(without_unspaced_verbs(text)))
+    nouns = terms if text.isascii() else terms_of(words_of(without_unspaced_verbs(text, GENERIC)))
     topics = [term for term in dict.fromkeys(nouns) if not (term.isdigit() or is_generic(term))]
     return Query(words, terms, topics, intent_of(text, words))
 
@@ -95,6 +101,7 @@ class Lexicon:
         self._weights = Postings()
         self._boosts = Postings()
         self._by_prefix: defaultdict[str, set[str]] = defaultdict(set)
+        self._heads = Counter[str]()
         self._count = 0
 
     def add(self, row: int, entry: Entry) -> None:
@@ -103,15 +110,21 @@ class Lexicon:
                 self._by_prefix[term[:_PREFIX]].add(term)
         self._weights.add(row, entry.weights)
         self._boosts.add(row, entry.boosts)
+        self._heads.update(entry.purpose.heads)
         self._count += 1
 
     def remove(self, row: int, entry: Entry) -> None:
         self._weights.remove(row, entry.weights)
         self._boosts.remove(row, entry.boosts)
+        self._heads.subtract(entry.purpose.heads)
         self._count -= 1
         for term in entry.weights:
             if not self._weights.count(term) and _has_relatives(term):
                 self._by_prefix[term[:_PREFIX]].discard(term)
+
+    def things(self, query: Query) -> set[str]:
+        """The query's terms that name what some document acts on."""
+        return {term for term in query.terms if self._heads[term]}
 
     def relatives(self, term: str) -> list[str]:
         """The indexed terms that begin with this one, or that it begins with."""

@@ -37,6 +37,10 @@ _GRAMMAR = """
 STOP_WORDS = frozenset(_GRAMMAR.split())
 
 
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def folded(text: str) -> str:
     """The text without accents, and with full-width forms and ligatures as plain letters."""
     if text.isascii():

@@ -1,0 +1,76 @@
+"""Decides whether what a query tells someone to do is what a document does."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from railgraph.search.intent import Command
+from railgraph.search.lexical import Entry, Query
+from railgraph.search.phrases import OPPOSITES
+from railgraph.search.terms import is_unspaced, terms_of, word_set
+from railgraph.search.verbs import GENERIC, HARMLESS
+
+_SELF_EVIDENT = word_set("pay refund transfer withdraw deposit charge play invite notify remind")
+"""Actions that need no noun: "pay Alice" is clear in a way that "open Alice" is not."""
+_LOOSE = _SELF_EVIDENT | word_set("send book buy upload schedule translate convert")
+"""Actions whose object has many names: one books a hotel, a room or a night."""
+
+_PARTS = frozenset(
+    terms_of(
+        word_set("""
+            photo picture image avatar name tag label note comment review history log address email
+            password permission role key token session setting attachment description status report
+            confirmation reminder backup
+        """)
+    )
+)
+"""After another noun these are things of their own, whatever the catalogue has."""
+_GROUPS = frozenset(
+    terms_of(word_set("group team channel project playlist cart favorite favourite role"))
+)
+
+
+def asks_for(query: Query, entry: Entry, things: Container[str]) -> bool:
+    """`things` has those of the query's terms that some document of the catalogue acts on."""
+    intent, purpose = query.intent, entry.purpose
+    if any(OPPOSITES[word] in intent.particles for word in purpose.particles - intent.particles):
+        return False
+    if purpose.actions and purpose.actions <= HARMLESS:
+        # A question or a bare subject asks for a look-up as well as a command does.
+        is_about_it = not purpose.subject or not purpose.subject.isdisjoint(intent.terms)
+        is_look_up = not intent.actions or not intent.actions.isdisjoint(HARMLESS)
+        return is_about_it and is_look_up and intent.forbidden.isdisjoint(purpose.actions)
+    actions = (purpose.actions - HARMLESS) | purpose.openers
+    return any(
+        command.action in actions and _has_object(command, entry, things)
+        for command in intent.commands
+    )
+
+
+def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
+    purpose, said, known = entry.purpose, entry.said, entry.weights
+    action, target = command.action, [term for term in command.target if not term.isdigit()]
+    # One Chinese character is part of too many words.
+    if any(is_unspaced(t) and t in said and (len(t) > 1 or t >= "\uac00") for t in target):
+        return True
+    target = [term for term in target if not is_unspaced(term)]
+    if not purpose.subject and action not in GENERIC and (command.is_bare or not target):
+        return True  # `logout`
+    if action in _LOOSE:
+        return any(term in known for term in target) or (
+            command.is_bare and action in _SELF_EVIDENT
+        )
+    if action == "update":
+        # "Change the name of the pet" updates a pet, but "remove the name" does not delete one.
+        fields = {term for term in target if term in known}
+        is_its_own = not purpose.heads.isdisjoint(command.terms)
+        return bool(fields if is_its_own else fields - purpose.subject)
+    if purpose.places and purpose.places.isdisjoint(command.terms):
+        return False
+    if purpose.places & command.places and (purpose.is_open or command.is_bare):
+        return True  # "add milk to my cart"
+    # Neither "delete the user's photo" nor "remove the user from the team" deletes a user.
+    others = {t for t in target[1:][-1:] if (t in _PARTS or t in things) and t not in said}
+    if action in GENERIC:
+        others |= (_GROUPS & command.places).difference(known)
+    return not purpose.heads.isdisjoint(target) and not others
