@@ -35,7 +35,10 @@ class PlainBM25:
 
 
 class Fused(PlainBM25):
-    """The sum of BM25 and the cosine, each scaled to the range 0 to 1, with the same MiniLM."""
+    """BM25 and the cosine of the same MiniLM, each scaled to the range 0 to 1.
+
+    Weights of 0.3 and 0.7 did better on these sets than equal ones or reciprocal rank fusion.
+    """
 
     def __init__(self, tools: list[Row]) -> None:
         super().__init__(tools)
@@ -43,14 +46,14 @@ class Fused(PlainBM25):
 
     def scores(self, query: str) -> NDArray[np.float32]:
         cosines = self._vectors @ local.embed([query])[0]
-        return _scaled(super().scores(query)) + _scaled(cosines)
+        return 0.3 * _scaled(super().scores(query)) + 0.7 * _scaled(cosines)
 
 
 def text_of(tool: Row) -> str:
-    """The name, the description, and the parameters' names and descriptions."""
+    """The name, the description, and the parameters' names, descriptions and values."""
     parts = [_split(tool["name"]), tool["description"]]
     for name, schema in tool["parameters"].get("properties", {}).items():
-        parts += [_split(name), schema.get("description", "")]
+        parts += [_split(name), schema.get("description", ""), *map(str, schema.get("enum", []))]
     return " ".join(parts)
 
 

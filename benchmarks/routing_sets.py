@@ -9,6 +9,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from public_data import DATA
 
 Row = dict[str, Any]
+OPENAPI = DATA / "openapi"
 
 
 def tools_of(name: str) -> list[Row]:
