@@ -30,7 +30,12 @@ class Signature:
     """A name that is taken gets its place as a prefix: `id` in the path, then `body_id`."""
 
     def __init__(
-        self, method: str, parameters: Sequence[Parameter], body: Body | None, shapes: Shapes
+        self,
+        method: str,
+        template: str,
+        parameters: Sequence[Parameter],
+        body: Body | None,
+        shapes: Shapes,
     ) -> None:
         self._method, self._body, self._shapes = method, body, shapes
         schema = body.schema if body else None
@@ -39,6 +44,12 @@ class Signature:
         self._read_only = shapes.read_only(schema)
         self._needed = [n for part in self._parts for n in required_by(part)]
         self._needed = [n for n in dict.fromkeys(self._needed) if n not in self._read_only]
+        # One `id` serves both the path and a body that requires it. But in a POST to
+        # /users/{id}/pets, the body's is another thing's.
+        self._shared = [
+            n for n in self._needed if method != "POST" or template.endswith(f"{{{n}}}")
+        ]
+        self._is_object = shapes.types(schema) - {"null"} == {"object"}
         self._is_flat = self._is_plain_object()
         self._extra = self._extra_properties()
         self._taken = {*(one.name for one in parameters), *self._declared}
@@ -82,15 +93,16 @@ class Signature:
         own = {name: value for name, value in given.items() if name in self.parameters}
         rest = {name: value for name, value in given.items() if name not in own}
         body = rest.pop(self._whole) if self._is_wrapped(rest) else NO_BODY
-        loose = {self._fields.get(name, name): value for name, value in rest.items()}
+        stray = {n: v for n, v in rest.items() if n not in self._fields and self._extra is False}
+        own |= stray  # left in sight, for the schema to refuse by name
+        loose = {self._fields.get(n, n): value for n, value in rest.items() if n not in stray}
         if loose or (body is not NO_BODY and self._is_flat):
             body = {} if body is NO_BODY else body
             if not isinstance(body, dict) or body.keys() & loose.keys():
                 return dict(given)
             body = body | loose
         if isinstance(body, dict) or (body is NO_BODY and self._body.is_required):
-            # One `id` serves both the path and a body that requires it.
-            shared = {name: own[name] for name in self._needed if name in own}
+            shared = {name: own[name] for name in self._shared if name in own}
             body = shared | body if isinstance(body, dict) else shared or NO_BODY
         if body is NO_BODY:
             return own
@@ -100,10 +112,7 @@ class Signature:
             except RecursionError:
                 return dict(given)
         if not self._is_flat:
-            stray = {n: v for n, v in rest.items() if n not in self._fields and not self._is_open}
-            if stray:
-                body = {name: value for name, value in body.items() if name not in stray}
-            return own | {self._whole: body} | stray
+            return own | {self._whole: body}
         if any(name not in self._argument and name in self.parameters for name in body):
             return dict(given)
         return own | {self._argument.get(name, name): value for name, value in body.items()}
@@ -115,8 +124,8 @@ class Signature:
         for name in arguments:
             if self._fields.get(name) in self._read_only:
                 raise MismatchError(f"{name}: it is read-only, so leave it out")
-        if isinstance(arguments.get(self._whole), dict) and self._is_wrapped(arguments):
-            problem = "it repeats an argument, or holds a parameter; give the arguments flat"
+        if self._is_wrapped(arguments):
+            problem = "it must be an object that repeats no argument and holds no parameter"
             raise MismatchError(f"{self._whole}: {problem}")
 
     def body_of(self, arguments: Arguments) -> Any:
@@ -129,13 +138,9 @@ class Signature:
         return {self._fields.get(name, name): value for name, value in rest} or empty
 
     @property
-    def _is_open(self) -> bool:
-        return self._extra is not False
-
-    @property
     def _may_be_empty(self) -> bool:
-        is_object = {t for part in self._reach for t in types_of(part)} - {"null"} == {"object"}
-        return is_object and not any(required_by(p) or p.get("minProperties") for p in self._reach)
+        needs = any(required_by(part) or part.get("minProperties") for part in self._reach)
+        return self._is_object and not needs
 
     def _free(self, name: str, place: str) -> str:
         if name not in self.parameters:
@@ -172,4 +177,5 @@ class Signature:
                 return part["additionalProperties"]
         # A discriminator with no list of branches stands for subtypes, which add properties.
         has_subtypes = self._is_flat and any("discriminator" in part for part in self._parts[:2])
-        return has_subtypes or any("patternProperties" in part for part in self._reach)
+        is_free = self._is_object and not self._declared
+        return has_subtypes or is_free or any("patternProperties" in part for part in self._reach)

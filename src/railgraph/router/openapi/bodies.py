@@ -14,7 +14,6 @@ from railgraph.router.openapi.shapes import Shapes, is_binary, properties_of
 from railgraph.router.openapi.styles import Style, escaped, nested, text_of
 from railgraph.router.openapi.values import (
     Node,
-    UnsupportedError,
     as_json,
     as_list,
     as_node,
@@ -114,14 +113,10 @@ class Body:
     """Where an operation takes JSON or an upload, a call is an upload if it gives a file."""
 
     def __init__(self, node: Node, shapes: Shapes) -> None:
-        formats, problem = [], UnsupportedError("its body has no usable media type")
-        for media, one in as_node(node.get("content")).items():
-            try:
-                formats += [Format(media, as_node(one), shapes)] if is_media(media) else []
-            except UnsupportedError as error:
-                problem = error
-        if not formats:
-            raise problem
+        formats = [
+            Format(media if is_media(media) else "*/*", as_node(one), shapes)
+            for media, one in node["content"].items()
+        ]
         self._shapes = shapes
         self._usual = min(formats, key=lambda one: one.rank)
         uploads = (f for f in formats if f.kind == "multipart")

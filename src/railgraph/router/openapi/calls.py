@@ -84,7 +84,7 @@ class Call:
         segments: dict[str, str] = {}
         query: list[str] = []
         cookies: list[str] = []
-        headers, taken = {"accept": self.responses.accept}, set(self.query_keys)
+        headers, taken = {"Accept": self.responses.accept}, set(self.query_keys)
         for name, one in self.signature.parameters.items():
             value = arguments.get(name)
             if one.place == "path":
@@ -92,7 +92,7 @@ class Call:
             elif value is None:
                 continue
             elif one.place == "header":
-                headers[one.name.lower()] = one.style.in_header(value).encode().decode()
+                headers[one.name] = one.style.in_header(value)
             elif one.place == "cookie":
                 cookies += one.style.in_cookie(value)
             else:

@@ -42,8 +42,11 @@ class Document:
         self._anchors: dict[str, str] = {}
         if isinstance(source, Mapping):
             tree, self.location = _copied(source), ""
-        else:
+        elif isinstance(source, str | os.PathLike):
             tree, self.location = self._read(os.fspath(source))
+        else:
+            kind = type(source).__name__
+            raise ConfigError(f"give the document's path, its URL or a dict, and not a `{kind}`")
         self.root = _checked(tree)
         self.is_3_0 = str(self.root["openapi"]).split(".")[1:2] in ([], ["0"])
         self._trees: dict[str, Any] = {"": self.root}

@@ -15,6 +15,9 @@ _COUNTS = [
 _BOUNDS = {"minimum": "exclusiveMinimum", "maximum": "exclusiveMaximum"}
 # Python compiles these to something else: /^a$/, [[:alpha:]], [a-z&&[^b]].
 _FOREIGN = re.compile(r"^/\^|(?<!\\)\[(\\.|[^]\\])*?(\[|--|&&|\|\||~~)")
+# A repeated group can take `re` years to fail, unless each round starts at a separator.
+_REPEATED = re.compile(r"(?<!\\)\)([*+]|\{\d+,)")
+_SEPARATED = re.compile(r"\((\?:)?(\\[./-]|[/,:_ -])(\[[^]]*\]|\\[dw])[+*]\)")
 
 
 def plain_keywords(node: Node) -> Node:
@@ -47,8 +50,10 @@ def plain_keywords(node: Node) -> Node:
 
 
 def python_pattern(pattern: object) -> str | None:
-    """An ECMA-262 pattern for `re`. One that it cannot read is left to the server."""
+    """An ECMA-262 pattern for `re`. One that it cannot run safely is left to the server."""
     if not isinstance(pattern, str) or _FOREIGN.search(pattern):
+        return None
+    if _REPEATED.search(_SEPARATED.sub("", pattern)):
         return None
     pattern = re.sub(r"(?<!\\)\(\?<(?=\w+>)", "(?P<", pattern)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 
 import httpx
 
-from railgraph.core.drivers import DeadlineError
+from railgraph.core.drivers import in_thread
 from railgraph.core.errors import ConfigError, ToolError, reason_of
 from railgraph.router.openapi.calls import Api
 from railgraph.router.openapi.documents import MOST_BYTES, Document, Source, is_url
@@ -102,11 +102,14 @@ def _fetch(
     own = settled_by(url)
     redactor = Redactor([*secrets_of(configured, {}), *secrets_of(own, {})])
     settled = (configured if is_api else {}) | {k: v for k, v in own.items() if k[0] != "query"}
-    accept = {"accept": "application/json, application/yaml, */*;q=0.1"}
+    accept = {"Accept": "application/json, application/yaml, */*;q=0.1"}
     request = Request("GET", url.copy_with(userinfo=b""), accept)
     try:
-        answer = transport.exchange(request, settled, redactor, _FETCH_SECONDS, MOST_BYTES)
-    except DeadlineError:
+        # httpx times each read, and not all of them together.
+        answer = in_thread(
+            lambda: transport.exchange(request, settled, redactor, _FETCH_SECONDS, MOST_BYTES)
+        ).result(_FETCH_SECONDS)
+    except TimeoutError:
         problem = f"{address_of(url)} took more than {_FETCH_SECONDS:g} s"
     except ToolError as error:
         problem = str(error).removesuffix(" (max_response)")

@@ -63,7 +63,7 @@ class Builder:
         template, fixed = _template(entry.path, declared)
         parameters = parameters_of(declared, template, {*settled, *(("query", k) for k in fixed)})
         body = self._body(entry)
-        signature = Signature(method, parameters, body, shapes)
+        signature = Signature(method, template, parameters, body, shapes)
         schema = self._schema(signature, body)
         responses = Responses(entry.node.get("responses"), shapes.document, self._responses)
         if self._is_eager:  # other documents are read now, and never during a call

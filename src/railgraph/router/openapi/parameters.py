@@ -40,8 +40,21 @@ class Parameter:
     description: Any
 
 
+class _HeaderName(str):
+    """Equal to its other spellings. It keeps its own, since some servers want that."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and self.lower() == other.lower()
+
+    def __hash__(self) -> int:
+        return hash(self.lower())
+
+
 def key_of(place: str, name: str) -> tuple[str, str]:
-    return place, name.lower() if place == "header" else name
+    return place, _HeaderName(name) if place == "header" else name
+
+
+AUTHORIZATION = key_of("header", "Authorization")
 
 
 def declared_in(document: Document, item: Node, operation: Node) -> dict[tuple[str, str], Node]:
@@ -50,7 +63,9 @@ def declared_in(document: Document, item: Node, operation: Node) -> dict[tuple[s
     for one in [*as_list(item.get("parameters")), *as_list(operation.get("parameters"))]:
         node = document.follow(one)
         name, place = node.get("name"), str(node.get("in")).lower()
-        if name in (None, ""):
+        if name == "":  # a blank row, exported from Postman
+            continue
+        if name is None:
             raise UnsupportedError("one of its parameters has no name")
         if place not in _PLACES:
             places = "a parameter is in the path, the query, a header or a cookie"
@@ -72,12 +87,12 @@ def parameters_of(
     nodes |= {key: node for key, node in declared.items() if key[0] != "path"}
     found = []
     for (place, key), node in nodes.items():
-        if (place, key) in settled or (place == "header" and _GUARDED.fullmatch(key)):
+        if (place, key) in settled or (place == "header" and _GUARDED.fullmatch(key.lower())):
             continue
         name = str(node.get("name", key))
         is_required = place == "path" or is_true(node.get("required"))
         # Slack requires `token` as a parameter too, which would put a credential in each plan.
-        if name == "token" and place == "header" and ("header", "authorization") in settled:
+        if name == "token" and place == "header" and AUTHORIZATION in settled:
             is_required = False
         style, text = Style.of(name, node, _PLACES[place]), node.get("description")
         found.append(Parameter(name, place, style, _schema_of(node), is_required, text))

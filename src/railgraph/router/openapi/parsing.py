@@ -28,7 +28,9 @@ def parse(data: bytes, name: str) -> Any:
             if name.lower().endswith(".json"):
                 raise
         return _from_yaml(data)
-    except (ValueError, RecursionError, yaml.YAMLError) as error:
+    except RecursionError:
+        raise ConfigError(f"{name} is nested too deeply") from None
+    except (ValueError, yaml.YAMLError) as error:
         problem = " ".join(str(error).replace('in "<byte string>",', "at").split())
         raise ConfigError(f"{name} cannot be read as JSON or YAML: {problem}") from None
 

@@ -64,9 +64,7 @@ class Responses:
         contract = self._contract(status, media) if is_json(media) or is_expected else None
         if is_json(media) or is_expected:
             try:
-                is_labelled = "charset" in answer.content_type.lower()
-                text = answer.text.removeprefix("\ufeff") if is_labelled else answer.content
-                return json.loads(text), contract
+                return json.loads(answer.text.removeprefix("\ufeff")), contract
             except (ValueError, RecursionError):
                 if is_json(media):
                     problem = f"the server answered {answer.status} with {media} that is not JSON"

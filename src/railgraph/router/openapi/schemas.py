@@ -24,8 +24,10 @@ from railgraph.tools.schemas import Schema
 
 Use = Literal["request", "upload", "response"]
 
-_SINGLE = ("not", "if", "then", "else", "contains", "propertyNames")
+_TESTS, _SINGLE = ("not", "if"), ("contains", "propertyNames")
 _COMBINING = {"$ref", "allOf", "anyOf", "oneOf"}
+_NULL = {"type": "null"}
+_CLOSING = [("additionalProperties", False), ("unevaluatedProperties", False)]
 _REFUSED = {"not": {"readOnly": True}}  # nothing fits it, and the error shows the reason
 
 
@@ -103,6 +105,8 @@ class Converter:
             around = around._replace(hidden=around.hidden | self._shapes.marked(schema, self._mark))
             out |= self._object(node, around) | self._combined(schema, node, around)
         out |= self._inner(node)
+        if self._use == "response":  # an API gains fields, and its patterns are seldom true
+            out = {k: v for k, v in out.items() if k != "pattern" and (k, v) not in _CLOSING}
         # `nullable` is often put in a member of `allOf`, to get it beside a `$ref`.
         notes = [one for one in as_list(node.get("allOf")) if is_null(one) and "type" not in one]
         if notes or is_true(node.get("nullable", node.get("x-nullable"))):
@@ -110,7 +114,10 @@ class Converter:
         return _or_null(out) if None in out.get("enum", ()) else out
 
     def _inner(self, node: Node) -> Schema:
-        out: Schema = {key: self._convert(node[key]) for key in _SINGLE if key in node}
+        # To loosen what stands under `not` or `if` would tighten the whole.
+        is_exact = self._use != "response" and not any(map(_loses_pattern, map(node.get, _TESTS)))
+        keys = (*_TESTS, "then", "else", *_SINGLE) if is_exact else _SINGLE
+        out: Schema = {key: self._convert(node[key]) for key in keys if key in node}
         for key in ("unevaluatedProperties", "unevaluatedItems"):
             if key in node:
                 out[key] = node[key] is not False and self._convert(node[key])
@@ -133,10 +140,12 @@ class Converter:
         out: Schema = {}
         if required := [name for name in required_by(node) if name not in around.hidden]:
             out["required"] = required
+        if self._use == "response":  # many servers write a field that is absent as null
+            properties |= {n: _or_null(one) for n, one in properties.items() if n not in required}
         others = node.get("additionalProperties")
         if others is not None and all(map(python_pattern, as_node(node.get("patternProperties")))):
             out["additionalProperties"] = not is_closed(node) and (self._convert(others) or True)
-        if is_closed(node):
+        if is_closed(node) and self._use != "response":
             names = around.names.union(properties_of(self._shapes.reach(node)))
             properties |= {name: {} for name in sorted(names - properties.keys())}
         return {"properties": properties} | out if properties else out
@@ -164,10 +173,10 @@ class Converter:
         for key in () if around.is_base else ("anyOf", "oneOf"):
             if branches := as_list(node.get(key)):
                 outer = beside(1)
-                nulls = {"type": "null"}
-                union = [nulls if is_null(one) else self._convert(one, outer) for one in branches]
+                union = [_NULL if is_null(one) else self._convert(one, outer) for one in branches]
                 # Branches of `oneOf` often overlap, unless they only say "this one or that one".
-                kind = key if all(one.keys() == {"required"} for one in union) else "anyOf"
+                is_either = all(one.keys() == {"required"} for one in union)
+                kind = key if is_either and self._use != "response" else "anyOf"
                 if kind in out:
                     out.setdefault("allOf", []).append({kind: union})
                 else:
@@ -196,12 +205,18 @@ class Converter:
         return f"#/$defs/{name}"
 
 
+def _loses_pattern(schema: object) -> bool:
+    node = as_node(schema)
+    is_lost = "pattern" in node and python_pattern(node["pattern"]) is None
+    return is_lost or any(map(_loses_pattern, as_node(node.get("properties")).values()))
+
+
 def _or_null(schema: Schema) -> Schema:
     if schema.keys() & {*_COMBINING, "const", "not", "if"}:
         notes = {key: schema[key] for key in ("description", "default") if key in schema}
         rest = {key: value for key, value in schema.items() if key not in notes}
         branches = rest["anyOf"] if rest.keys() == {"anyOf"} else [rest]
-        return notes | {"anyOf": [*branches, {"type": "null"}]}
+        return notes | {"anyOf": [*(one for one in branches if one != _NULL), _NULL]}
     widened: dict[str, Any] = {}
     for key, null in (("type", "null"), ("enum", None)):
         if key in schema and null not in (allowed := as_list(schema[key])):

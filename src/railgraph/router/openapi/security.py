@@ -13,21 +13,22 @@ import httpx
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import suggest
-from railgraph.router.openapi.parameters import key_of
+from railgraph.core.secrets import SHORTEST
+from railgraph.router.openapi.parameters import AUTHORIZATION, key_of
 from railgraph.router.openapi.values import CONTROL, TOKEN, Node, as_list, as_node
 
 Settled: TypeAlias = dict[tuple[str, str], str]
 """Values by their place and name. No argument can replace one."""
 
-_AUTHORIZATION = ("header", "authorization")
 _SECRET_NAME = re.compile(r"key|token|secret|pass|auth|sig|session|cred|jwt|^code$", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r"accept|agent|content-|version|beta|tenant|organi[sz]ation|project|-id$")
 
 
 def settled_by(url: httpx.URL) -> Settled:
     """What a URL holds besides an address."""
     pairs = parse_qsl(url.query.decode(), keep_blank_values=True)
     found = {("query", name): value for name, value in pairs}
-    return found | {_AUTHORIZATION: _basic(url.username, url.password)} if url.userinfo else found
+    return found | {AUTHORIZATION: _basic(url.username, url.password)} if url.userinfo else found
 
 
 def settled_headers(headers: Mapping[str, str]) -> Settled:
@@ -40,17 +41,18 @@ def settled_headers(headers: Mapping[str, str]) -> Settled:
             pairs = (pair.strip().partition("=") for pair in value.split(";"))
             found |= {("cookie", cookie): held for cookie, _, held in pairs if cookie}
         else:
-            found["header", name.lower()] = value
+            found[key_of("header", name)] = value
     return found
 
 
 def secrets_of(settled: Settled, schemes: Mapping[str, Node]) -> Iterator[str]:
-    """A version or a tenant is no secret, and blanking it would damage results."""
+    """A value counts as secret if in doubt. Blanking a version or a tenant would damage results."""
     keys = {_key_of(scheme) for scheme in schemes.values()}
     for (place, name), value in settled.items():
         kind, _, token = value.partition(" ")
-        is_named = place == "cookie" or (place, name) in keys or _SECRET_NAME.search(name)
-        if is_named or kind.lower() in ("bearer", "basic"):
+        is_named = (place, name) in keys or _SECRET_NAME.search(name)
+        is_doubtful = len(value) >= SHORTEST and not _PLAIN_NAME.search(name.lower())
+        if is_named or is_doubtful or kind.lower() in ("bearer", "basic"):
             yield token.strip() if token and kind.isalpha() else value
         if kind.lower() == "basic":
             with contextlib.suppress(ValueError):
@@ -85,7 +87,7 @@ class Credentials:
 
 def _key_of(scheme: Node) -> tuple[str, str]:
     if str(scheme.get("type")).lower() != "apikey":
-        return _AUTHORIZATION
+        return AUTHORIZATION
     return key_of(str(scheme.get("in")).lower(), str(scheme.get("name", "")))
 
 
@@ -96,7 +98,7 @@ def _placed(name: str, scheme: Node, value: Any) -> Settled:
         pair = value.split(":", 1) if isinstance(value, str) else value
         if not isinstance(pair, tuple | list) or [type(one) for one in pair] != [str, str]:
             raise ConfigError(f"{what} must be a pair of strings, (user, password)")
-        return {_AUTHORIZATION: _basic(*pair)}
+        return {AUTHORIZATION: _basic(*pair)}
     if not (token := _one_line(value, what)):
         raise ConfigError(f"{what} is empty")
     place, key = _key_of(scheme)
@@ -106,7 +108,7 @@ def _placed(name: str, scheme: Node, value: Any) -> Settled:
             raise ConfigError(f"{what} is one cookie's value, so it cannot hold a semicolon")
         return {(place, key): token}
     if kind in ("http", "oauth2", "openidconnect") and word.isalnum() and word != "Digest":
-        return {_AUTHORIZATION: f"{word} {token.removeprefix(f'{word} ')}"}
+        return {AUTHORIZATION: f"{word} {token.removeprefix(f'{word} ')}"}
     known = "an API key, a bearer token and basic authentication are"
     raise ConfigError(f"the security scheme `{name}` is not supported; {known}")
 

@@ -9,22 +9,13 @@ from railgraph.router.openapi.documents import Document
 from railgraph.router.openapi.values import Node, UnsupportedError, as_list, as_node, is_true
 
 _BESIDE_REF = {"$ref", "description", "default", "deprecated", "nullable", "readOnly", "writeOnly"}
-_TYPES = {
-    "string": ("str", "text", "file", "binary", "date", "datetime", "date-time", "uuid"),
-    "integer": ("int", "long", "int32", "int64"),
-    "number": ("float", "double", "decimal"),
-    "boolean": ("bool",),
-    "array": ("list",),
-    "object": ("dict", "map", "hash"),
-    "null": ("none",),
-}
-_MEANT = {spelling: name for name, others in _TYPES.items() for spelling in (name, *others)}
+_TYPES = {"string", "integer", "number", "boolean", "array", "object", "null"}
 
 
 def types_of(node: Node) -> list[str]:
     """The JSON types that a schema itself names. One that is unknown allows every type."""
-    named = [_MEANT.get(str(one).lower(), "") for one in as_list(node.get("type"))]
-    return list(dict.fromkeys(named)) if all(named) else []
+    named = ["null" if one is None else str(one).lower() for one in as_list(node.get("type"))]
+    return list(dict.fromkeys(named)) if _TYPES.issuperset(named) else []
 
 
 def is_binary(node: Node) -> bool:

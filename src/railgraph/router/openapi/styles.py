@@ -77,7 +77,7 @@ class Style:
         text = ",".join(self._items(value, text_of))
         if CONTROL.search(text):
             raise MismatchError(f"{self.name}: a header cannot hold a line break or control code")
-        return text.strip(" \t")
+        return text.encode().strip().decode()  # what is no text fails here, and not when sent
 
     def in_cookie(self, value: Any) -> list[str]:
         # Never exploded, an object cannot set the cookies that its keys name.

@@ -117,7 +117,9 @@ class Transport:
 
 
 def _built(request: Request, settled: Settled, seconds: float) -> httpx.Request:
-    headers = {"user-agent": "railgraph"} | request.headers
+    headers = httpx.Headers({"User-Agent": "railgraph"}, encoding="utf-8")
+    for name, value in request.headers.items():
+        headers[name] = value
     cookies, query = list(request.cookies), _pairs(request.url)
     for (place, name), value in settled.items():
         if place == "header":
@@ -128,15 +130,15 @@ def _built(request: Request, settled: Settled, seconds: float) -> httpx.Request:
             query = [pair for pair in query if unquote_plus(pair.partition("=")[0]) != name]
             query.append(f"{escaped(name)}={escaped(value)}")
     if cookies:
-        headers["cookie"] = "; ".join(cookies)
+        headers["Cookie"] = "; ".join(cookies)
     # A configured type may choose among kinds of JSON, but would make a form unreadable.
     if request.content_type and not ("content-type" in headers and "json" in request.content_type):
-        headers["content-type"] = request.content_type
-    headers["accept-encoding"] = "gzip"
+        headers["Content-Type"] = request.content_type
+    headers["Accept-Encoding"] = "gzip"
     return httpx.Request(
         request.method,
         _with_query(request.url, query),
-        headers=[(name.encode(), value.encode()) for name, value in headers.items()],
+        headers=headers,
         content=request.content,
         extensions={"timeout": httpx.Timeout(min(seconds, 1e6)).as_dict()},
     )
@@ -163,7 +165,7 @@ def _redirected(
         problem = f"was redirected to {origin_of(url)}, where no write, body or credential follows"
         hint = "if the API has moved, give its new address as base_url"
         raise ToolError(f"{problem}; {hint}", status, may_have_run=status in (302, 303))
-    return Request(request.method, url, {"accept": request.headers["accept"]}), {}
+    return Request(request.method, url, {"Accept": request.headers["Accept"]}), {}
 
 
 def _answer(response: httpx.Response, redactor: Redactor, deadline: float, limit: int) -> Answer:
@@ -185,6 +187,7 @@ def _answer(response: httpx.Response, redactor: Redactor, deadline: float, limit
         raise ToolError(
             f"{title}: {piece}".removesuffix(": "),
             status,
+            may_have_run=status in (502, 504),  # a gateway lost the answer
             is_transient=status in _TRANSIENT,
             retry_after=waits.retry_after(response.headers),
         )
