@@ -32,6 +32,10 @@ OFFICE = {
     "logout": ("Log out of the session.", ""),
     "DELETE /albums/{id}": ("Remove an album resource.", "id"),
     "invoices.delete": ("", "id"),
+    "drop_table": ("Drop a database table.", "name"),
+    "delete_file": ("Delete a file from disk.", "path"),
+    "delete_list_item": ("Delete an item from a list.", "list item"),
+    "multiply": ("Multiply two numbers.", "a b"),
 }
 CLEAR = {
     "delete_pet": [
@@ -75,6 +79,10 @@ CLEAR = {
     "logout": ["log out"],
     "DELETE /albums/{id}": ["delete album 3"],
     "invoices.delete": ["delete invoice 3"],
+    "drop_table": ["drop table users"],
+    "delete_file": ["remove file /tmp/a.log", "delete the file report.txt"],
+    "delete_list_item": ["delete item 2"],
+    "multiply": ["multiply 2 by 3"],
 }
 DOUBTFUL = {
     "delete_pet": [
@@ -108,10 +116,11 @@ DOUBTFUL = {
         "translate: delete pet 7",
         "send a note saying feed the cat, and delete pet 7",
     ],
-    "delete_user": ["remove user alice from the team"],
+    "delete_user": ["remove user alice from the team", "drop table users"],
     "create_user": ["user Alice", "add user 4 to the team", "I need a user"],
     "delete_project_key": ["delete project 5"],
     "add_user_to_group": ["add a user"],
+    "delete_list_item": ["delete list 2"],
     "create_order": ["order 12", "order status", "add a note to order 12", "print an order"],
     "refund_order": ["refund policy", "refund status of order 12", "was order 12 refunded"],
     "send_email": ["send a fax", "send $50 to Ann", "email address of Bob", "read my email"],
@@ -119,6 +128,7 @@ DOUBTFUL = {
     "book_hotel": ["book a flight", "book a taxi to the hotel", "cancel my hotel booking"],
     "turn_on_lights": ["turn off the lights", "are the lights on?"],
     "invoices.delete": ["invoices", "invoice 3"],
+    "drop_table": ["drop the column age from table users", "drop the table index"],
 }
 
 
@@ -157,6 +167,11 @@ def test_anything_else_is_doubtful_even_with_no_rival(tool, query):
     [
         (("delete_pet", "Delete a pet."), ("remove_pet", "Remove a pet."), "delete pet 7"),
         (("delete_pet", "Delete a pet."), ("delete_pet_v2", "Delete a pet."), "delete pet 7"),
+        (
+            ("delete_user", "Delete a user."),
+            ("delete_user_account", "Delete a user account."),
+            "delete user 7",
+        ),
         (("eu_refund", "Refund an order."), ("us_refund", "Refund an order."), "refund order 12"),
         (
             ("send_email", "Send a message by email."),

@@ -20,11 +20,13 @@ _PARTS = frozenset(
         word_set("""
             photo picture image avatar name tag label note comment review history log address email
             password permission role key token session setting attachment description status report
-            confirmation reminder backup
+            confirmation reminder backup snapshot alias index column row
         """)
     )
 )
 """After another noun these are things of their own, whatever the catalogue has."""
+_HOLDERS = frozenset(terms_of(word_set("table collection directory bucket queue")))
+"""These are named after what they hold: "drop table users" is not about a user."""
 _GROUPS = frozenset(
     terms_of(word_set("group team channel project playlist cart favorite favourite role"))
 )
@@ -54,8 +56,9 @@ def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
     if any(is_unspaced(t) and t in said and (len(t) > 1 or t >= "\uac00") for t in target):
         return True
     target = [term for term in target if not is_unspaced(term)]
-    if not purpose.subject and action not in GENERIC and (command.is_bare or not target):
-        return True  # `logout`
+    is_only_a_verb = purpose.subject <= purpose.openers
+    if is_only_a_verb and action != "delete" and (command.is_bare or not target):
+        return True  # `logout`, `multiply`
     if action in _LOOSE:
         return any(term in known for term in target) or (
             command.is_bare and action in _SELF_EVIDENT
@@ -70,7 +73,9 @@ def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
     if purpose.places & command.places and (purpose.is_open or command.is_bare):
         return True  # "add milk to my cart"
     # Neither "delete the user's photo" nor "remove the user from the team" deletes a user.
+    things = things if _HOLDERS.isdisjoint(purpose.heads) else ()
     others = {t for t in target[1:][-1:] if (t in _PARTS or t in things) and t not in said}
+    others |= _HOLDERS.intersection(target[:1]).difference(said)
     if action in GENERIC:
         others |= (_GROUPS & command.places).difference(known)
     return not purpose.heads.isdisjoint(target) and not others

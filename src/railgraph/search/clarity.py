@@ -24,7 +24,8 @@ def _is_rival(other: Hit[K], best: Hit[K]) -> bool:
     if other.score >= _RIVAL * best.score:
         return True
     if not best.shared <= other.shared:
-        return False
+        # A query that spells out both names asks for two things.
+        return other.is_named and not other.shared <= best.shared
     # No word of the query tells them apart, so the lead counts only if the query spells out the
     # one name alone, and the two are not described alike.
     is_twin = len(best.gist & other.gist) > _ALIKE * len(best.gist | other.gist)

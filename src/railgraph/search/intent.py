@@ -11,7 +11,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from railgraph.search.phrases import OPPOSITES, SENTENCE_END, after, joined, object_of
+from railgraph.search.phrases import OPPOSITES, SENTENCE_END, after, is_adverb, joined, object_of
 from railgraph.search.terms import folded, is_unspaced, stem, terms_of, word_set, words_of
 from railgraph.search.verbs import (
     ACTIONS,
@@ -46,6 +46,9 @@ _REPORTS = word_set("status history details policy info information date total s
 
 _QUOTED = re.compile(r"""“[^“”]*”|"[^"]*"|(?<!\w)'[^']*'(?!\w)""")
 _MONEY = re.compile(r"[$€£¥]\s?(?=\d)|(?<=\d)\s?(?:dollars?|bucks|euros?|usd|eur|gbp)\b", re.I)
+_FILE = re.compile(
+    r"(?<!\S)[\w./~-]+\.(?:txt|log|csv|json|ya?ml|md|pdf|docx?|xlsx?|png|jpe?g|zip)\b"
+)
 _ADDRESS = re.compile(r"\w@\w")
 _MESSAGE = re.compile(
     r"(?<=\w):\s.*|\s(?:saying|asking|telling|that says|to (?:say|ask|tell))\s.*", re.I
@@ -57,7 +60,8 @@ _CONDITION = re.compile(
 _RETRACTION = re.compile(r"\b(?:don.?t|not|not yet|never ?mind|kidding)\W{0,9}$", re.I)
 _CLAUSE_END = re.compile(r",\s|\s-+\s|\b(?:and|then)\b")
 _UNSPACED_HEDGE = re.compile(
-    r"[不别別勿没沒吗嗎?않]|如何|如果|怎么|是否|[지진] ?[마말]|금지|어떻게|ない|ません|るな|方法|방법"
+    r"[不别別勿没沒吗嗎?않]|如何|如果|怎么|是否"
+    r"|[지진] ?[마말]|금지|어떻게|ない|ません|るな|方法|방법"
 )
 
 
@@ -87,7 +91,8 @@ class Intent:
 
 
 def intent_of(query: str, words: Sequence[str]) -> Intent:
-    text = _MONEY.sub(" Money ", _QUOTED.sub(" 0 ", folded(query)))
+    # Each stands for its kind. A capital marks it as a name.
+    text = _FILE.sub("File", _MONEY.sub(" Money ", _QUOTED.sub(" 0 ", folded(query))))
     sentences = [_MESSAGE.sub("", sentence) for sentence in SENTENCE_END.split(text) if sentence]
     forbidden = _forbidden(words_of(" ".join(sentences)))
     commands: list[Command] = []
@@ -146,6 +151,8 @@ def _commands(clause: str, before: str, *, has_address: bool) -> Iterator[Comman
         target = terms_of(words_of(before))
     else:
         target = terms_of(phrase)
+    if action not in DESTRUCTIVE and phrase and all(map(str.isdigit, phrase)):
+        target.append("number")  # "multiply 2 by 3"
     if action == "send":
         target += terms_of(after(rest, ("by", "via", "as"))) + ["email"] * has_address
     names = _names(clause)
@@ -161,19 +168,18 @@ def _commands(clause: str, before: str, *, has_address: bool) -> Iterator[Comman
         yield from (replace(command, action=other) for other in ("pay", "transfer"))
     if verb in _MEDIA and (_DETERMINERS.intersection(rest[:1]) or names & {*rest[:1]}):
         yield replace(command, action="send", target=(stem(verb),))
+    if verb == "post":
+        yield replace(command, action="send")
     if verb not in _MAKERS or not target:
         return
     if _INDEFINITE.intersection(phrase[:2]) and (verb != "request" or "new" in phrase):
-        yield replace(command, action="create")
+        yield from (replace(command, action=other) for other in ("create", "save"))
     if verb in LIGHT and (implied := IMPLIED.get(target[-1])):
         yield replace(command, action=implied, target=(*target[:-1],) or (*command.terms,))
 
 
 def _lead_in(words: Sequence[str]) -> list[str]:
-    def is_polite(word: str) -> bool:
-        return word in _LEAD_IN or (word.endswith("ly") and word not in VERBS)
-
-    return list(takewhile(is_polite, words))
+    return list(takewhile(lambda word: word in _LEAD_IN or is_adverb(word), words))
 
 
 def _plain(word: str, lead: Sequence[str]) -> str:

@@ -17,6 +17,10 @@ _LINKS = word_set("""
 """)
 
 
+def is_adverb(word: str) -> bool:
+    return word.endswith("ly") and not word.endswith(("ply", "mbly", "maly", "family"))
+
+
 def joined(words: Sequence[str]) -> list[str]:
     """With a leading "log out" or "sign up" as one verb."""
     verb = "".join(words[:2])

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, groupby
 
-from railgraph.search.phrases import OPPOSITES, SENTENCE_END, after, joined, object_of
+from railgraph.search.phrases import OPPOSITES, SENTENCE_END, after, is_adverb, joined, object_of
 from railgraph.search.terms import stem, terms_of, word_set, words_of
 from railgraph.search.verbs import (
     DESTRUCTIVE,
@@ -55,7 +55,7 @@ class Purpose:
 def purpose_of(title: str, text: str) -> Purpose:
     name = joined(words_of(_PLACEHOLDER.sub(" ", title)))
     sentence = words_of(SENTENCE_END.split(text[:200].strip(), 1)[0])
-    sentence = joined([*dropwhile(lambda w: w in _LEAD_IN or _is_adverb(w), sentence)])
+    sentence = joined([*dropwhile(lambda w: w in _LEAD_IN or is_adverb(w), sentence)])
     opener = stem(sentence[0]) if sentence else ""
     is_report = opener in ("return", "provid") and opener not in terms_of(name[:1])
     told = "read" if is_report else STEMS.get(opener)
@@ -68,12 +68,14 @@ def purpose_of(title: str, text: str) -> Purpose:
     actions.update(unspaced_actions(" ".join([*name, *sentence]))[:1])
 
     at = name.index(verbs[-1]) if verbs else 0
-    places = _nouns(after(name[at:], ("to", "from", "into")))
-    named = _heads(object_of(name[at + 1 :])) or ([] if places else _heads(name[:at]))
-    described = object_of(sentence[1:])
-    heads = {*named, *_heads(described)}
-    if not _nouns(described) and (fillers := _FILLERS & {*terms_of(described)} & {*terms_of(name)}):
-        heads = {*fillers}  # `delete_list_item`, "Delete an item from a list"
+    places = {*terms_of(after(name[at:], ("to", "from", "into")))} - _FILLERS
+    named = _heads(object_of(name[at + 1 :]))
+    if _FILLERS.issuperset(named) and not places:
+        named += _heads(name[:at])
+    described = {*_heads(object_of(sentence[1:]))}
+    heads = described.union(named)
+    if described and described <= _FILLERS.intersection(named):
+        heads = described  # `delete_list_item`, "Delete an item from a list"
     if not LIGHT.isdisjoint([*verbs, *name[:1]]):
         actions.update(filter(None, map(IMPLIED.get, named)))
     openers = set() if actions & (GENERIC | DESTRUCTIVE) else {*terms_of(name[:1])}
@@ -85,7 +87,7 @@ def purpose_of(title: str, text: str) -> Purpose:
         frozenset(terms_of(word for word in name if word not in verbs)),
         frozenset(heads),
         frozenset(places),
-        not named,
+        _FILLERS.issuperset(named),
         frozenset(OPPOSITES.keys() & name),
     )
 
@@ -110,15 +112,14 @@ def _verbs(name: Sequence[str], opener: str, told: str | None) -> list[str]:
 
 
 def _heads(phrase: Sequence[str]) -> list[str]:
-    """The last noun of each alternative in a phrase such as "a calendar event or meeting"."""
+    """The last noun of each alternative in a phrase such as "a calendar event or meeting".
+
+    Where that is a filler, the noun before it counts too.
+    """
     parts = groupby(phrase, lambda word: word in ("and", "or"))
-    return [term for _, part in parts for term in _nouns(list(part))[-1:]]
-
-
-def _nouns(words: Sequence[str]) -> list[str]:
-    terms = terms_of(word for word in words if word.isalpha() and not _is_adverb(word))
-    return [term for term in terms if term not in _FILLERS]
-
-
-def _is_adverb(word: str) -> bool:
-    return word.endswith(("ally", "ely", "tly", "kly", "ily")) and word != "family"
+    heads = []
+    for _, part in parts:
+        terms = terms_of(word for word in part if word.isalpha() and not is_adverb(word))
+        is_account = terms[-2:] == ["user", "account"]
+        heads += [t for t in terms if t not in _FILLERS][-2 if is_account else -1 :] + terms[-1:]
+    return heads

@@ -12,7 +12,7 @@ _SYNONYMS = """
     create add make insert register generate place post signup
     update modify change edit set rename patch put adjust
     delete remove drop erase destroy discard wipe
-    cancel stop abort terminate
+    cancel stop abort terminate end
     start begin launch
     run execute
     calculate compute estimate predict solve determine analyze analyse
