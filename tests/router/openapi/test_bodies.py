@@ -222,3 +222,9 @@ def test_a_get_sends_a_body_only_if_it_is_given_one(posting, server):
     call()
     call(query="a")
     assert [one.body for one in server.received] == [b"", b'{"query":"a"}']
+
+
+def test_the_style_of_a_part(posting, server):
+    encoding = {"deep": {"style": "deepObject"}, "joined": {"explode": False}}
+    posting(record(deep={}, joined={}), MULTIPART, encoding=encoding)(deep={"a": 1}, joined=[1, 2])
+    assert server.last.parts == [("deep[a]", None, None, b"1"), ("joined", None, None, b"1,2")]

@@ -119,7 +119,7 @@ def test_a_dict_is_neither_changed_nor_kept(connect):
         ("", "a.yaml", "no `openapi` key"),
         ("<html><body>Docs</body></html>", "a", "no `openapi` key"),
         ("openapi: 3.1.0\npaths: [a]", "a.yaml", "`paths` must be a mapping"),
-        ('{"openapi": "3.1.0",\n "paths": {', "a.json", "a.json cannot be read.*line 2"),
+        ('{"openapi": "3.1.0",\n "paths": {', "a.json", "a.json cannot be read.*line 2.*its end"),
         ("openapi: 3.1.0\npaths:\n\ta: 1", "a.yaml", "a.yaml cannot be read.*line 3"),
         (b'{"openapi": "caf\xe9"}', "a.json", "utf-8"),
         (b"openapi: caf\xe9 ", "a.yaml", "UTF-8"),
@@ -300,3 +300,12 @@ def test_a_plan_outlives_a_new_key_but_not_a_new_server(connect, elsewhere):
 def test_neither_langgraph_nor_langchain_is_imported(server, saved):
     command = [sys.executable, "-c", USES_A_DOCUMENT, saved(single()), server.url]
     assert subprocess.check_output(command, text=True) == "[]\n"
+
+
+def test_documents_that_name_each_other_without_end_are_given_up(connect, server, elsewhere):
+    elsewhere.answers(lambda got: Reply(record(next={"$ref": f"{got.path}x"})))
+    with pytest.warns(UserWarning):
+        call = connect(
+            single("post", body=body_of({"$ref": f"{elsewhere.url}/x"})), remote_refs=True
+        )
+    assert "the limit is 100 URLs" in call.router.unsupported["api", "op"]

@@ -233,3 +233,8 @@ def test_an_exploded_object_cannot_set_another_key_of_the_query(key, connect, se
 def test_an_exploded_object_sends_only_its_own_properties(connect):
     with pytest.raises(ArgumentError, match="'admin' is none of its properties"):
         connect(single(parameters=[parameter("page", schema=record(n=INTEGER))]))(page={"admin": 1})
+
+
+def test_a_url_that_is_too_long_is_refused_before_it_is_sent(connect):
+    with pytest.raises(ArgumentError, match="too long"):
+        connect(single(parameters=[parameter("q")]))(q="a" * 100_000)

@@ -157,3 +157,12 @@ def test_a_recursive_schema_as_the_whole_body(name, connect, server):
 def test_a_long_chain_of_schemas_needs_no_deep_recursion(connect):
     schemas = {f"S{n}": record(next=ref(f"S{(n + 1) % 1500}")) for n in range(1500)}
     connect(single("post", schemas=schemas, body=body_of(ref("S0"))))(next={"next": {}})
+
+
+def test_fields_are_known_through_optional_and_recursive_schemas(connect, server):
+    router = connect(single(schemas=SCHEMAS, returns=record(root=ref("Tree")))).router
+    server.answers(Reply({"root": {"n": 1, "children": [{"n": 2, "children": None}]}}))
+    [result] = router.invoke({"endpoint": "op", "fields": ["root.children.n"]})
+    assert result.data == {"root": {"children": [{"n": 2}]}}
+    with pytest.raises(ArgumentError, match="there is no `child`"):
+        router.plan({"endpoint": "op", "fields": ["root.child"]})

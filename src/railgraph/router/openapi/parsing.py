@@ -28,6 +28,9 @@ def parse(data: bytes, name: str) -> Any:
             if name.lower().endswith(".json"):
                 raise
         return _from_yaml(data)
+    except json.JSONDecodeError as error:
+        found = repr(error.doc[error.pos]) if error.pos < len(error.doc) else "its end"
+        raise ConfigError(f"{name} cannot be read as JSON: {error}, at {found}") from None
     except RecursionError:
         raise ConfigError(f"{name} is nested too deeply") from None
     except (ValueError, yaml.YAMLError) as error:
