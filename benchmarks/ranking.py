@@ -27,7 +27,10 @@ Search = Callable[[str, int], list[str]]
 
 
 def router_of(tools: Iterable[Row], embedder: str | None = None) -> SchemaRouter:
-    router = SchemaRouter(embedder=embedder)
+    return _filled(SchemaRouter(embedder=embedder), tools)
+
+
+def _filled(router: SchemaRouter, tools: Iterable[Row]) -> SchemaRouter:
     for tool in tools:
         router.add_tool(tool["name"], tool["description"], tool["parameters"], effect="read")
     return router
@@ -91,10 +94,11 @@ def planned_writes() -> bool:
 
 def speed() -> bool:
     tools = _catalogue(10_000)
-    few = min(_seconds(router_of, tools[:1000]) for _ in range(3)) / 1000
-    start = time.thread_time()
-    router = router_of(tools)
-    many = (time.thread_time() - start) / len(tools)
+    # One router of 10,000 takes turns with ten of 1,000, so a busy machine slows both alike.
+    router, few, many = SchemaRouter(), 0.0, 0.0
+    for start in range(0, len(tools), 1000):
+        few += _seconds(router_of, tools[start : start + 1000]) / len(tools)
+        many += _seconds(_filled, router, tools[start : start + 1000]) / len(tools)
     baseline = PlainBM25(tools)
     queries = [row["query"] for name in SETS for row in queries_of(name)[:200]]
     turns = [[_seconds(one.search, query, 5) for one in (router, baseline)] for query in queries]
