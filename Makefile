@@ -19,7 +19,7 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python benchmarks/side_by_side.py
-	$(WITH_TESTS) $(BIN)/python benchmarks/ranking.py
+	$(BIN)/python benchmarks/ranking.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/prompt_size.py
 
 crash: .venv/.installed-dev

@@ -131,6 +131,31 @@ def test_a_write_that_is_plainly_asked_for_is_planned(query):
     assert chosen(shop()[0], query, pet_id=7) == "delete_pet"
 
 
+@pytest.mark.parametrize("query", ["delete pet 7", "cancel the pet", "update the pet", "add a pet"])
+def test_a_read_does_not_stand_in_for_a_change_that_has_no_tool(query):
+    router, _ = shop()
+    for name in ("delete_pet", "add_pet"):
+        router.remove(name)
+    with pytest.raises(NoMatchError):
+        chosen(router, query, pet_id=7)
+
+
+def test_a_write_does_not_stand_in_for_that_of_another_owner():
+    router = SchemaRouter()
+    router.add_tool("get_project", "Get a project.", schema(), effect="read")
+    router.add_tool("delete_company_limit", "Delete the company's spending limit.", schema())
+    assert chosen(router, "delete the spending limit") == "delete_company_limit"
+    for query in ("delete the project's spending limit", "delete the limit of project 3"):
+        with pytest.raises(NoMatchError):
+            router.plan(query)
+
+
+def test_a_query_that_repeats_a_description_names_its_tool():
+    router = SchemaRouter()
+    router.add_tool("x1", "Creates a new pet. Duplicates are allowed.", schema())
+    assert chosen(router, "creates a new pet") == "x1"
+
+
 def test_two_writes_that_fit_alike_are_both_named_and_naming_one_settles_it():
     router = SchemaRouter()
     for place in ("staging", "production"):

@@ -3,6 +3,8 @@ import datetime
 import functools
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from typing import Annotated
 
@@ -186,6 +188,20 @@ def test_search_gives_the_best_first(either):
     assert (found[0].tool, found[0].endpoint) == ("list_pets", "call")
     assert len(found) == 3
     assert [one.score for one in found] == sorted((one.score for one in found), reverse=True)
+
+
+def test_a_slow_embedder_holds_up_no_other_search():
+    both = threading.Barrier(2, timeout=20)
+
+    def embed(texts):
+        if texts == ["the weather"]:
+            both.wait()
+        return [[1.0, len(text)] for text in texts]
+
+    router, _ = shop(embedder=embed)
+    with ThreadPoolExecutor(2) as pool:
+        found = list(pool.map(router.search, ["the weather"] * 2))
+    assert [one[0].tool for one in found] == ["get_weather"] * 2
 
 
 USES_A_ROUTER = """

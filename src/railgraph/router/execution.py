@@ -75,6 +75,8 @@ def _failure(call: Call, entry: Entry, config: RunConfig) -> Exception:
         )
         message = f"{entry} gave no answer, and may have taken effect: {why or 'it has changed'}"
         return ToolError(redact(message, entry.spec.secrets), cause.status, may_have_run=True)
+    if isinstance(call.cause, ConfigError):
+        return ConfigError(redact(f"{entry}: {call.cause}", entry.spec.secrets))
     if call.value is not ABSENT:
         return InvalidResultError(f"{entry}: {_text(call.outcome)}", as_data(call.value))
     return ToolError(

@@ -64,8 +64,9 @@ class Entry:
 
     @property
     def names(self) -> set[str]:
-        """The queries that name it exactly."""
+        """The queries that name it exactly, or repeat its description."""
         own = [self.tool] if self.endpoint == CALL else [self.endpoint, ".".join(self.key)]
+        own += [text := _folded(self.spec.description), text.partition(". ")[0]]
         return {_folded(name) for name in (*own, *self.operation.aliases)} - {""}
 
     @functools.cached_property
@@ -190,9 +191,17 @@ class Registry:
         def admits(key: Key) -> bool:
             return (entry := self.get(key)) is not None and (among is None or among(entry))
 
-        with self._lock:  # a tool that is being replaced must not lose to a worse one
+        def found() -> list[tuple[Entry, Hit[Key]]]:
             hits = self._index.search(query, k, among and admits)
             return [(entry, hit) for hit in hits if (entry := self.get(hit.key))]
+
+        # A tool that is being replaced must not lose to a worse one. But an embedder may be slow,
+        # so the lock is held only for a second search, if something changed during the first.
+        with self._lock:
+            version = self.version
+        result = found()
+        with self._lock:
+            return result if version == self.version else found()
 
 
 def _labelled(operation: Operation, effects: Mapping[str, ToolEffect]) -> Operation:

@@ -8,12 +8,13 @@ from railgraph.search.intent import Command
 from railgraph.search.lexical import Entry, Query
 from railgraph.search.phrases import OPPOSITES
 from railgraph.search.terms import is_unspaced, terms_of, word_set
-from railgraph.search.verbs import GENERIC, HARMLESS
+from railgraph.search.verbs import GENERIC, HARMLESS, STEMS
 
 _SELF_EVIDENT = word_set("pay refund transfer withdraw deposit charge play invite notify remind")
 """Actions that need no noun: "pay Alice" is clear in a way that "open Alice" is not."""
 _LOOSE = _SELF_EVIDENT | word_set("send book buy upload schedule translate convert")
 """Actions whose object has many names: one books a hotel, a room or a night."""
+_CHANGES = word_set("create update delete cancel refund pay transfer send")
 
 _PARTS = frozenset(
     terms_of(
@@ -49,6 +50,16 @@ def asks_for(query: Query, entry: Entry, things: Container[str]) -> bool:
     )
 
 
+def is_at_odds(query: Query, entry: Entry) -> bool:
+    """Whether it would only show a thing that the query says to change, and so seem to succeed."""
+    intent, purpose = query.intent, entry.purpose
+    if purpose.actions != {"read"} or not intent.actions or not intent.actions <= _CHANGES:
+        return False
+    if any(STEMS.get(term) in intent.actions for term in entry.said):  # "list the deleted files"
+        return False
+    return any(not purpose.heads.isdisjoint(command.target) for command in intent.commands)
+
+
 def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
     purpose, said, known = entry.purpose, entry.said, entry.weights
     action, target = command.action, [term for term in command.target if not term.isdigit()]
@@ -56,6 +67,10 @@ def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
     if any(is_unspaced(t) and t in said and (len(t) > 1 or t >= "\uac00") for t in target):
         return True
     target = [term for term in target if not is_unspaced(term)]
+    # Neither is a project's limit the organisation's, nor a user a pet, for lack of a better tool.
+    is_anothers = any(term in things and term not in known for term in command.owners)
+    if is_anothers and action not in _LOOSE and not purpose.subject <= command.terms:
+        return False
     is_only_a_verb = purpose.subject <= purpose.openers
     if is_only_a_verb and action != "delete" and (command.is_bare or not target):
         return True  # `logout`, `multiply`

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic
 
 from railgraph.core.errors import InputError
 from railgraph.search import fit
-from railgraph.search.asking import asks_for
+from railgraph.search.asking import asks_for, is_at_odds
 from railgraph.search.clarity import is_clear
 from railgraph.search.document import Document, Hit, K
 from railgraph.search.embedding import EmbedderLike, embedder_of
@@ -96,7 +96,8 @@ class Index(Generic[K]):
             evidence = fit.by_words(asked, entry, relatives)
             if closeness is not None:
                 evidence = fit.with_meaning(evidence, float(closeness[row]), trust)
-            hits.append(_hit(key, float(scores[row]), evidence >= 1, asked, entry, things))
+            fits = evidence >= 1 and not is_at_odds(asked, entry)
+            hits.append(_hit(key, float(scores[row]), fits, asked, entry, things))
         return hits
 
     def _renumber(self) -> None:

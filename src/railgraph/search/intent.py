@@ -11,7 +11,15 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from railgraph.search.phrases import OPPOSITES, SENTENCE_END, after, is_adverb, joined, object_of
+from railgraph.search.phrases import (
+    OPPOSITES,
+    SENTENCE_END,
+    after,
+    is_adverb,
+    joined,
+    object_of,
+    owner_of,
+)
 from railgraph.search.terms import folded, is_unspaced, stem, terms_of, word_set, words_of
 from railgraph.search.verbs import (
     ACTIONS,
@@ -77,6 +85,8 @@ class Command:
     """All the terms after the verb."""
     is_bare: bool = False
     """The object is only a name or an amount, and so does not say what kind of thing it is."""
+    owners: frozenset[str] = frozenset()
+    """The terms that may say whose the object is: "a project's limit", "the limit of a project"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -162,6 +172,7 @@ def _commands(clause: str, before: str, *, has_address: bool) -> Iterator[Comman
         frozenset(terms_of(after(rest, ("to", "from", "into", "on", "in")))),
         frozenset(terms_of(rest)),
         _is_bare(phrase, names),
+        frozenset(terms_of([*phrase, *owner_of(rest), *after(rest, ("of", "at"))])),
     )
     yield command
     if action == "send" and "money" in phrase:

@@ -34,6 +34,11 @@ def object_of(rest: Sequence[str]) -> list[str]:
     return phrase[phrase.index("s") :] if "s" in phrase else phrase  # "the pet's photo" is a photo
 
 
+def owner_of(rest: Sequence[str]) -> list[str]:
+    """Of the words after a verb, those before an "'s"."""
+    return object_of(rest[: rest.index("s")]) if "s" in rest else []
+
+
 def after(rest: Sequence[str], prepositions: Container[str]) -> list[str]:
     """The objects of these prepositions."""
     starts = (at + 1 for at, word in enumerate(rest) if word in prepositions)

@@ -28,6 +28,7 @@ from railgraph.core.values import as_text, isolated
 from railgraph.tools.declaring import Check
 from railgraph.tools.editing import editor_name
 from railgraph.tools.records import CallStatus, Request, ToolCall
+from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import Arguments, Found, Invocation, Returned, ToolSpec
 from railgraph.tools.toolbox import Toolbox
 
@@ -259,7 +260,7 @@ class Gate:
         for attempts in itertools.count(1):
             made = await self._attempt(call, tool)
             if isinstance(made, Returned):
-                return self._accepts(call, made)
+                return await self._accepts(call, made)
             if isinstance(result := made, DeadlineError):
                 unanswered = "timed out"
             elif isinstance(result, ToolError) and result.may_have_run:
@@ -322,11 +323,13 @@ class Gate:
     def _timeout(self, tool: ToolSpec) -> float:
         return tool.timeout or self._limits.timeout
 
-    def _accepts(self, call: Call, result: Returned) -> bool:
+    async def _accepts(self, call: Call, result: Returned) -> bool:
         call.value, call.found = result.value, result.found
         try:
             if result.output is not None:
-                call.value = checked(result.value, result.output, "it")
+                check = functools.partial(checked, result.value, result.output, "it")
+                is_slow = isinstance(result.output, SchemaContract)  # it would stall the loop
+                call.value = await self._host.driver.block(check) if is_slow else check()
         except Exception as error:
             self._end(call, "error", f"the call was made, but {reason_of(error)}")
         return call.outcome is None

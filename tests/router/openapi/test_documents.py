@@ -30,7 +30,6 @@ from railgraph.router import (
     InvalidResultError,
     NoMatchError,
     PlanRequest,
-    ToolError,
 )
 from railgraph.router.openapi import loading
 
@@ -123,6 +122,8 @@ def test_a_dict_is_neither_changed_nor_kept(connect):
         ("openapi: 3.1.0\npaths:\n\ta: 1", "a.yaml", "a.yaml cannot be read.*line 3"),
         (b'{"openapi": "caf\xe9"}', "a.json", "utf-8"),
         (b"openapi: caf\xe9 ", "a.yaml", "UTF-8"),
+        ("paths: {/a: {get: {}}, /a: {put: {}}}", "a.yaml", "the key `/a` twice"),
+        ('{"/a": {"get": {"responses": {}}, "get": {}}}', "a.json", "the key `get` twice"),
         ("a: 1\n---\nb: 2", "a.yaml", "holds 2 documents"),
         ("a: &a [*a]", "a.yaml", "inside its own anchor"),
         pytest.param(BOMB, "a.yaml", "aliases repeat", id="aliases"),
@@ -286,7 +287,7 @@ def test_a_relative_server_starts_from_the_documents_url(servers, target, connec
     server.answers(Reply(tree := single() | {"servers": servers}))
     connect(f"{server.url}/docs/openapi.json", base_url=None)()
     assert server.last.target == target
-    with pytest.raises((ConfigError, ToolError), match="pass base_url="):
+    with pytest.raises(ConfigError, match="pass base_url="):
         connect(tree, base_url=None)()
 
 

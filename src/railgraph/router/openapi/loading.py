@@ -25,10 +25,9 @@ from railgraph.router.openapi.security import (
 from railgraph.router.openapi.servers import address_of, origin_of, server_of, url_of
 from railgraph.router.openapi.shapes import Shapes
 from railgraph.router.openapi.transport import Request, Transport
-from railgraph.router.openapi.values import Node, UnsupportedError, as_node
+from railgraph.router.openapi.values import METHODS, Node, UnsupportedError, as_node
 from railgraph.router.sources import Listing
 
-_METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
 _FETCH_SECONDS = 30.0
 
 
@@ -150,7 +149,7 @@ def _entries(document: Document, unsupported: dict[str, str]) -> Iterator[Entry]
 
     for path, value in (followed("paths", document.root.get("paths")) or {}).items():
         item = {} if path.startswith("x-") else followed(path, value) or {}
-        listed = {key: one for key, one in item.items() if key.lower() in _METHODS}
+        listed = {key: one for key, one in item.items() if key.lower() in METHODS}
         for method, one in listed.items():
             if (node := followed(f"{method.upper()} {path}", one)) is not None:
                 yield Entry(method.upper(), path, item, node)

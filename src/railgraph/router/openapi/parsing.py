@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from railgraph.core.errors import ConfigError
-from railgraph.router.openapi.values import as_list, as_node, as_number
+from railgraph.router.openapi.values import METHODS, as_list, as_node, as_number
 
 _DEEPEST = 200
 _MOST_REPEATED = 1_000_000
@@ -23,7 +23,7 @@ _WORDS = {
 def parse(data: bytes, name: str) -> Any:
     try:
         try:
-            return json.loads(data, parse_constant=str)
+            return json.loads(data, parse_constant=str, object_pairs_hook=_mapping)
         except ValueError:
             if name.lower().endswith(".json"):
                 raise
@@ -38,6 +38,16 @@ def parse(data: bytes, name: str) -> Any:
         raise ConfigError(f"{name} cannot be read as JSON or YAML: {problem}") from None
 
 
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Of a key that is given twice the last counts, as in other readers, unless it loses a call."""
+    kept = dict(pairs)
+    for key, value in pairs if len(kept) < len(pairs) else ():
+        is_call = key.startswith("/") or key in METHODS
+        if is_call and value != kept[key] and as_node(value).keys() & {"responses", *METHODS}:
+            raise ValueError(f"it has the key `{key}` twice, so an operation would be lost")
+    return kept
+
+
 @dataclass(slots=True)
 class _Open:
     """A list or a mapping that has not ended yet. `size` counts aliases as what they stand for."""
@@ -50,7 +60,7 @@ class _Open:
     def closed(self) -> Any:
         if not self.is_mapping:
             return self.items
-        own = dict(zip(map(str, self.items[::2]), self.items[1::2], strict=True))
+        own = _mapping([*zip(map(str, self.items[::2]), self.items[1::2], strict=True)])
         for merged in as_list(own.pop("<<", None)):
             own |= {key: value for key, value in as_node(merged).items() if key not in own}
         return own
