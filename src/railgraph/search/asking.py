@@ -14,7 +14,7 @@ _SELF_EVIDENT = word_set("pay refund transfer withdraw deposit charge play invit
 """Actions that need no noun: "pay Alice" is clear in a way that "open Alice" is not."""
 _LOOSE = _SELF_EVIDENT | word_set("send book buy upload schedule translate convert")
 """Actions whose object has many names: one books a hotel, a room or a night."""
-_CHANGES = word_set("create update delete cancel refund pay transfer send")
+_CHANGES = word_set("create save update delete cancel refund pay transfer send")
 
 _PARTS = frozenset(
     terms_of(
