@@ -3,6 +3,7 @@
 It prints Markdown. The exit status is 1 if a figure misses its aim.
 """
 
+import json
 import os
 import platform
 import random
@@ -14,14 +15,14 @@ from collections.abc import Callable, Iterable, Sequence
 
 import writes
 from baselines import Fused, PlainBM25
-from routing_sets import Row, queries_of, tools_of
+from routing_sets import OPENAPI, Row, queries_of, tools_of
 
 from railgraph.router import SchemaRouter
 from railgraph.search import local
 
 SETS = ("metatool", "bfcl", "bfcl_live")
 EMBEDDERS = {"railgraph": None, 'railgraph, `embedder="local"`': "local"}
-MARGIN, SLOWER, GROWTH = 2, 3, 1.5
+MARGIN, SLOWER, GROWTH, LOADING = 2, 3, 1.5, 3
 
 Search = Callable[[str, int], list[str]]
 
@@ -118,8 +119,21 @@ def speed() -> bool:
     return ours <= SLOWER * theirs and many <= GROWTH * few
 
 
+def loading() -> bool:
+    path, router = OPENAPI / "openai.json", SchemaRouter()
+    with router:
+        ours = _seconds(lambda: router.add_openapi(path, base_url="http://127.0.0.1:9"))
+    parsing = _seconds(lambda: json.loads(path.read_bytes()))
+    _table(
+        f"CPU time to add {path.name}, with {len(router.endpoints)} operations",
+        ["s", "times parsing its JSON", "aim in s"],
+        [[f"{ours:.2f}", f"{ours / parsing:.0f}", LOADING]],
+    )
+    return ours < LOADING
+
+
 def embedding_cache() -> bool:
-    """This runs first, while the cache is empty."""
+    """This runs while the cache is still empty."""
     local.load()
     tools, rows = tools_of("bfcl"), []
     for label in ("cold", "warm"):
@@ -163,5 +177,6 @@ def _table(title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) ->
 if __name__ == "__main__":
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}")
     with tempfile.TemporaryDirectory() as os.environ["RAILGRAPH_CACHE"]:
-        met = [measure() for measure in (embedding_cache, ranking, refusals, planned_writes, speed)]
+        measures = (loading, embedding_cache, ranking, refusals, planned_writes, speed)
+        met = [measure() for measure in measures]
     sys.exit(0 if all(met) else 1)
