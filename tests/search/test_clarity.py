@@ -225,3 +225,16 @@ def test_no_hits_are_not_clear():
 )
 def test_commands_in_chinese_and_korean(text, query, expected):
     assert is_clear(index_of({"tool": (text, "")}).search(query, 10)) is expected
+
+
+@pytest.mark.parametrize(("kind", "is_meant"), [("collection", True), ("shard", False)])
+def test_a_thing_of_another_kind_is_not_changed_for_lack_of_a_tool(kind, is_meant):
+    index = index_of(
+        {
+            "delete_snapshot": ("Delete a snapshot of a collection.", "name"),
+            "get_collection": ("Get a collection.", "name"),
+            "get_shard": ("Get a shard.", "shard_id"),
+        }
+    )
+    hits = index.search(f"delete the {kind} snapshot", 10)
+    assert (hits[0].key, is_clear(hits)) == ("delete_snapshot", is_meant)

@@ -90,6 +90,8 @@ def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
     # Neither "delete the user's photo" nor "remove the user from the team" deletes a user.
     things = things if _HOLDERS.isdisjoint(purpose.heads) else ()
     others = {t for t in target[1:][-1:] if (t in _PARTS or t in things) and t not in said}
+    # Nor is a shard snapshot the collection's, where shards are things of their own.
+    others |= {t for t in target[:-1] if t in things and t not in known}
     others |= _HOLDERS.intersection(target[:1]).difference(said)
     if action in GENERIC:
         others |= (_GROUPS & command.places).difference(known)
