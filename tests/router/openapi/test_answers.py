@@ -10,7 +10,7 @@ import tracemalloc
 import zlib
 
 import pytest
-from router.openapi.describing import INTEGER, JSON, TEXT, body_of, record, single
+from router.openapi.describing import INTEGER, JSON, TEXT, body_of, list_of, record, single
 from router.openapi.serving import Reply, redirect
 
 from railgraph.core.drivers import Driver
@@ -45,9 +45,10 @@ def waited(monkeypatch):
         (Reply(iter([b'{"id"', b": 1}"])), {"id": 1}),
         (Reply(status=204), None),
         (Reply({"queued": True}, 202), {"queued": True}),
-        (Reply(b"a,b", media="text/csv"), "a,b"),
+        (Reply({"id": 1}, media="application/octet-stream"), {"id": 1}),
+        (Reply(status=205), None),
+        (Reply(b'{"a": 1}\n', media="application/x-ndjson"), '{"a": 1}\n'),
         (Reply(b"data: 1\n\n", media="text/event-stream"), "data: 1\n\n"),
-        (Reply(b"\x89PNG", media="image/png"), b"\x89PNG"),
     ],
 )
 def test_the_value_of_a_success(reply, value, connect, server):
@@ -60,6 +61,10 @@ def test_the_value_of_a_success(reply, value, connect, server):
     [
         (Reply({"id": "1"}), InvalidResultError, "id: '1' is not of type 'integer'"),
         (Reply(b"<html>Log in", media="text/html"), InvalidResultError, "Log in"),
+        (Reply(), InvalidResultError, "declares JSON, but the answer is empty"),
+        (Reply(b"<error/>", media="application/xml"), InvalidResultError, "<error/>"),
+        (Reply(b"\x89PNG", media="image/png"), InvalidResultError, "declares JSON.*PNG"),
+        (Reply({}, media="application/octet-stream"), InvalidResultError, "'id' is a required"),
         (Reply(b'{"id":'), ToolError, "that is not JSON"),
         (Reply(b"[" * 50_000), ToolError, "that is not JSON"),
         (Reply(b"{}", headers={"Content-Encoding": "gzip"}), ToolError, "not valid gzip"),
@@ -74,6 +79,23 @@ def test_an_answer_that_gives_no_value(reply, kind, problem, connect, server):
         connect(single(returns=PET))()
 
 
+@pytest.mark.parametrize("schema", [list_of(PET), {"properties": {"id": INTEGER}}])
+def test_an_array_or_an_untyped_object_cannot_be_empty_either(schema, connect, server):
+    server.answers(Reply())
+    with pytest.raises(InvalidResultError, match="empty"):
+        connect(single(returns=schema))()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [{}, {JSON: {}}, {JSON: {"schema": TEXT}}, {JSON: {"schema": PET}, "*/*": {}}],
+)
+def test_other_media_pass_unless_only_a_json_structure_is_declared(content, connect, server):
+    call = connect(single(responses={"200": {"content": content}}))
+    server.answers(Reply(b"a,b", media="text/csv"), Reply(b"\x89PNG", media="image/png"), Reply())
+    assert [call(), call(), call()] == ["a,b", b"\x89PNG", None]
+
+
 def test_each_status_has_its_own_schema_and_default_is_for_errors(connect, server):
     schemas = {"200": PET, "2xx": TEXT, "default": record("error")}
     responses = {status: {"content": {JSON: {"schema": one}}} for status, one in schemas.items()}
@@ -86,8 +108,9 @@ def test_each_status_has_its_own_schema_and_default_is_for_errors(connect, serve
 
 
 def test_validation_can_be_turned_off(connect, server):
-    server.answers(Reply([]))
-    assert connect(single(returns=PET), validate_output=False)() == []
+    call = connect(single(returns=PET), validate_output=False)
+    server.answers(Reply([]), Reply(b"<a/>", media="application/xml"), Reply())
+    assert [call(), call(), call()] == [[], "<a/>", None]
 
 
 def test_a_head_request(connect, server):
@@ -170,6 +193,13 @@ def test_only_reads_and_idempotent_calls_are_retried(method, failure, connect, s
         assert call() == "done"
 
 
+def test_a_get_that_is_labelled_a_write_is_not_retried(connect, server):
+    server.answers(Reply(status=503))
+    with pytest.raises(ToolError, match="503"):
+        connect(single(), effects={"op": "write"})()
+    assert len(server.received) == 1
+
+
 @pytest.mark.parametrize(("status", "attempts"), [(400, 1), (401, 1), (501, 1), (429, 3), (500, 3)])
 def test_only_a_passing_failure_is_retried(status, attempts, connect, server):
     server.answers(Reply(status=status))
@@ -211,12 +241,22 @@ def test_retry_after_is_honoured_as_seconds_and_as_a_date(connect, server, waite
 
 @pytest.mark.parametrize(
     ("status", "then"),
-    [(303, ("GET", b"")), (302, ("GET", b"")), (307, ("POST", b"1")), (301, ("POST", b"1"))],
+    [(303, ("GET", b"")), (307, ("POST", b"1")), (308, ("POST", b"1"))],
 )
 def test_a_redirected_write(status, then, connect, server):
     server.answers(redirect("/moved", status), Reply("done"))
     assert connect(single("post", body=body_of(INTEGER)))(body=1) == "done"
     assert (server.last.target, server.last.method, server.last.body) == ("/moved", *then)
+
+
+@pytest.mark.parametrize("status", [301, 302])
+@pytest.mark.parametrize("method", ["post", "delete"])
+def test_a_write_does_not_follow_a_301_or_a_302(method, status, connect, server):
+    server.answers(redirect("/login?next=a", status), Reply("Please sign in"))
+    with pytest.raises(ToolError, match=rf"by a {status} to {server.url}/login, ") as failure:
+        connect(single(method))()
+    assert (failure.value.status, failure.value.may_have_run) == (status, status == 302)
+    assert len(server.received) == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from router.openapi.describing import TEXT, body_of, document, operation, parame
 from router.openapi.serving import Reply, redirect
 
 from railgraph.core.errors import ConfigError, RailgraphError
-from railgraph.router import ArgumentError, PlanRequest, ToolError
+from railgraph.router import ArgumentError, DriftError, PlanRequest, ToolError
 
 CORE = "Zq81xWv7"
 SECRET = f"{CORE}/k+3=="
@@ -95,6 +95,40 @@ def test_blanking_spares_what_is_no_secret(connect, server):
     headers = {"Api-Version": "2024-01-01", "Cookie": "lang=en", "X-Api-Key": "cat"}
     server.answers(Reply(["2024-01-01", "en", "category", "a cat"]))
     assert connect(single(), headers=headers)() == ["2024-01-01", "en", "category", "a [redacted]"]
+
+
+def test_a_header_that_is_named_like_a_setting_is_no_credential(connect, server):
+    plain = {"X-Environment": "production", "X-Region": "eu-west-1", "Origin": "https://a.example"}
+    server.answers(Reply([*plain.values(), SECRET]))
+    call = connect(single(), headers=plain | {"X-Origin-Verify": SECRET})
+    assert call() == [*plain.values(), "[redacted]"]
+
+
+@pytest.mark.parametrize(
+    ("login", "echo"),
+    [
+        (("sk_live_abcdef123", "api_token"), ["[redacted]", "api_token"]),
+        (("abcdefghij", "X"), ["[redacted]", "X"]),
+        (("1971800d4d82861d", "anything"), ["[redacted]", "[redacted]"]),
+        (("ann", "X"), ["ann", "X"]),
+        (("christopher_1985", SECRET), ["christopher_1985", "[redacted]"]),
+        (("a1b2c3@a.example", SECRET), ["a1b2c3@a.example", "[redacted]"]),
+    ],
+)
+def test_a_user_is_blanked_only_if_it_is_a_key(login, echo, connect, server):
+    server.answers(Reply(login))
+    assert connect(secured(), credentials={"basic": login})() == echo
+
+
+def test_a_plan_ends_with_another_tenant_but_not_with_another_key(connect, server):
+    def router(headers, key):
+        return connect(secured(), headers=headers, credentials={"bearer": key}).router
+
+    plan = router({"X-Tenant": "acme", "X-Pin": "1", "Api-Version": "2"}, "a").plan("op")
+    with pytest.raises(DriftError):
+        router({"X-Tenant": "globex", "X-Pin": "1", "Api-Version": "2"}, "a").execute(plan)
+    router({"api-version": "2", "X-Pin": "2", "x-tenant": "acme"}, "b").execute(plan)
+    assert len(server.received) == 1
 
 
 def test_a_blanked_value_need_not_fit_the_schema(connect, server):

@@ -81,6 +81,51 @@ def test_styles_of_the_query(how, value, written, connect, server):
     assert server.last.query == written
 
 
+BLANKS = [
+    ("query", {}, []),
+    ("query", {"explode": False}, []),
+    ("query", {}, {}),
+    ("query", {}, {"a": None}),
+    ("query", {"style": "deepObject"}, {}),
+    ("query", {"style": "deepObject"}, {"a": []}),
+    ("header", {}, []),
+    ("cookie", {}, []),
+]
+
+
+@pytest.mark.parametrize(
+    ("place", "how", "value"), [*BLANKS, *((p, {}, None) for p in ("query", "header", "cookie"))]
+)
+def test_a_required_parameter_must_send_something(place, how, value, connect):
+    router = connect(single(parameters=[parameter("p", place, {}, required=True, **how)])).router
+    with pytest.raises(ArgumentError, match=r"p: it is required, but .* would send nothing"):
+        router.plan({"endpoint": "op", "arguments": {"p": value}})
+
+
+@pytest.mark.parametrize(
+    ("place", "how", "value"),
+    [
+        *BLANKS,
+        ("query", {}, {"a": 1, "b": []}),
+        ("query", {"style": "deepObject"}, {"a": 1, "b": {"in": []}}),
+    ],
+)
+def test_a_write_does_not_lose_an_empty_filter(place, how, value, connect, server):
+    declared = [parameter("p", place, {}, **how)]
+    delete = connect(single("delete", parameters=declared))
+    with pytest.raises(ArgumentError, match="p: the DELETE would be sent without"):
+        delete(p=value)
+    delete(p=None)
+    connect(single(parameters=declared))(p=value)
+    assert [one.method for one in server.received] == ["DELETE", "GET"]
+
+
+def test_an_empty_list_is_sent_where_it_is_written_as_json(connect, server):
+    declared = parameter("p", required=True, content={JSON: {"schema": {}}})
+    connect(single("delete", parameters=[declared]))(p=[])
+    assert server.last.pairs == [("p", "[]")]
+
+
 def test_headers_and_cookies(connect, server):
     declared = [
         parameter("X-List", "header", {}),

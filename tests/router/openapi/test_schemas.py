@@ -147,6 +147,18 @@ def test_a_read_only_field_is_refused_in_a_post_and_left_out_of_a_put(connect, s
     assert server.last.json == account
 
 
+@pytest.mark.parametrize("method", ["patch", "put"])
+@pytest.mark.parametrize("whole", [{}, {"maxProperties": 9}], ids=["flat", "in body"])
+def test_a_change_of_only_read_only_fields_is_refused(method, whole, connect, server):
+    fixed = TEXT | {"readOnly": True}
+    body = body_of(record("id", id=INTEGER, name=TEXT, role=fixed, plan=fixed) | whole)
+    call = connect(single(method, "/users/{id}", body=body))
+    with pytest.raises(ArgumentError, match=r"role: it is read-only.*plan: it is read-only"):
+        call(id=1, role="admin", plan="gold")
+    call(id=1, role="admin", name="Ann")
+    assert [one.json for one in server.received] == [{"id": 1, "name": "Ann"}]
+
+
 @pytest.mark.parametrize("name", ["Tree", "Pet", "Dog"])
 def test_a_recursive_schema_as_the_whole_body(name, connect, server):
     value = {"n": 1, "children": [{"n": 2}]} if name == "Tree" else {"kind": "Dog", "bark": "x"}

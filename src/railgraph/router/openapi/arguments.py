@@ -17,7 +17,7 @@ from railgraph.router.openapi.shapes import (
     required_by,
     types_of,
 )
-from railgraph.router.openapi.values import Node
+from railgraph.router.openapi.values import Node, as_node
 from railgraph.tools.specs import Arguments
 
 NO_BODY: Any = object()
@@ -101,12 +101,16 @@ class Signature:
             if not isinstance(body, dict) or body.keys() & loose.keys():
                 return dict(given)
             body = body | loose
+        # If nothing else is given, read-only fields stay, for `check` to refuse.
+        drops = self._method in ("PUT", "PATCH") and not (
+            isinstance(body, dict) and body.keys() <= self._read_only
+        )
         if isinstance(body, dict) or (body is NO_BODY and self._body.is_required):
             shared = {name: own[name] for name in self._shared if name in own}
             body = shared | body if isinstance(body, dict) else shared or NO_BODY
         if body is NO_BODY:
             return own
-        if self._method in ("PUT", "PATCH"):  # what was fetched can be changed and put back
+        if drops:  # what was fetched can be changed and put back
             try:
                 body = self._shapes.tidied(body, [self._body.schema], drops_read_only=True)
             except RecursionError:
@@ -119,12 +123,13 @@ class Signature:
 
     def check(self, arguments: Arguments) -> None:
         """Refuse what the schema lets through, or refuses without saying why."""
-        if not self._is_flat:
-            return
-        for name in arguments:
-            if self._fields.get(name) in self._read_only:
-                raise MismatchError(f"{name}: it is read-only, so leave it out")
-        if self._is_wrapped(arguments):
+        if self._is_flat:
+            fixed = [name for name in arguments if self._fields.get(name) in self._read_only]
+        else:
+            fixed = [n for n in as_node(arguments.get(self._whole)) if n in self._read_only]
+        if fixed:
+            raise MismatchError("; ".join(f"{n}: it is read-only, so leave it out" for n in fixed))
+        if self._is_flat and self._is_wrapped(arguments):
             problem = "it must be an object that repeats no argument and holds no parameter"
             raise MismatchError(f"{self._whole}: {problem}")
 

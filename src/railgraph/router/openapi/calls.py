@@ -60,7 +60,7 @@ class Call:
         limits = invocation.timeout, api.max_response
         answer = api.transport.exchange(request, self.settled, api.redactor, *limits)
         try:
-            value, contract = self.responses.read(answer)
+            value, contract = self.responses.read(answer, self.method)
             clean = api.redactor.value(value)
         except ToolError as error:
             problem = api.redactor.text(str(error))
@@ -89,9 +89,11 @@ class Call:
             value = arguments.get(name)
             if one.place == "path":
                 segments[one.name] = one.style.in_path(value)
-            elif value is None:
                 continue
-            elif one.place == "header":
+            self._check_sent(name, one, value)
+            if value is None:
+                continue
+            if one.place == "header":
                 headers[one.name] = one.style.in_header(value)
             elif one.place == "cookie":
                 cookies += one.style.in_cookie(value)
@@ -106,6 +108,16 @@ class Call:
         body = self.signature.body_of(arguments)
         content = self.body.write(body) if self.body and body is not NO_BODY else (None, None)
         return Request(self.method, url, headers, tuple(cookies), *content)
+
+    def _check_sent(self, name: str, parameter: Parameter, value: object) -> None:
+        """A write that loses its filter may act on everything."""
+        is_lost = value is None or parameter.style.is_blank(value)
+        if is_lost and parameter.is_required:
+            raise MismatchError(f"{name}: it is required, but {brief(value)} would send nothing")
+        is_write = self.method not in ("GET", "HEAD")
+        if is_write and value is not None and (is_lost or parameter.style.drops_part(value)):
+            problem = f"the {self.method} would be sent without what is empty in {brief(value)}"
+            raise MismatchError(f"{name}: {problem}; if that is meant, leave it out")
 
     def _spread_keys(self, parameter: Parameter, value: Arguments, taken: set[str]) -> set[str]:
         """The keys that an exploded object adds to the query, which must be its own."""

@@ -19,6 +19,7 @@ from railgraph.router.openapi.security import (
     Credentials,
     Settled,
     secrets_of,
+    settings_of,
     settled_by,
     settled_headers,
 )
@@ -65,7 +66,7 @@ def load_openapi(
         redactor = Redactor([*secrets_of(configured, schemes), *keys.secrets])
         api = Api(Shapes(document), transport, redactor, max_response, validate_output)
         in_query = [str(one.get("name")) for one in schemes.values() if one.get("in") == "query"]
-        builder = Builder(api, keys.all(), in_query, remote_refs)
+        builder = Builder(api, keys.all(), in_query, settings_of(configured, schemes), remote_refs)
         unsupported: dict[str, str] = {}
         entries = list(_entries(document, unsupported))
         # A document that has schemes and never says where they apply means everywhere.

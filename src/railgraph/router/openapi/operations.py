@@ -46,8 +46,19 @@ class Entry:
 
 
 class Builder:
-    def __init__(self, api: Api, keys: Settled, key_names: Collection[str], is_eager: bool) -> None:
-        """`keys` holds every credential, and `key_names` each API key that goes in a query."""
+    def __init__(
+        self,
+        api: Api,
+        keys: Settled,
+        key_names: Collection[str],
+        settings: Collection[tuple[str, str, str]],
+        is_eager: bool,
+    ) -> None:
+        """`keys` holds every credential, and `key_names` each API key that goes in a query.
+
+        `settings` are what else is sent with each call. A plan holds only while they stay the same.
+        """
+        self._settings = settings
         self._api, self._keys, self._key_names, self._is_eager = api, keys, key_names, is_eager
         self._requests = Converter(api.shapes, "request")
         self._uploads = Converter(api.shapes, "upload")
@@ -65,7 +76,7 @@ class Builder:
         body = self._body(entry)
         signature = Signature(method, template, parameters, body, shapes)
         schema = self._schema(signature, body)
-        responses = Responses(entry.node.get("responses"), shapes.document, self._responses)
+        responses = Responses(entry.node.get("responses"), shapes, self._responses)
         if self._is_eager:  # other documents are read now, and never during a call
             responses.contracts()
         address = address_of(server).rstrip("/") if server else ""
@@ -95,7 +106,7 @@ class Builder:
             secrets=self._api.redactor.forms,
         )
         styles = {argument: f"{p.place} {p.style}" for argument, p in signature.parameters.items()}
-        how = as_json([styles, body.serialisation if body else None])
+        how = as_json([styles, body.serialisation if body else None, self._settings])
         aliases = (entry.route, entry.text("summary").strip(), entry.text("operationId"))
         return Operation(
             spec,

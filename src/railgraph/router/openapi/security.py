@@ -13,15 +13,12 @@ import httpx
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import suggest
-from railgraph.core.secrets import SHORTEST
 from railgraph.router.openapi.parameters import AUTHORIZATION, key_of
+from railgraph.router.openapi.secrecy import is_credential, secrets_of_login
 from railgraph.router.openapi.values import CONTROL, TOKEN, Node, as_list, as_node
 
 Settled: TypeAlias = dict[tuple[str, str], str]
 """Values by their place and name. No argument can replace one."""
-
-_SECRET_NAME = re.compile(r"key|token|secret|pass|auth|sig|session|cred|jwt|^code$", re.IGNORECASE)
-_PLAIN_NAME = re.compile(r"accept|agent|content-|version|beta|tenant|organi[sz]ation|project|-id$")
 
 
 def settled_by(url: httpx.URL) -> Settled:
@@ -46,20 +43,25 @@ def settled_headers(headers: Mapping[str, str]) -> Settled:
 
 
 def secrets_of(settled: Settled, schemes: Mapping[str, Node]) -> Iterator[str]:
-    """A value counts as secret if in doubt. Blanking a version or a tenant would damage results."""
     keys = {_key_of(scheme) for scheme in schemes.values()}
     for (place, name), value in settled.items():
         kind, _, token = value.partition(" ")
-        is_named = (place, name) in keys or _SECRET_NAME.search(name)
-        is_doubtful = len(value) >= SHORTEST and not _PLAIN_NAME.search(name.lower())
-        if is_named or is_doubtful or kind.lower() in ("bearer", "basic"):
+        if (place, name) in keys or is_credential(name, value):
             yield token.strip() if token and kind.isalpha() else value
         if kind.lower() == "basic":
             with contextlib.suppress(ValueError):
                 pair = base64.b64decode(token).decode()
                 user, _, password = pair.partition(":")
-                # Some APIs take the key as the user, with a password that is empty or "X".
-                yield from (pair, password if len(password) > 1 else user)
+                yield from (pair, *secrets_of_login(user, password))
+
+
+def settings_of(settled: Settled, schemes: Mapping[str, Node]) -> list[tuple[str, str, str]]:
+    """The place, name and value of all that is no credential, such as a tenant."""
+    return sorted(
+        (place, name.lower(), value)
+        for (place, name), value in settled.items()
+        if not any(secrets_of({(place, name): value}, schemes))
+    )
 
 
 class Credentials:

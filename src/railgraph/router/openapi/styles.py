@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import quote, unquote
 
 from railgraph.core.contracts import MismatchError, brief
+from railgraph.core.values import within
 from railgraph.router.openapi.values import (
     CONTROL,
     Node,
@@ -55,6 +56,16 @@ class Style:
         """Whether the value's own keys become keys of the query."""
         is_spread = self.explode and self.kind != "deepObject" and not self.is_json
         return is_spread and isinstance(value, dict)
+
+    def is_blank(self, value: object) -> bool:
+        """Whether nothing of the value is written."""
+        return not self.in_query(value)
+
+    def drops_part(self, value: Any) -> bool:
+        """Whether a key of the value is not written, because it holds an empty list or object."""
+        if self.kind == "deepObject" and not self.is_json:
+            return any(one in ([], {}) for one in within([value]))
+        return self.spreads(value) and [] in value.values()
 
     def in_path(self, value: Any) -> str:
         name, items = escaped(self.name), self._items(value, escaped)

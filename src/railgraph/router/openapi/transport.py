@@ -79,9 +79,8 @@ class Transport:
                             return _answer(response, redactor, deadline, limit)
                     finally:
                         response.close()
-                    method = request.method
+                    has_run |= response.status_code in (302, 303)
                     request, settled = _redirected(request, settled, response, redactor)
-                    has_run |= request.method != method
             raise ToolError(f"was redirected more than {_MOST_REDIRECTS} times")
         except ToolError as error:
             failure = error
@@ -151,10 +150,12 @@ def _redirected(
     if (url := url_of(response.next_request and response.next_request.url)) is None:
         raise ToolError("was redirected to something that is no http or https URL", status)
     url = url.copy_with(userinfo=b"")
-    # Only these say that the write is done. As a GET, any other would seem to succeed.
-    if request.method not in _READS and (
-        status == 303 or (status, request.method) == (302, "POST")
-    ):
+    hint = "if the API has moved, give its new address as base_url"
+    # These may lead to a login page, which would seem to succeed, or to another thing.
+    if request.method not in _READS and status in (301, 302):
+        problem = f"was redirected by a {status} to {address_of(url)}, which no write follows"
+        raise ToolError(f"{problem}; check the credentials, or {hint}", status)
+    if request.method not in _READS and status == 303:  # the write is done
         request = replace(request, method="GET", content=None, content_type=None)
     if origin_of(url) == origin_of(request.url):
         return replace(request, url=url), settled
@@ -163,8 +164,7 @@ def _redirected(
     has_secret = redactor.text(path) != path or redactor.name(whole) != whole
     if request.method not in _READS or request.content is not None or has_secret:
         problem = f"was redirected to {origin_of(url)}, where no write, body or credential follows"
-        hint = "if the API has moved, give its new address as base_url"
-        raise ToolError(f"{problem}; {hint}", status, may_have_run=status in (302, 303))
+        raise ToolError(f"{problem}; {hint}", status)
     return Request(request.method, url, {"Accept": request.headers["Accept"]}), {}
 
 
