@@ -5,10 +5,11 @@ import traceback
 
 import pytest
 from router.mcp_servers.lab import TOOLS, Web, tool
-from router.mcp_servers.routing import Routed
+from router.mcp_servers.routing import Routed, request
 from starlette.responses import PlainTextResponse
 
 from railgraph.core.errors import ConfigError, ToolError
+from railgraph.router import DriftError
 from railgraph.router.mcp.loading import load_mcp
 from railgraph.router.mcp.targets import target_of
 
@@ -50,6 +51,45 @@ def test_a_failed_start_that_prints_its_credentials():
     with pytest.raises(ConfigError, match="redacted") as failed:
         Routed(command, env={"KEY": f"{SECRET}-c"})
     assert SECRET not in everything_in(failed.value)
+
+
+@pytest.mark.parametrize(
+    ("flags", "env"),
+    [
+        (["--header", f"Authorization: Bearer {SECRET}"], {}),
+        ([f"--header=X-Api-Key:{SECRET}", "-H", f"X-Door: {SECRET.upper()}"], {}),
+        ([], {"HEADERS": f'{{"Authorization": "Bearer {SECRET}"}}'}),
+        *(([], {name: SECRET}) for name in ("DB_PWD", "PASS", "CREDENTIAL", "AUTH", "DB_AUTH")),
+    ],
+)
+def test_what_counts_as_a_credential_of_a_command(flags, env):
+    plain = {"PWD": "/home/folder", "AUTHOR": "Ann Author"}
+    code = f"import os, sys; sys.exit(str([sys.argv, *map(os.getenv, {[*plain, *env]})]))"
+    command = [sys.executable, "-c", code, "--header", "X-Region: eu-west-1", *flags]
+    with pytest.raises(ConfigError, match=r"eu-west-1.*/home/folder.*Ann Author") as failed:
+        Routed(command, env=plain | env)
+    assert "[redacted]" in str(failed.value)
+    assert SECRET not in everything_in(failed.value).lower()
+
+
+def test_a_key_that_is_given_as_the_user_of_a_url(web):
+    with Routed(web.url.replace("//", f"//{SECRET}:X@")) as routed:
+        web.answers += [PlainTextResponse(f"{SECRET} has expired", 401)]
+        with pytest.raises(ToolError, match=r"\[redacted\] has expired"):
+            routed.call("echo")
+
+
+def test_a_plain_header_is_not_redacted_and_binds_a_plan(web):
+    def routed(environment, key):
+        return Routed(web.url, headers={"X-Environment": environment, "X-Key": key})
+
+    with routed("production", "a") as first:
+        assert first.call("leak")["heard"][0]["x-environment"] == "production"
+        plan = first.router.plan(request("pid"))
+    with routed("production", "b") as rotated:
+        rotated.router.execute(plan)
+    with routed("staging", "a") as other, pytest.raises(DriftError):
+        other.router.execute(plan)
 
 
 def test_a_refusal_that_quotes_the_token(web):

@@ -14,13 +14,18 @@ from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.secrets import redact, secrets_in
+from railgraph.router.openapi.secrecy import is_credential, secrets_of_login
 
 _FORMS = (
     'give an http(s) URL, such as "https://example.com/mcp", or a command as a list, such as '
     '["python", "server.py"]; no shell is used'
 )
-_SECRET_NAME = re.compile(r"key|token|secret|passw|authorization|credential|[_-]pa(t|ss)$", re.I)
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent")
+_SECRET_NAME = re.compile(
+    r"key|token|secret|passw|passphrase|authorization|credential"
+    r"|[_-]pwd$|(^|(?<!-no)[_-])(pat|pass|creds?|auth([_-]header)?)$",  # plain PWD is a folder
+    re.I,
+)
+_BEARER = re.compile(r"\bBearer +([\w.~+/=-]+)", re.I)
 _HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+\n[\t -~]*", re.ASCII)
 
 
@@ -67,31 +72,35 @@ def _remote(url: str, headers: dict[str, str]) -> Target:
     if not is_url:
         raise ConfigError(f"this text is no MCP server: {_FORMS}")
     headers = {name: value.strip() for name, value in headers.items()}
-    found = []
+    found, settings = [], []
     for name, value in headers.items():
         if not _HEADER.fullmatch(f"{name}\n{value}"):
             problem = "needs a plain name, and a value that is one line of ASCII"
             raise ConfigError(f"the header `{name.partition(':')[0]}` {problem}")
-        if not name.lower().startswith(_PLAIN_HEADERS):
-            found += [value, value.rpartition(" ")[2]]  # also without "Bearer"
-        if name.lower() == "cookie":
-            found += [pair.partition("=")[2] for pair in value.split(";")]
+        found += (held := _header_secrets(name, value))
+        settings += [] if held else [(name.lower(), value)]
     if "@" in parts.netloc:
-        login = unquote(f"{parts.username}:{parts.password or ''}")
-        written = parts.password or parts.username or ""
-        found += [written, unquote(written), base64.b64encode(login.encode()).decode()]
+        user, password = parts.username or "", parts.password or ""
+        found += secrets_of_login(user, password)
+        found += secrets_of_login(unquote(user), unquote(password))
+        found.append(base64.b64encode(unquote(f"{user}:{password}").encode()).decode())
     for pair in parts.query.split("&"):
         found += [value := pair.split("=", 1)[-1], unquote(value), unquote_plus(value)]
     # Some hosts put the credential in the path, so only its digest is shown.
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    binding = f"{origin} {_digest(parts.path)}"
+    binding = f"{origin} {_digest([parts.path, sorted(settings)])}"
     return Target(f"the MCP server at {origin}", binding, _spellings(found), url, headers)
 
 
 def _local(command: list[str], env: dict[str, str], cwd: str) -> Target:
     flags = list(_flags(command))
     found = [value for name, value in (*env.items(), *flags) if _SECRET_NAME.search(name)]
-    found += [one for text in (*env.values(), *command) for one in secrets_in({"": text})]
+    for text in (*env.values(), *command):
+        found += [*secrets_in({"": text}), *_BEARER.findall(text)]
+    for flag, text in flags:
+        if flag in ("-H", "--header", "--headers"):
+            name, _, value = text.partition(":")
+            found += _header_secrets(name.strip(), value.strip())
     secrets = _spellings([*found, *(value.removeprefix("Bearer ") for value in found)])
     program = os.path.basename(command[0].partition(" -")[0])
     binding = f"{program} {_digest([cwd, *(redact(part, secrets) for part in command)])}"
@@ -101,6 +110,14 @@ def _local(command: list[str], env: dict[str, str], cwd: str) -> Target:
         raise ConfigError(f"`cwd` must be a folder, and {folder} is none")
     label = f"the MCP server run by `{program}`"
     return Target(label, binding, secrets, command=command, env=env, cwd=folder)
+
+
+def _header_secrets(name: str, value: str) -> list[str]:
+    if not is_credential(name, value):
+        return []
+    cookies = value.split(";") if name.lower() == "cookie" else []
+    # Also without "Bearer".
+    return [value, value.rpartition(" ")[2], *(pair.partition("=")[2] for pair in cookies)]
 
 
 def _flags(command: Sequence[str]) -> Iterator[tuple[str, str]]:
