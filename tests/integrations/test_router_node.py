@@ -12,7 +12,7 @@ import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 from pet_shop import WRITES, pet, shop
 from pydantic import BaseModel
 
@@ -26,6 +26,7 @@ from railgraph.router import (
     PlanRequest,
     RunConfig,
     SchemaRouter,
+    ToolError,
     ToolResult,
 )
 from railgraph.testing import ScriptedModel
@@ -163,6 +164,39 @@ def test_an_approval_does_not_pass_to_a_tool_that_changed_during_the_pause(invok
     with pytest.raises(DriftError):
         invoke(graph, Command(resume=True), THREAD)
     assert made == []
+
+
+def test_an_approval_does_not_pass_to_a_request_that_was_edited_during_the_pause(invoke):
+    router, made = shop(policy=WRITES, approve=asks_a_person)
+    graph = graph_of(router, saver=InMemorySaver())
+    invoke(graph, {"query": "delete_pet", "arguments": {"pet_id": 7}}, THREAD)
+    graph.update_state(THREAD, {"arguments": {"pet_id": 8}})
+    [question] = invoke(graph, Command(resume=True), THREAD)["__interrupt__"]
+    assert (question.value, made) == ({"pet_id": 8}, [])
+    invoke(graph, Command(resume=True), THREAD)
+    assert made == [("delete_pet", 8)]
+
+
+@pytest.mark.parametrize(
+    ("pay", "error"), [(lambda: "paid", InvalidResultError), (lambda: 1 / 0, ToolError)]
+)
+def test_langgraphs_default_retries_do_not_repeat_a_call(pay, error, invoke):
+    router, made = SchemaRouter(WRITES), []
+    router.add_tool("pay", "", None, lambda: made.append(1) or pay(), {"type": "integer"})
+    retries = RetryPolicy(initial_interval=0, jitter=False)
+    builder = StateGraph(State).add_node("route", to_langgraph_node(router), retry_policy=retries)
+    with pytest.raises(error):
+        invoke(builder.add_edge(START, "route").compile(), {"query": "pay"})
+    assert made == [1]
+
+
+def test_a_request_that_may_be_left_from_an_earlier_turn_is_pointed_out(invoke):
+    graph = graph_of(shop()[0], saver=InMemorySaver())
+    invoke(graph, {"schemarouter_request": WEATHER}, THREAD)
+    with pytest.warns(UserWarning, match="left from an earlier turn"):
+        invoke(graph, {"query": "list pets"}, THREAD)
+    [result] = invoke(graph, {"schemarouter_request": None}, THREAD)["schemarouter_results"]
+    assert result["tool"] == "list_pets"
 
 
 def test_a_state_with_no_request_or_no_place_for_results_is_pointed_out(invoke):

@@ -1,9 +1,12 @@
 import asyncio
+import enum
 import itertools
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from pathlib import Path
 
 import pytest
 from pet_shop import WRITES, schema, shop
@@ -336,3 +339,33 @@ def test_a_write_that_times_out_may_have_run(effect, either):
 def test_bad_settings_are_refused(make, message):
     with pytest.raises(ConfigError, match=message):
         make()
+
+
+def test_a_rule_sees_the_values_that_a_plan_holds():
+    place = enum.Enum("Place", {"LIVE": "live", "TEST": "test"})
+    seen = []
+
+    def wipe(folder: Path, fee: Decimal, where: place = place.LIVE) -> None: ...
+
+    router = SchemaRouter(WRITES, approve=lambda call: seen.append(call.arguments))
+    router.add_function(wipe)
+    with pytest.raises(DeniedError):
+        router.invoke({"tool": "wipe", "arguments": {"folder": "logs", "fee": 1.5}})
+    assert seen == [{"folder": "logs", "fee": 1.5, "where": "live"}]
+
+
+@pytest.mark.parametrize(("error", "is_lost"), [(TimeoutError, True), (KeyError, False)])
+def test_a_write_whose_own_client_times_out_may_have_run(error, is_lost):
+    def pay() -> None:
+        raise error
+
+    router = SchemaRouter(WRITES)
+    router.add_function(pay)
+    with pytest.raises(ToolError) as caught:
+        router.invoke("pay")
+    assert caught.value.may_have_run is is_lost
+
+
+def test_none_does_not_lift_the_timeout():
+    with pytest.raises(ConfigError, match="not None"):
+        RunConfig(timeout=None)

@@ -1,12 +1,19 @@
+import io
 import json
 import pickle
 import re
+from pathlib import Path
 
 import pytest
 from pet_shop import WRITES, schema, shop
+from pydantic import BaseModel, Field, SecretStr
 
 from railgraph import InputError
 from railgraph.router import ArgumentError, NoMatchError, Plan, PlanRequest, SchemaRouter
+
+
+class Login(BaseModel):
+    password: SecretStr
 
 
 def chosen(router, query, **arguments):
@@ -80,6 +87,9 @@ def test_missing_arguments_are_named(either):
         ({"city": "Lima", "unit": "kelvin"}, "unit"),
         ({"city": "Lima", "unti": "celsius"}, "unti"),
         ({"city": object()}, "no JSON form"),
+        ({"city": SecretStr("Lima")}, "would be sent as stars"),
+        ({"city": [Login(password="open sesame")]}, "would be sent as stars"),
+        ({"city": io.StringIO("Lima")}, "`StringIO` is not read"),
         ({"city": json.loads("[" * 80 + "]" * 80)}, "too deep"),
     ],
 )
@@ -131,13 +141,45 @@ def test_a_write_that_is_plainly_asked_for_is_planned(query):
     assert chosen(shop()[0], query, pet_id=7) == "delete_pet"
 
 
-@pytest.mark.parametrize("query", ["delete pet 7", "cancel the pet", "update the pet", "add a pet"])
+@pytest.mark.parametrize(
+    "query", ["delete pet 7", "cancel the pet", "add a pet", "ban pet 7", "mark pet 7 as sold"]
+)
 def test_a_read_does_not_stand_in_for_a_change_that_has_no_tool(query):
     router, _ = shop()
     for name in ("delete_pet", "add_pet"):
         router.remove(name)
     with pytest.raises(NoMatchError):
         chosen(router, query, pet_id=7)
+
+
+@pytest.mark.parametrize(
+    ("query", "held", "stray"),
+    [
+        ("delete the folder cache", "cache", None),
+        ("delete the folder cache", "drafts", "cache"),
+        ("delete the folder Drafts", "f_31", None),
+        ("delete folder 31", "f_31", None),
+        ("delete folder 31", "drafts", None),
+        ("delete folder 99", "f_31", "99"),
+    ],
+)
+def test_a_write_is_doubtful_if_the_query_and_the_arguments_name_different_things(
+    query, held, stray
+):
+    router = SchemaRouter()
+    router.add_tool("delete_folder", "Delete a folder.", schema("folder", folder="string"))
+    if stray is None:
+        assert chosen(router, query, folder=held) == "delete_folder"
+    else:
+        with pytest.raises(NoMatchError, match=f"names `{stray}`, which is none of the arguments"):
+            chosen(router, query, folder=held)
+
+
+def test_a_read_with_a_verb_of_its_own_does_not_stand_in_for_a_deletion():
+    router = SchemaRouter()
+    router.add_tool("login_user", "Log a user in.", schema(name="string"), effect="read")
+    with pytest.raises(NoMatchError):
+        chosen(router, "remove user bob from the newsletter", name="bob")
 
 
 def test_a_write_does_not_stand_in_for_that_of_another_owner():
@@ -187,4 +229,32 @@ def test_a_field_that_the_output_cannot_have_is_refused_before_the_call():
     router, made = shop()
     with pytest.raises(ArgumentError, match=r"`owner\.emial`.*did you mean `email`"):
         router.invoke({"query": "list pets", "fields": ["owner.emial"]})
+    with pytest.raises(ArgumentError, match="cannot return the field `nmae`"):
+        router.execute(router.plan("list pets").model_dump() | {"fields": ["nmae"]})
     assert made == []
+
+
+def test_a_model_with_an_alias_arrives_as_it_was_given():
+    class Paging(BaseModel):
+        page_size: int = Field(10, alias="pageSize")
+
+    def size(paging: Paging) -> int:
+        return paging.page_size
+
+    router = SchemaRouter()
+    router.add_function(size, "read")
+    assert router.invoke({"tool": "size", "arguments": {"paging": Paging(pageSize=3)}})[0].data == 3
+
+
+@pytest.mark.parametrize("given", [{"one": Path("a.txt")}, {"many": [Path("a.txt")]}])
+def test_a_path_is_not_uploaded_in_place_of_its_file(given):
+    file = {"type": "string", "format": "binary"}
+    form = {"one": file, "many": {"type": "array", "items": file}, "folder": {"type": "string"}}
+    body = {"content": {"multipart/form-data": {"schema": {"properties": form}}}}
+    paths = {"/files": {"post": {"operationId": "upload", "requestBody": body}}}
+    with SchemaRouter() as router:
+        router.add_openapi({"openapi": "3.0.3", "paths": paths}, base_url="http://127.0.0.1:9")
+        with pytest.raises(ArgumentError, match="takes a file's content, not its path"):
+            chosen(router, "upload", **given)
+        plan = router.plan({"query": "upload", "arguments": {"folder": Path("docs")}})
+    assert plan.arguments == {"folder": "docs"}

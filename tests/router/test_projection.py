@@ -56,3 +56,13 @@ def leaves(data, path=(), places=()):
 def test_exactly_the_leaves_under_the_fields_are_kept_in_their_places(data, paths):
     wanted = {one for one in leaves(data) if any(list(one[0][: len(p)]) == p for p in paths)}
     assert leaves(kept(data, *map(".".join, paths))[0]) == wanted
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"), [('{"a": 1, "private": 2}', {"a": 1}), ("[see a]", "[see a]")]
+)
+def test_json_that_comes_as_text_is_projected_too(text, kept):
+    router = SchemaRouter()
+    router.add_tool("t", "", None, lambda: text, effect="read")
+    assert router.invoke({"tool": "t", "fields": ["a"]})[0].data == kept
+    assert router.invoke({"tool": "t"})[0].data == text

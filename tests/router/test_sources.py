@@ -10,10 +10,13 @@ from typing import Annotated
 
 import pytest
 from langchain_core.tools import StructuredTool, tool
+from langchain_core.tools import Tool as ClassicTool
 from pet_shop import Owner, schema, shop
 
 from railgraph import ConfigError, FromContext, InputError, Tool
-from railgraph.router import ArgumentError, DeniedError, PlanRequest, SchemaRouter
+from railgraph.router import ArgumentError, DeniedError, DriftError, PlanRequest, SchemaRouter
+
+KEY = "sk-0123456789abcdef"
 
 
 def call(router, name, **arguments):
@@ -114,16 +117,53 @@ def test_a_remote_reference_is_an_error_and_is_not_fetched():
         call(router, "t", a=1)
 
 
-def test_a_key_that_is_bound_to_a_function_stays_out_of_its_errors():
-    def fetch(url: str, api_key: str) -> str:
+@pytest.mark.parametrize(("args", "keywords"), [([KEY], {}), ([], {"api_key": KEY})])
+def test_a_key_that_is_bound_to_a_function_stays_out_of_its_errors(args, keywords):
+    def fetch(api_key: str, url: str) -> str:
         raise ValueError(f"{url}?key={api_key} failed")
 
     router = SchemaRouter()
-    router.add_function(functools.partial(fetch, api_key="sk-0123456789abcdef"), "read")
+    router.add_function(functools.partial(fetch, *args, **keywords), "read")
     assert list(router.endpoints[0].parameters["properties"]) == ["url"]
     with pytest.raises(Exception, match="failed") as caught:
         call(router, "fetch", url="u")
     assert "0123456789" not in f"{caught.value} {caught.value.__cause__}"
+
+
+def test_an_argument_does_not_replace_what_a_partial_has_settled():
+    router, invoke = SchemaRouter(), functools.partial(lambda **given: given, tenant="mine")
+    router.add_tool("t", "", {"type": "object"}, invoke, effect="read")
+    assert call(router, "t", n=1) == {"n": 1, "tenant": "mine"}
+    with pytest.raises(ArgumentError, match="no argument `tenant`"):
+        call(router, "t", tenant="yours")
+
+
+def test_a_classic_langchain_tool_takes_its_text_until_its_function_is_replaced():
+    router, echo = SchemaRouter(), ClassicTool("echo", lambda text: text, "Echo.")
+    router.add_function(echo, "read")
+    assert call(router, "echo", tool_input="hi") == "hi"
+    echo.func = str.upper
+    with pytest.raises(DriftError, match="its function has been replaced"):
+        call(router, "echo", tool_input="hi")
+
+
+def test_a_malformed_schema_is_not_blamed_on_the_arguments():
+    router = SchemaRouter()
+    router.add_tool("t", "", {"properties": {"a": "string"}}, lambda a: a, effect="read")
+    with pytest.raises(ConfigError, match="no valid JSON Schema"):
+        call(router, "t", a="x")
+
+
+def test_methods_of_one_name_do_not_replace_each_other():
+    class Users:
+        def get(self) -> None: ...
+
+    class Orders(Users): ...
+
+    router = SchemaRouter()
+    router.add_function(Users().get)
+    with pytest.raises(ConfigError, match="another module or class"):
+        router.add_function(Orders().get)
 
 
 def test_a_name_in_use_is_replaced_and_a_removed_tool_is_gone():
@@ -142,7 +182,7 @@ def test_a_name_that_was_not_given_does_not_replace_another_source():
         return "another"
 
     router, _ = shop()
-    with pytest.raises(ConfigError, match="`get_pet` from another module; pass `name`"):
+    with pytest.raises(ConfigError, match="`get_pet` from another module or class; pass `name`"):
         router.add_function(get_pet)
     document = {"openapi": "3.1.0", "paths": {"/a": {"get": {}}}}
     router.add_openapi(document, base_url="http://127.0.0.1:9")
@@ -152,6 +192,10 @@ def test_a_name_that_was_not_given_does_not_replace_another_source():
 
 def needs_context(db: Annotated[object, FromContext]) -> int:
     return 1
+
+
+async def streams():
+    yield 1
 
 
 @pytest.mark.parametrize(
@@ -166,6 +210,11 @@ def needs_context(db: Annotated[object, FromContext]) -> int:
         (lambda r: r.add_tool("t", "", "{}"), "as a dict"),
         (lambda r: r.add_tool("t", "", {"type": "array"}), "type `object`"),
         (lambda r: r.add_tool("t", "", {"properties": []}), "a dict for the `properties`"),
+        (lambda r: r.add_tool("t", "", {"required": [["a"]]}), "a list of names"),
+        (lambda r: r.add_tool("t", "", {"name": "t", "parameters": {}}), "has only `name`"),
+        (lambda r: r.add_tool("t", "", {}, streams), "is a generator"),
+        (lambda r: r.add_mcp(["server"], effects=["read"]), "`effects` is a dict"),
+        (lambda r: r.remove([]), "any text"),
         (lambda r: r.add_tool("t", "", {}, invoke=3), "a function for `invoke`"),
         (lambda r: r.add_tool("t", "", {}, effect="reads"), "as an effect"),
     ],

@@ -57,10 +57,11 @@ class BudgetError(RailgraphError):
     """The run has spent its token budget, or a router's `Budget` has no call left."""
 
 
-class ToolError(RailgraphError):
+class ToolError(RailgraphError, RuntimeError):
     """A tool was called, and failed. `status` is the HTTP status, if there was one.
 
-    `may_have_run` says that the answer was lost, so a write may have taken effect.
+    `may_have_run` says that the answer was lost, so a write may have taken effect. It is a
+    `RuntimeError` because LangGraph's default `RetryPolicy` would otherwise repeat the call.
     """
 
     def __init__(

@@ -13,7 +13,7 @@ from railgraph.core.drivers import awaited
 from railgraph.core.errors import ConfigError, InputError
 from railgraph.router import InvalidResultError, RunConfig, SchemaRouter, ToolResult
 from railgraph.router.plain import as_stored
-from railgraph.router.records import RequestLike, as_config
+from railgraph.router.records import RequestLike, as_config, as_request
 
 if TYPE_CHECKING:
     from langchain_core.runnables import Runnable
@@ -48,31 +48,36 @@ def to_langgraph_node(
     for name, (given, holds, rule) in rules.items():
         if not holds:
             raise ConfigError(f"`{name}` must be {rule}, not {brief(given)}")
-    limits, request_of = as_config(run_config), request_factory or _request_in
+    limits = as_config(run_config)
+
+    def request_of(state: Any, config: Any) -> Any:
+        return request_factory(state) if request_factory else _request_in(state, result_key, config)
 
     def update(results: list[ToolResult]) -> dict[str, Any]:
         return {result_key: [*map(_serialized, results)] if serialize_results else results}
 
     def route(state: Any, config: Any) -> dict[str, Any]:
         _check_key(result_key, config)
-        request = awaited(request_of(state))
+        request = awaited(request_of(state, config))
         if not _keeps_plan(router, config):
             return update(router.invoke(request, limits))
 
         @task
         def schemarouter_plan() -> str:
+            _drop_answer(config)
             return json.dumps(router.plan(request).model_dump())
 
         return update(router.execute(json.loads(schemarouter_plan().result()), limits))
 
     async def aroute(state: Any, config: Any) -> dict[str, Any]:
         _check_key(result_key, config)
-        request = await made if inspect.isawaitable(made := request_of(state)) else made
+        request = await made if inspect.isawaitable(made := request_of(state, config)) else made
         if not _keeps_plan(router, config):
             return update(await router.ainvoke(request, limits))
 
         @task
         async def schemarouter_plan() -> str:
+            _drop_answer(config)
             return json.dumps((await router.aplan(request)).model_dump())
 
         return update(await router.aexecute(json.loads(await schemarouter_plan()), limits))
@@ -80,25 +85,47 @@ def to_langgraph_node(
     return RunnableLambda(route, aroute, name="schema_router")
 
 
-def _request_in(state: object) -> RequestLike:
-    def held(key: str) -> Any:
-        return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
+def _held(state: object, key: str) -> Any:
+    return state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)
 
-    request: RequestLike | None = held("schemarouter_request")
-    if request is None and held("query") is None:
+
+def _request_in(state: object, result_key: str, config: Any) -> RequestLike:
+    query = _held(state, "query")
+    request: RequestLike | None = _held(state, "schemarouter_request")
+    if request is None and query is None:
         raise InputError(
             "the state has neither `schemarouter_request` nor `query`; add one to the graph's "
             "state and its input, or pass `request_factory`"
         )
-    return {"query": held("query"), "arguments": held("arguments")} if request is None else request
+    if request is None:
+        return {"query": query, "arguments": _held(state, "arguments")}
+    is_later_turn = _has_checkpointer(config) and _held(state, result_key)
+    if is_later_turn and query not in (None, as_request(request).query):
+        warnings.warn(
+            "`schemarouter_request` is used, not `query`, but it may be left from an earlier turn; "
+            "set one of them to None, or pass `request_factory`",
+            stacklevel=2,
+        )
+    return request
 
 
 def _keeps_plan(router: SchemaRouter, config: Any) -> bool:
     """A resumed node starts again, and must run the plan that was approved, or paid for."""
+    has_stake = router._guard.approve is not None or router._fill is not None
+    return has_stake and _has_checkpointer(config)
+
+
+def _has_checkpointer(config: Any) -> bool:
     from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER
 
-    is_resumable = bool(config.get(CONF, {}).get(CONFIG_KEY_CHECKPOINTER))
-    return is_resumable and (router._guard.approve is not None or router._fill is not None)
+    return bool(config.get(CONF, {}).get(CONFIG_KEY_CHECKPOINTER))
+
+
+def _drop_answer(config: Any) -> None:
+    """An answer that is older than the plan was given to another, as before an `update_state`."""
+    from langgraph._internal._constants import CONF, CONFIG_KEY_SCRATCHPAD
+
+    config[CONF][CONFIG_KEY_SCRATCHPAD].get_null_resume(True)
 
 
 def _check_key(key: str, config: Any) -> None:

@@ -23,10 +23,19 @@ def binding_of(function: object) -> str:
     return digest("\n".join(_facts(function, _DEEPEST)))
 
 
+def bound_by(partial: functools.partial[Any]) -> dict[Any, object]:
+    """What it has settled, by the names of the parameters where they are known."""
+    try:
+        names = dict(enumerate(inspect.signature(partial.func).parameters))
+    except (TypeError, ValueError):
+        names = {}
+    return {**{names.get(at, at): held for at, held in enumerate(partial.args)}, **partial.keywords}
+
+
 def _facts(function: Any, depth: int) -> Iterator[str]:
     if isinstance(function, functools.partial):
         yield from _facts(function.func, depth)
-        yield from _captured({**dict(enumerate(function.args)), **function.keywords}, depth)
+        yield from _captured(bound_by(function), depth)
     elif inspect.ismethod(function):
         yield from _facts(function.__func__, depth)
     elif inspect.isfunction(function):

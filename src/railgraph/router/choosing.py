@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -15,6 +16,7 @@ from railgraph.router.records import Match, PlanRequest
 from railgraph.router.registry import Entry, Key, Registry
 from railgraph.router.sources import CALL
 from railgraph.search.index import Hit, is_clear
+from railgraph.search.terms import stem, terms_of, words_of
 from railgraph.tools.specs import Arguments
 
 _CONSIDERED = 10
@@ -24,6 +26,7 @@ _NEAR = 0.6
 """The share of its score at which a read is taken in place of a write that nobody asked for."""
 _ILL_FITTING = 0.7
 """What a score is multiplied by if the arguments are not valid as they stand."""
+_OR_NAME_IT = "or give the request a `tool` and an `endpoint`"
 
 Candidate = tuple[Entry, Hit[Key]]
 
@@ -57,6 +60,11 @@ def choose(registry: Registry, request: PlanRequest, given: Arguments) -> Choice
         raise NoMatchError(f"no tool fits {brief(query)}, so nothing was run{nearest}{empty}")
     ranked = _by_arguments(registry, query, given, found, is_allowed) if given else found
     entry, hit = _sure(query, ranked)
+    if entry.effect != "read" and (strays := _strays(query, entry, hit, given)):
+        raise NoMatchError(
+            f"{brief(query)} names {listed(strays)}, which is none of the arguments, so {entry} is "
+            f"not run on a doubtful match; correct them, {_OR_NAME_IT}"
+        )
     reason = f"{entry} is the best match for the query (score {hit.score:.3g})"
     if entry is not found[0][0]:
         among = f"that take {listed(given)}" if given else "that only read"
@@ -163,9 +171,19 @@ def _sure(query: str, ranked: Sequence[Candidate]) -> Candidate:
     rivals = f", or {_listed([other for other, _ in near[1:4]])}" if len(near) > 1 else ""
     raise NoMatchError(
         f"{brief(query)} may mean {entry}{rivals}. Its effect is {entry.effect}, so it is not run "
-        f"on a doubtful match; say it more exactly, or name it with "
-        f"PlanRequest(tool={entry.tool!r}, endpoint={entry.endpoint!r})"
+        f"on a doubtful match; say it more exactly, {_OR_NAME_IT}"
     )
+
+
+def _strays(query: str, entry: Entry, hit: Hit[Key], given: Arguments) -> list[str]:
+    """What the query calls the thing to change, where complete arguments call it otherwise."""
+    schema, arguments = entry.spec.parameters, entry.operation.canonical(given)
+    if not hit.labels or not given or not arguments.keys() >= {*members_of(schema, schema)[1]}:
+        return []
+    held = {*terms_of(words_of(json.dumps([*given.values()], ensure_ascii=False)))}
+    has_number = any(map(str.isdigit, held))
+    strays = {term for term in hit.labels - held if has_number or not term.isdigit()}
+    return [word for word in dict.fromkeys(words_of(query)) if stem(word) in strays]
 
 
 def _listed(entries: Sequence[Entry], most: int = 8) -> str:

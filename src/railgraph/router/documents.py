@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any
-from urllib.parse import unquote
 
+from railgraph.router.outlines import target_of
 from railgraph.search.index import Document
 
 # A vendor's schema can reach thousands of others, and the far ones say little about its purpose.
@@ -52,19 +52,10 @@ def _schemas(root: Mapping[str, Any]) -> Iterator[tuple[str | None, Mapping[str,
         yield name, schema
         if isinstance(ref := schema.get("$ref"), str) and ref not in followed:
             followed.add(ref)
-            queue.appendleft((None, _target(root, ref), depth))
+            queue.appendleft((None, target_of(ref, root), depth))
         if depth < _MAX_DEPTH and isinstance(properties := schema.get("properties"), Mapping):
             named = islice(properties.items(), _MAX_SCHEMAS)
             queue.extend((key, value, depth + 1) for key, value in named)
         for parts in filter(None, map(schema.get, _PARTS)):
             parts = parts[:_MAX_SCHEMAS] if isinstance(parts, list | tuple) else [parts]
             queue.extend((None, part, depth) for part in parts)
-
-
-def _target(root: Mapping[str, Any], ref: str) -> object:
-    """What a local `$ref` points to, or None."""
-    found: object = root if ref.startswith("#/") else None
-    for step in ref.split("/")[1:]:
-        key = unquote(step).replace("~1", "/").replace("~0", "~")
-        found = found.get(key) if isinstance(found, Mapping) else None
-    return found

@@ -1,4 +1,4 @@
-"""Why a router gave no result."""
+"""Why a router gave no result. LangGraph's default `RetryPolicy` leaves a `RuntimeError` alone."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ class ArgumentError(InputError):
         self.missing = list(missing)
 
 
-class DeniedError(RailgraphError):
+class DeniedError(RailgraphError, RuntimeError):
     """The policy does not allow the call, or it was not approved. Nothing has run."""
 
 
@@ -27,7 +27,7 @@ class DriftError(RailgraphError):
     """The endpoint is no longer the one that the plan was made for. Nothing has run."""
 
 
-class InvalidResultError(OutputError):
+class InvalidResultError(OutputError, RuntimeError):
     """The call was made, but its result breaks the output schema. `data` is that result."""
 
     def __init__(self, message: str, data: object) -> None:

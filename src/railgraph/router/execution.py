@@ -11,7 +11,7 @@ from railgraph.router.errors import DeniedError, DriftError, InvalidResultError
 from railgraph.router.functions import unbound
 from railgraph.router.guarding import Guard
 from railgraph.router.plain import as_data
-from railgraph.router.planning import copied, invalid
+from railgraph.router.planning import check_fields, copied, invalid
 from railgraph.router.projection import projected
 from railgraph.router.records import Plan, RunConfig, ToolResult, limits_of
 from railgraph.router.registry import Entry, change_since, shown
@@ -27,6 +27,8 @@ async def execute(guard: Guard, plan: Plan, config: RunConfig, driver: Driver) -
         raise DriftError(f"{shown(key)} was not called, because it is not registered")
     if entry.spec.invoke is unbound:
         raise ConfigError(f"{entry} cannot be called: it was added with no `invoke`")
+    if plan.fingerprint == entry.fingerprint:  # or else the gate refuses it
+        check_fields(entry, plan.fields)
     spec, host = guard.spec(entry, plan.fingerprint), Standalone(driver)
     tools = Toolbox([spec], {spec.name: config.budget} if config.budget else {})
     gate = Gate(plan.tool, tools, host, limits_of(config))
@@ -79,9 +81,11 @@ def _failure(call: Call, entry: Entry, config: RunConfig) -> Exception:
         return ConfigError(redact(f"{entry}: {call.cause}", entry.spec.secrets))
     if call.value is not ABSENT:
         return InvalidResultError(f"{entry}: {_text(call.outcome)}", as_data(call.value))
+    is_lost = isinstance(call.cause, TimeoutError | ConnectionResetError | ConnectionAbortedError)
     return ToolError(
         f"{entry} failed: {_text(call.outcome)}",
         cause.status,
+        may_have_run=is_lost and entry.spec.writes,
         is_transient=cause.is_transient,
         retry_after=cause.retry_after,
     )

@@ -15,7 +15,7 @@ from railgraph.core.errors import ConfigError
 from railgraph.core.hints import Namespace, innermost
 from railgraph.core.names import listed
 from railgraph.core.secrets import secrets_in
-from railgraph.router.bindings import binding_of
+from railgraph.router.bindings import binding_of, bound_by
 from railgraph.router.plain import as_arguments
 from railgraph.router.sources import CALL, Operation
 from railgraph.tools.declaring import Tool
@@ -28,14 +28,19 @@ _OPENERS = (
     *("additionalProperties", "patternProperties", "unevaluatedProperties"),
     *("allOf", "anyOf", "oneOf", "$ref", "if", "dependentSchemas", "dependencies"),
 )
+_KEYWORDS = ("type", "properties", "required", "$schema", *_OPENERS)
 
 
 def of_function(name: str, fn: Any, names: Namespace) -> Operation:
     """Raises a `ConfigError` that goes on from the tool's name."""
     if is_langchain_tool(fn):
         spec = langchain_tool(name, fn, {}, wants_value=True)
-        code = getattr(fn, "func", None) or getattr(fn, "coroutine", None) or fn._run
-        return Operation(replace(spec, name=CALL), binding_of(code))
+        code = _code_of(fn)
+
+        def drift() -> str | None:
+            return None if _code_of(fn) == code else "its function has been replaced"
+
+        return Operation(replace(spec, name=CALL, drift=drift), binding_of(code))
     if isinstance(fn, Tool):
         raise ConfigError("is a Tool; give its function, and put its limits in the policy")
     if not callable(fn):
@@ -49,6 +54,11 @@ def of_function(name: str, fn: Any, names: Namespace) -> Operation:
 
 def of_schema(parameters: object, invoke: Callable[..., Any] | None, output: object) -> Operation:
     schema = _schema("parameters", {} if parameters is None else parameters)
+    if schema and schema.keys().isdisjoint(_KEYWORDS):
+        raise ConfigError(
+            f'needs a JSON Schema for `parameters`, as in {{"type": "object", "properties": ...}}, '
+            f"but it has only {listed(schema)}"
+        )
     schema = {"type": "object", **schema}
     if schema["type"] != "object":
         raise ConfigError(f"needs parameters of the type `object`, not {brief(schema['type'])}")
@@ -58,13 +68,15 @@ def of_schema(parameters: object, invoke: Callable[..., Any] | None, output: obj
         schema |= {"properties": known, "additionalProperties": False}
     if invoke is not None and not callable(invoke):
         raise ConfigError(f"needs a function for `invoke`, not a `{type(invoke).__name__}`")
+    if invoke is not None and inspect.isasyncgenfunction(innermost(invoke)):
+        raise ConfigError("is a generator, which would not run when it is called; return a list")
     result = None if output is None else _schema("output", output)
     call: Callable[[Invocation], Any] = _calling(invoke, schema) if invoke else unbound
     spec = ToolSpec(
         CALL,
         "",
         schema,
-        SchemaContract(schema).parse,
+        _parser(schema, invoke),
         call,
         call if invoke and inspect.iscoroutinefunction(innermost(invoke)) else None,
         None if result is None else SchemaContract(result),
@@ -88,7 +100,27 @@ def _schema(role: str, given: Any) -> Schema:
     for key, kind in (("properties", dict), ("required", list)):
         if not isinstance(schema.get(key, kind()), kind):
             raise ConfigError(f"needs a {kind.__name__} for the `{key}` of `{role}`")
+    if not all(isinstance(name, str) for name in schema.get("required", ())):
+        raise ConfigError(f"needs a list of names for the `required` of `{role}`")
     return schema
+
+
+def _code_of(tool: Any) -> object:
+    return getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+
+
+def _parser(schema: Schema, invoke: object) -> Callable[[Arguments], Arguments]:
+    """An open schema would let an argument replace what a `partial` has settled."""
+    bound = invoke.keywords.keys() if isinstance(invoke, functools.partial) else set()
+    settled, parse = bound - schema.get("properties", {}).keys(), SchemaContract(schema).parse
+
+    def check(given: Arguments) -> Arguments:
+        if taken := settled & given.keys():
+            raise MismatchError(f"it has no argument {listed(sorted(taken))}")
+        parsed: Arguments = parse(given)
+        return parsed
+
+    return check
 
 
 def _calling(invoke: Callable[..., Any], schema: Schema) -> Callable[[Invocation], Any]:
@@ -109,7 +141,9 @@ def _copy(call: Invocation) -> Arguments:
 
 
 def _secrets_of(fn: object) -> tuple[str, ...]:
-    return tuple(secrets_in(fn.keywords)) if isinstance(fn, functools.partial) else ()
+    if not isinstance(fn, functools.partial):
+        return ()
+    return tuple(secrets_in(bound_by(fn)))
 
 
 def _schema_of(output: Contract | None) -> Schema | None:

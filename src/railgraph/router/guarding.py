@@ -5,8 +5,10 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
 
 from railgraph.core.values import isolated
+from railgraph.router.plain import as_data
 from railgraph.router.policy import (
     ExecutionPolicy,
     Judge,
@@ -37,7 +39,7 @@ class Guard:
         self._warn_of_idle_rules()
 
         def proposal(arguments: Arguments) -> Callable[[], ProposedCall]:
-            return lambda: ProposedCall(*entry.key, entry.effect, isolated(arguments))
+            return lambda: ProposedCall(*entry.key, entry.effect, _as_planned(arguments))
 
         def needs_approval(arguments: Arguments) -> bool:
             is_write = approve is not None and entry.effect != "read"
@@ -70,3 +72,9 @@ class Guard:
                     f"endpoint={rule.endpoint!r}",
                     stacklevel=2,
                 )
+
+
+def _as_planned(parsed: Arguments) -> Arguments:
+    """A rule that compares with "prod" would miss an enum's member. An amount stays a number."""
+    copied: Arguments = isolated(parsed)
+    return {name: one if isinstance(one, Decimal) else as_data(one) for name, one in copied.items()}

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import dataclasses
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from railgraph.core.contracts import MismatchError
@@ -19,7 +21,7 @@ _ATOMS = frozenset({str, int, float, bool, type(None)})
 
 def as_arguments(given: Mapping[str, Any]) -> dict[str, Any]:
     """A copy that shares nothing with `given`, or a `MismatchError`."""
-    copied: dict[str, Any] = _plain(given, DEEPEST_ARGUMENT, is_strict=True)
+    copied: dict[str, Any] = _plain(given, DEEPEST_ARGUMENT, is_strict=True, opened=_as_input)
     return copied
 
 
@@ -36,18 +38,41 @@ def as_stored(value: Any) -> Any:
     return _storable(_plain(value, DEEPEST_RESULT, is_strict=True))
 
 
-def _plain(value: Any, depth: int, *, is_strict: bool) -> Any:
+def _as_input(value: Any) -> Any:
+    """An object in the form that its type reads back. Its JSON may differ, without a word."""
+    if hasattr(value, "get_secret_value"):
+        raise MismatchError(
+            f"a `{type(value).__name__}` would be sent as stars; pass its get_secret_value(), "
+            "which the plan will then hold"
+        )
+    if isinstance(value, Iterator):
+        raise MismatchError(f"a `{type(value).__name__}` is not read; pass its content")
+    if isinstance(value, BaseModel):
+        return _as_input(value.model_dump(by_alias=True, round_trip=True))
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value
+
+
+def _plain(
+    value: Any, depth: int, *, is_strict: bool, opened: Callable[[Any], Any] | None = None
+) -> Any:
     if type(value) in _ATOMS:
         return value
     if not depth:
         raise MismatchError("the nesting is too deep")
+
+    def inner(held: Any) -> Any:
+        return _plain(held, depth - 1, is_strict=is_strict, opened=opened)
+
+    value = opened(value) if opened else value
     if isinstance(value, Mapping):
-        plain = {_key(k): _plain(held, depth - 1, is_strict=is_strict) for k, held in value.items()}
+        plain = {_key(key): inner(held) for key, held in value.items()}
         if len(plain) < len(value):
             raise MismatchError("two keys of a dict are the same as text")
         return plain
     if isinstance(value, list | tuple):
-        return [_plain(held, depth - 1, is_strict=is_strict) for held in value]
+        return [*map(inner, value)]
     if isinstance(value, bytes | bytearray):
         return _text_of(value) if is_strict else value
     try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -12,7 +13,7 @@ from railgraph.core.names import listed
 from railgraph.core.secrets import redact
 from railgraph.router.choosing import Choice, choose, takes
 from railgraph.router.errors import ArgumentError
-from railgraph.router.outlines import members_of
+from railgraph.router.outlines import forms_of, members_of
 from railgraph.router.plain import as_arguments
 from railgraph.router.projection import unknown_field
 from railgraph.router.records import Plan, PlanRequest
@@ -31,11 +32,27 @@ def chosen(registry: Registry, request: PlanRequest) -> tuple[Choice, Arguments]
     """All of planning that needs no model."""
     given = copied(request.arguments)
     choice = choose(registry, request, given)
-    output = choice.entry.operation.output() if request.fields else None
-    for field in request.fields:
-        if problem := "it is empty" if not field else output and unknown_field(field, output):
-            raise ArgumentError(f"{choice.entry} cannot return the field `{field}`: {problem}")
+    check_fields(choice.entry, request.fields)
+    _check_uploads(choice.entry, request.arguments)
     return choice, choice.entry.operation.canonical(given)
+
+
+def check_fields(entry: Entry, fields: Sequence[str]) -> None:
+    output = entry.operation.output() if fields else None
+    for field in fields:
+        if problem := "it is empty" if not field else output and unknown_field(field, output):
+            raise ArgumentError(f"{entry} cannot return the field `{field}`: {problem}")
+
+
+def _check_uploads(entry: Entry, arguments: Mapping[str, Any]) -> None:
+    """A path is text in JSON, and text is a file's content."""
+    root = entry.spec.parameters
+    for name, held in arguments.items():
+        if any(isinstance(one, os.PathLike) for one in (held if type(held) is list else [held])):
+            schema = members_of(root, root)[0].get(name)
+            forms = [schema, *(form.get("items") for form in forms_of(schema, root))]
+            if any("base64" in members_of(form, root)[0] for form in forms):
+                raise ArgumentError(f"`{name}` of {entry} takes a file's content, not its path")
 
 
 async def completed(

@@ -18,7 +18,7 @@ Action = Literal["allow", "ask", "deny"]
 
 @dataclass(frozen=True, slots=True)
 class ProposedCall:
-    """What a rule and an approval function are shown. The arguments are valid, and a copy."""
+    """What a rule and an approval function are shown. The arguments are a valid copy, as JSON."""
 
     tool: str
     endpoint: str

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,6 +33,9 @@ def unknown_field(field: str, root: Schema) -> str | None:
 
 def projected(data: Any, fields: Sequence[str]) -> tuple[Any, list[str]]:
     """The data that is left, and those of the fields that it has. A scalar is left whole."""
+    if fields and isinstance(data, str) and data.lstrip().startswith(("{", "[")):
+        with contextlib.suppress(ValueError, RecursionError):
+            data = json.loads(data)
     if not fields or not isinstance(data, dict | list):
         return data, []
     found: set[str] = set()

@@ -83,6 +83,8 @@ class RunConfig:
     def __post_init__(self) -> None:
         if not isinstance(self.budget, Budget | None):
             raise ConfigError(f"budget must be a Budget, as in Budget(3), not {brief(self.budget)}")
+        if self.timeout is None or self.retries is None:
+            raise ConfigError("`timeout` and `retries` must be numbers, not None")
         limits_of(self)
 
 

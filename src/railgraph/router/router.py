@@ -84,7 +84,9 @@ class SchemaRouter(ToolSource):
         if name is None:
             name = name_of(fn)
             if _home(self._registry.origin(name) or fn) != _home(fn):
-                raise ConfigError(f"there is a tool `{name}` from another module; pass `name`")
+                raise ConfigError(
+                    f"there is a tool `{name}` from another module or class; pass `name`"
+                )
         with _about(name):
             if name == "<lambda>":
                 raise ConfigError("has no name of its own; pass `name`")
@@ -128,7 +130,7 @@ class SchemaRouter(ToolSource):
         """
         from railgraph.router.openapi.loading import load_openapi
 
-        name = self._name(name, "api")
+        name, labels = self._name(name, "api"), _labels(effects)
         listing = load_openapi(
             source,
             base_url=base_url,
@@ -138,7 +140,7 @@ class SchemaRouter(ToolSource):
             validate_output=validate_output,
             remote_refs=remote_refs,
         )
-        self._add_many(name, listing, object(), effects)
+        self._add_many(name, listing, object(), labels)
 
     def add_mcp(
         self,
@@ -160,7 +162,7 @@ class SchemaRouter(ToolSource):
         from railgraph.router.mcp.loading import load_mcp
 
         name = self._name(name, "mcp")
-        registry, origin, labels = self._registry, object(), dict(effects or {})
+        registry, origin, labels = self._registry, object(), _labels(effects)
         listing = load_mcp(
             server,
             lambda changed: registry.update(name, changed, origin, labels),
@@ -175,8 +177,9 @@ class SchemaRouter(ToolSource):
 
     def remove(self, tool: str) -> None:
         """Take a tool away, with all its endpoints."""
+        _check_name(tool)
         if not self._registry.remove(tool):
-            hint = suggest(str(tool), self._registry.listings, "the tools are")
+            hint = suggest(tool, self._registry.listings, "the tools are")
             raise ConfigError(f"there is no tool {brief(tool)}; {hint}")
 
     @property
@@ -293,12 +296,12 @@ class SchemaRouter(ToolSource):
         self._registry.put(name, Listing([replace(operation, spec=spec)]), origin, effects)
 
     def _add_many(
-        self, name: str, listing: Listing, origin: object, effects: Mapping[str, ToolEffect] | None
+        self, name: str, listing: Listing, origin: object, effects: Mapping[str, ToolEffect]
     ) -> None:
         try:
             with _about(name):
                 known = [*(one.spec.name for one in listing.operations), *listing.unsupported]
-                self._registry.put(name, listing, origin, _effects(effects or {}, known))
+                self._registry.put(name, listing, origin, _effects(effects, known))
         except BaseException:
             listing.close()
             raise
@@ -317,12 +320,20 @@ def _about(name: str) -> Iterator[None]:
 
 
 def _home(code: object) -> object:
-    return getattr(getattr(code, "func", code), "__module__", None)
+    function = getattr(code, "func", code)
+    owner = type(getattr(function, "__self__", None))
+    return getattr(function, "__module__", None), owner.__qualname__
 
 
 def _check_name(name: object) -> None:
     if not isinstance(name, str) or not name.strip():
         raise ConfigError(f"a tool's name is any text that is not empty, not {brief(name)}")
+
+
+def _labels(effects: Mapping[str, ToolEffect] | None) -> dict[str, ToolEffect]:
+    if not isinstance(effects, Mapping | None):
+        raise ConfigError(f"`effects` is a dict from endpoints to effects, not {brief(effects)}")
+    return dict(effects or {})
 
 
 def _effects(given: Mapping[str, ToolEffect], known: Sequence[str]) -> dict[str, ToolEffect]:

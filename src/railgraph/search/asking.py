@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from itertools import dropwhile
 
 from railgraph.search.intent import Command
 from railgraph.search.lexical import Entry, Query
 from railgraph.search.phrases import OPPOSITES
 from railgraph.search.terms import is_unspaced, terms_of, word_set
-from railgraph.search.verbs import GENERIC, HARMLESS, STEMS
+from railgraph.search.verbs import ACTIONS, DESTRUCTIVE, GENERIC, HARMLESS, STEMS
 
 _SELF_EVIDENT = word_set("pay refund transfer withdraw deposit charge play invite notify remind")
 """Actions that need no noun: "pay Alice" is clear in a way that "open Alice" is not."""
 _LOOSE = _SELF_EVIDENT | word_set("send book buy upload schedule translate convert")
 """Actions whose object has many names: one books a hotel, a room or a night."""
-_CHANGES = word_set("create save update delete cancel refund pay transfer send")
+_CHANGES = (ACTIONS - HARMLESS).difference(
+    word_set("convert count download export follow open play run start translate")
+)
+_STORES = frozenset(
+    terms_of(word_set("database db system server disk store storage records catalog catalogue"))
+)
+"""To take a thing from one of these is to delete it. From anywhere else, it may live on."""
+_MANNERS = frozenset(
+    terms_of(
+        word_set("""
+            now today right away asap again forever permanently completely entirely immediately good
+            possible id number record entry account
+        """)
+    )
+)
 
 _PARTS = frozenset(
     terms_of(
@@ -50,10 +65,32 @@ def asks_for(query: Query, entry: Entry, things: Container[str]) -> bool:
     )
 
 
+def labels_of(query: Query, entry: Entry) -> frozenset[str]:
+    """The terms that must say which one is meant, or else the query is about something else.
+
+    In "delete the collection cache" that is "cache", and in "refund order 99" the number.
+    """
+    return frozenset(
+        term
+        for command in query.intent.commands
+        if command.action in entry.purpose.actions - HARMLESS
+        for term in _tail(command, entry)[:1]
+        if term.isdigit() or (command.action in DESTRUCTIVE and term not in command.names)
+    )
+
+
+def _tail(command: Command, entry: Entry) -> list[str]:
+    """The terms of the object that follow what the document acts on, and that it does not have."""
+    rest = dropwhile(lambda term: term not in entry.purpose.heads, command.target)
+    return [term for term in rest if term not in entry.weights and term not in _MANNERS]
+
+
 def is_at_odds(query: Query, entry: Entry) -> bool:
     """Whether it would only show a thing that the query says to change, and so seem to succeed."""
     intent, purpose = query.intent, entry.purpose
-    if purpose.actions != {"read"} or not intent.actions or not intent.actions <= _CHANGES:
+    is_spared = intent.actions <= DESTRUCTIVE and DESTRUCTIVE.isdisjoint(purpose.actions)
+    is_unchanged = purpose.actions == {"read"} or (is_spared and bool(purpose.actions))
+    if not is_unchanged or not intent.actions or not intent.actions <= _CHANGES:
         return False
     if any(STEMS.get(term) in intent.actions for term in entry.said):  # "list the deleted files"
         return False
@@ -83,6 +120,8 @@ def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
         fields = {term for term in target if term in known}
         is_its_own = not purpose.heads.isdisjoint(command.terms)
         return bool(fields if is_its_own else fields - purpose.subject)
+    if action in DESTRUCTIVE and _is_qualified(command, entry):
+        return False
     if purpose.places and purpose.places.isdisjoint(command.terms):
         return False
     if purpose.places & command.places and (purpose.is_open or command.is_bare):
@@ -96,3 +135,12 @@ def _has_object(command: Command, entry: Entry, things: Container[str]) -> bool:
     if action in GENERIC:
         others |= (_GROUPS & command.places).difference(known)
     return not purpose.heads.isdisjoint(target) and not others
+
+
+def _is_qualified(command: Command, entry: Entry) -> bool:
+    """As "delete user 7 (dry run)" and "remove user 7 from the newsletter" are."""
+    tail = _tail(command, entry)
+    if tail[1:] and tail[0].isdigit() and not command.names.issuperset(tail):
+        return True
+    sources = command.sources if command.action == "delete" else frozenset()
+    return bool(sources) and not any(t in entry.weights or t in _STORES for t in sources)

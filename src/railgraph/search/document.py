@@ -37,3 +37,5 @@ class Hit(Generic[K]):
     """The query's topics that are in its name or text."""
     gist: frozenset[str] = field(default=frozenset(), repr=False)
     """The terms of its text, by which near-identical documents are recognised."""
+    labels: frozenset[str] = field(default=frozenset(), repr=False)
+    """The query's terms that must be the name or number of what it changes."""

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic
 
 from railgraph.core.errors import InputError
 from railgraph.search import fit
-from railgraph.search.asking import asks_for, is_at_odds
+from railgraph.search.asking import asks_for, is_at_odds, labels_of
 from railgraph.search.clarity import is_clear
 from railgraph.search.document import Document, Hit, K
 from railgraph.search.embedding import EmbedderLike, embedder_of
@@ -119,6 +119,7 @@ def _hit(key: K, score: float, fits: bool, query: Query, entry: Entry, things: s
         is_named=entry.purpose.subject <= query.intent.terms,
         shared=entry.said.intersection(query.topics),
         gist=entry.gist,
+        labels=labels_of(query, entry),
     )
 
 

@@ -51,6 +51,8 @@ _MAKERS = LIGHT | word_set("""
 """Verbs that create, when their object is a new thing: "open a ticket", "set up a project"."""
 _MEDIA = word_set("email mail text message dm")
 _REPORTS = word_set("status history details policy info information date total summary")
+_ECHO = 6
+"""The most words in a command that a question mark turns into a question."""
 
 _QUOTED = re.compile(r"""“[^“”]*”|"[^"]*"|(?<!\w)'[^']*'(?!\w)""")
 _MONEY = re.compile(r"[$€£¥]\s?(?=\d)|(?<=\d)\s?(?:dollars?|bucks|euros?|usd|eur|gbp)\b", re.I)
@@ -87,6 +89,10 @@ class Command:
     """The object is only a name or an amount, and so does not say what kind of thing it is."""
     owners: frozenset[str] = frozenset()
     """The terms that may say whose the object is: "a project's limit", "the limit of a project"."""
+    sources: frozenset[str] = frozenset()
+    """The terms after "from"."""
+    names: frozenset[str] = frozenset()
+    """The terms that are written as names or numbers, or that "it" stands for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +114,7 @@ def intent_of(query: str, words: Sequence[str]) -> Intent:
     commands: list[Command] = []
     before = ""
     for sentence in [] if _RETRACTION.search(" ".join(sentences).strip()) else sentences:
-        is_conditional = bool(_CONDITION.search(sentence))
+        is_conditional = bool(_CONDITION.search(sentence)) or _is_undecided(sentence, text)
         for clause in _clauses(sentence):
             found = _commands(clause, before, has_address=bool(_ADDRESS.search(sentence)))
             commands += [
@@ -129,6 +135,15 @@ def intent_of(query: str, words: Sequence[str]) -> Intent:
         frozenset(terms_of(words)),
         frozenset(OPPOSITES.keys() & words),
     )
+
+
+def _is_undecided(sentence: str, text: str) -> bool:
+    """As "cancel order 7?" and "cancel order 7 or refund it" are, but not "create or update"."""
+    words = words_of(sentence)
+    if 0 < len(words) <= _ECHO and words[0] in VERBS and text.rstrip().endswith(f"{sentence}?"):
+        return "you" not in words and "please" not in words
+    triples = zip(words, words[1:], words[2:], strict=False)
+    return any(link == "or" and then in VERBS and one not in VERBS for one, link, then in triples)
 
 
 def _clauses(sentence: str) -> Iterator[str]:
@@ -157,7 +172,7 @@ def _commands(clause: str, before: str, *, has_address: bool) -> Iterator[Comman
     action, phrase = VERBS.get(verb) or stem(verb), object_of(rest) or rest
     if not verb or not _is_command(lead, verb, phrase):
         return
-    if phrase[:1] in (["it"], ["them"]) and action != "delete":
+    if is_earlier := phrase[:1] in (["it"], ["them"]) and action != "delete":
         target = terms_of(words_of(before))
     else:
         target = terms_of(phrase)
@@ -173,6 +188,8 @@ def _commands(clause: str, before: str, *, has_address: bool) -> Iterator[Comman
         frozenset(terms_of(rest)),
         _is_bare(phrase, names),
         frozenset(terms_of([*phrase, *owner_of(rest), *after(rest, ("of", "at"))])),
+        frozenset(terms_of(after(rest, ("from",)))),
+        frozenset(target if is_earlier else terms_of(names)),
     )
     yield command
     if action == "send" and "money" in phrase:
@@ -204,6 +221,8 @@ def _plain(word: str, lead: Sequence[str]) -> str:
 def _is_command(lead: Sequence[str], verb: str, phrase: Sequence[str]) -> bool:
     if not _NEGATIONS.isdisjoint(phrase):
         return False
+    if VERBS.get(verb) in DESTRUCTIVE and not _QUESTIONS.isdisjoint(phrase):
+        return False  # "delete user is broken"
     if ("i" in lead or "we" in lead) and "you" not in lead:
         # "I will delete it" tells, and "can I delete it" may only ask.
         wishes = _WISHES - {"can", "could"} if VERBS.get(verb) == "delete" else _WISHES

@@ -31,8 +31,8 @@ _OTHERS = """
     accept append apply approve archive assign attach ban block charge checkin checkout clear close
     commit convert copy count deploy deposit download export follow forward grant import install
     invite lock mark merge move notify open pause pay play publish purge push reject remind replace
-    reply reset resume revoke schedule send share submit subscribe sync transfer translate turn
-    unassign unfollow uninstall unlock unsubscribe upload upsert withdraw
+    reply reset resume revoke schedule sell send share ship submit subscribe suspend sync transfer
+    translate turn unassign unfollow uninstall unlock unsubscribe upload upsert withdraw
 """
 _EAST_ASIAN = {
     "read": "查询 查看 获取 显示 搜索 列出 조회 검색 보여 알려 확인 取得 検索 表示",

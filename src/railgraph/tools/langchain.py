@@ -31,6 +31,8 @@ def langchain_tool(
     """
     is_raw = wants_value and _needs_no_message(tool)
     shape = tool.tool_call_schema
+    if tool.args_schema is None and [*tool.args] == ["tool_input"]:  # the classic `Tool`
+        shape = {"properties": tool.args, "required": ["tool_input"]}
     is_model = hints.is_subclass(shape, BaseModel)
     if not is_model and not isinstance(shape, dict):
         raise ConfigError("has a pydantic 1 schema; give it one of pydantic 2")

@@ -72,6 +72,8 @@ class SchemaContract(Contract):
             problem = f"{brief(error.type)} is no JSON type"
         except re.error as error:
             problem = f"Python cannot read the pattern {brief(error.pattern)}"
+        except (AttributeError, TypeError) as error:
+            problem = f"it is no valid JSON Schema ({error})"
         raise ConfigError(f"its schema cannot be used: {problem}")
 
     def _validate(self, value: Any, *, strict: bool) -> Any:
