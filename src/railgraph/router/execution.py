@@ -75,7 +75,8 @@ def _failure(call: Call, entry: Entry, config: RunConfig) -> Exception:
             if isinstance(call.cause, TimeoutError)
             else call.cause and reason_of(call.cause)
         )
-        message = f"{entry} gave no answer, and may have taken effect: {why or 'it has changed'}"
+        lead = f"{entry} gave no {'clear ' if cause.status else ''}answer"
+        message = f"{lead}, and may have taken effect: {why or 'it has changed'}"
         return ToolError(redact(message, entry.spec.secrets), cause.status, may_have_run=True)
     if isinstance(call.cause, ConfigError):
         return ConfigError(redact(f"{entry}: {call.cause}", entry.spec.secrets))

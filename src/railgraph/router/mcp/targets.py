@@ -14,7 +14,7 @@ from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.secrets import redact, secrets_in
-from railgraph.router.openapi.secrecy import is_credential, secrets_of_login
+from railgraph.router.secrecy import is_credential, secrets_of_login
 
 _FORMS = (
     'give an http(s) URL, such as "https://example.com/mcp", or a command as a list, such as '

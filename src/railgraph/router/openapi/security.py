@@ -14,8 +14,8 @@ import httpx
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import suggest
 from railgraph.router.openapi.parameters import AUTHORIZATION, key_of
-from railgraph.router.openapi.secrecy import is_credential, secrets_of_login
 from railgraph.router.openapi.values import CONTROL, TOKEN, Node, as_list, as_node
+from railgraph.router.secrecy import is_credential, secrets_of_login
 
 Settled: TypeAlias = dict[tuple[str, str], str]
 """Values by their place and name. No argument can replace one."""
