@@ -32,6 +32,7 @@ from railgraph import (
     run,
     stream,
 )
+from railgraph.core.drivers import in_thread
 from railgraph.testing import ScriptedModel
 
 
@@ -283,6 +284,28 @@ def item(number):
 nodes = [Node(name, fn=item) | Each("items") for name in sys.argv[1]]
 run(compile(Construct("p", nodes=nodes), max_concurrency=2), {"items": list(range(400))})
 """
+
+
+def test_ctrl_c_stops_a_run_whose_thread_is_still_being_started(monkeypatch):
+    started, left, calls, outcomes = threading.Event(), threading.Event(), [], []
+
+    def item(number):
+        calls.append(number)
+        started.set()
+        left.wait(PATIENCE)
+
+    def interrupted(work):
+        outcomes.append(in_thread(work))
+        started.wait(PATIENCE)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("railgraph.engine.running.in_thread", interrupted)
+    nodes = [Node(name, fn=item) | Each("items") for name in "ab"]
+    with pytest.raises(KeyboardInterrupt):
+        run(compile(Construct("p", nodes=nodes), max_concurrency=2), {"items": list(range(50))})
+    left.set()
+    outcomes[0].exception(PATIENCE)
+    assert len(calls) <= 2
 
 
 @pytest.mark.parametrize("names", ["a", "ab"])

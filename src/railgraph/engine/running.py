@@ -8,6 +8,7 @@ import queue
 import time
 import uuid
 from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from concurrent import futures
 from typing import Any, TypedDict, Unpack
 
 from langchain_core.runnables import RunnableConfig
@@ -25,6 +26,9 @@ from railgraph.engine.results import Result
 from railgraph.engine.runs import FRAME
 from railgraph.engine.starting import Order
 from railgraph.ir.order import has_parallel_steps
+
+_GLANCE = 0.1
+"""Python can miss a Ctrl-C that comes just as a wait begins, until that wait ends."""
 
 
 class ResumeOptions(TypedDict, total=False):
@@ -92,9 +96,9 @@ def stream_resumed(
 def _events(graph: Compiled, input: object, options: Options) -> Generator[Event, None, None]:
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
     begun = _Begun(graph, ThreadDriver, input, options, events.put)
-    outcome = in_thread(lambda: finish(begun.complete()))
-    outcome.add_done_callback(lambda _: events.put(None))
     try:
+        outcome = in_thread(lambda: finish(begun.complete()))
+        outcome.add_done_callback(lambda _: events.put(None))
         while (event := events.get()) is not None:
             yield event
         outcome.result()
@@ -185,8 +189,10 @@ class _Begun:
         if not has_parallel_steps(self.start.plan.program):
             return finish(self.complete())
         # On Ctrl-C, LangGraph would wait for its threads before this one could tell them to stop.
-        outcome = in_thread(lambda: finish(self.complete()))
         try:
+            outcome = in_thread(lambda: finish(self.complete()))
+            while not outcome.done():
+                futures.wait([outcome], _GLANCE)
             return outcome.result()
         finally:
             self.start.leave()
