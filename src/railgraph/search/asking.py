@@ -88,7 +88,7 @@ def _tail(command: Command, entry: Entry) -> list[str]:
 def is_at_odds(query: Query, entry: Entry) -> bool:
     """Whether it would only show a thing that the query says to change, and so seem to succeed."""
     intent, purpose = query.intent, entry.purpose
-    is_spared = intent.actions <= DESTRUCTIVE and DESTRUCTIVE.isdisjoint(purpose.actions)
+    is_spared = intent.actions <= DESTRUCTIVE and purpose.actions.isdisjoint(DESTRUCTIVE | GENERIC)
     is_unchanged = purpose.actions == {"read"} or (is_spared and bool(purpose.actions))
     if not is_unchanged or not intent.actions or not intent.actions <= _CHANGES:
         return False
