@@ -101,6 +101,11 @@ def takes(entry: Entry, given: Arguments) -> bool:
     )
 
 
+def missing_from(entry: Entry, given: Arguments) -> Sequence[str]:
+    schema = entry.spec.parameters
+    return [name for name in members_of(schema, schema)[1] if name not in given]
+
+
 def _pool(registry: Registry, request: PlanRequest) -> list[Entry] | None:
     """The endpoints that the request's `tool` and `endpoint` leave."""
     tool, endpoint = request.tool, request.endpoint
@@ -177,8 +182,7 @@ def _sure(query: str, ranked: Sequence[Candidate]) -> Candidate:
 
 def _strays(query: str, entry: Entry, hit: Hit[Key], given: Arguments) -> list[str]:
     """What the query calls the thing to change, where complete arguments call it otherwise."""
-    schema, arguments = entry.spec.parameters, entry.operation.canonical(given)
-    if not hit.labels or not given or not arguments.keys() >= {*members_of(schema, schema)[1]}:
+    if not hit.labels or not given or missing_from(entry, entry.operation.canonical(given)):
         return []
     held = {*terms_of(words_of(json.dumps([*given.values()], ensure_ascii=False)))}
     has_number = any(map(str.isdigit, held))

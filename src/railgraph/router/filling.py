@@ -16,8 +16,8 @@ from railgraph.models import schemas
 from railgraph.models.call import ask
 from railgraph.models.meter import Meter
 from railgraph.models.resolve import ModelLike, Models
+from railgraph.router.choosing import missing_from
 from railgraph.router.outlines import outline_of, shortened
-from railgraph.router.planning import missing_from
 from railgraph.router.registry import Entry
 from railgraph.router.sources import CALL
 from railgraph.router.standalone import Standalone

@@ -67,7 +67,7 @@ def forms_of(schema: Any, root: Schema, within: tuple[int, ...] = ()) -> list[Sc
     forms = [{k: v for k, v in own.items() if isinstance(v, _SHAPES.get(k, object))}]
     unions = [[one] for one in schema.get("allOf", ())]
     unions += [schema[key] for key in ("anyOf", "oneOf") if schema.get(key)]
-    unions += [[target_of(schema["$ref"], root)]] if "$ref" in schema else []
+    unions += [[target_of(str(schema["$ref"]), root)]] if "$ref" in schema else []
     for union in unions:
         options = [form for one in union for form in forms_of(one, root, within)]
         if len(forms) * len(options) > _MOST_CHOICES:
@@ -93,10 +93,10 @@ def _merged(first: Schema, second: Schema) -> Schema:
     return both
 
 
-def target_of(reference: object, root: object) -> object:
+def target_of(reference: str, root: object) -> object:
     """What a local `$ref` points to, or None."""
     held: Any = root
-    if not isinstance(reference, str) or reference.partition("/")[0] != "#":
+    if reference.partition("/")[0] != "#":
         return None
     for part in unquote(reference).split("/")[1:]:
         part = part.replace("~1", "/").replace("~0", "~")

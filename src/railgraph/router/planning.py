@@ -11,7 +11,7 @@ from railgraph.core.drivers import Driver
 from railgraph.core.errors import ConfigError, reason_of
 from railgraph.core.names import listed
 from railgraph.core.secrets import redact
-from railgraph.router.choosing import Choice, choose, takes
+from railgraph.router.choosing import Choice, choose, missing_from, takes
 from railgraph.router.errors import ArgumentError
 from railgraph.router.outlines import forms_of, members_of
 from railgraph.router.plain import as_arguments
@@ -95,11 +95,6 @@ def copied(arguments: Mapping[str, Any]) -> Arguments:
         return as_arguments(arguments)
     except MismatchError as error:
         raise ArgumentError(f"the arguments are not valid: {error}") from None
-
-
-def missing_from(entry: Entry, given: Arguments) -> Sequence[str]:
-    schema = entry.spec.parameters
-    return [name for name in members_of(schema, schema)[1] if name not in given]
 
 
 def invalid(entry: Entry, given: Arguments, error: Exception, hint: str = "") -> ArgumentError:

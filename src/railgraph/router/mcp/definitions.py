@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from railgraph.core.values import within
 from railgraph.router.mcp.failures import first_problem
+from railgraph.router.outlines import target_of
 from railgraph.tools.declaring import ToolEffect
 from railgraph.tools.schemas import Schema
 
@@ -108,11 +109,7 @@ def _parts(schema: Any, root: Schema, seen: set[int]) -> Iterator[Schema]:
     inner = [one for keyword in ("allOf", "anyOf", "oneOf") for one in schema.get(keyword, ())]
     inner += [schema.get("then"), schema.get("else"), *schema.get("dependentSchemas", {}).values()]
     if "$ref" in schema:
-        held: Any = root
-        for step in schema["$ref"].split("/")[1:]:
-            key = step.replace("~1", "/").replace("~0", "~")
-            held = held.get(key) if isinstance(held, dict) else None
-        inner.append(held)
+        inner.append(target_of(schema["$ref"], root))
     for one in inner:
         yield from _parts(one, root, seen)
 

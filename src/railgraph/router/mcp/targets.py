@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import json
 import os
 import re
@@ -14,6 +13,7 @@ from urllib.parse import quote, unquote, unquote_plus, urlsplit
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.secrets import redact, secrets_in
+from railgraph.router.bindings import digest
 from railgraph.router.secrecy import is_credential, secrets_of_login
 
 _FORMS = (
@@ -88,7 +88,7 @@ def _remote(url: str, headers: dict[str, str]) -> Target:
         found += [value := pair.split("=", 1)[-1], unquote(value), unquote_plus(value)]
     # Some hosts put the credential in the path, so only its digest is shown.
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
-    binding = f"{origin} {_digest([parts.path, sorted(settings)])}"
+    binding = f"{origin} {digest(json.dumps([parts.path, sorted(settings)]))}"
     return Target(f"the MCP server at {origin}", binding, _spellings(found), url, headers)
 
 
@@ -103,7 +103,8 @@ def _local(command: list[str], env: dict[str, str], cwd: str) -> Target:
             found += _header_secrets(name.strip(), value.strip())
     secrets = _spellings([*found, *(value.removeprefix("Bearer ") for value in found)])
     program = os.path.basename(command[0].partition(" -")[0])
-    binding = f"{program} {_digest([cwd, *(redact(part, secrets) for part in command)])}"
+    shown = [redact(part, secrets) for part in command]
+    binding = f"{program} {digest(json.dumps([cwd, *shown]))}"
     # A server that is started again must not follow this process into another folder.
     folder = os.path.abspath(cwd)
     if not os.path.isdir(folder):
@@ -139,7 +140,3 @@ def _spellings(secrets: Iterable[str]) -> tuple[str, ...]:
     """A server may echo a credential inside JSON or a URL."""
     forms = ((one, json.dumps(one)[1:-1], quote(one, "", errors="replace")) for one in secrets)
     return tuple(dict.fromkeys(form for three in forms for form in three if form))
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

@@ -17,7 +17,7 @@ from railgraph.router.openapi.shapes import (
     required_by,
     types_of,
 )
-from railgraph.router.openapi.values import Node, as_node
+from railgraph.router.openapi.values import READS, Node, as_node
 from railgraph.tools.specs import Arguments
 
 NO_BODY: Any = object()
@@ -136,7 +136,7 @@ class Signature:
     def body_of(self, arguments: Arguments) -> Any:
         if self._body is None:
             return NO_BODY
-        empty = {} if self._body.is_required and self._method not in ("GET", "HEAD") else NO_BODY
+        empty = {} if self._body.is_required and self._method not in READS else NO_BODY
         if not self._is_flat:
             return arguments.get(self._whole, empty)
         rest = ((name, value) for name, value in arguments.items() if name not in self.parameters)

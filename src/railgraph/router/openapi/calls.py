@@ -17,6 +17,7 @@ from railgraph.router.openapi.responses import Responses
 from railgraph.router.openapi.security import Settled
 from railgraph.router.openapi.shapes import Shapes, is_closed, properties_of
 from railgraph.router.openapi.transport import Request, Transport
+from railgraph.router.openapi.values import READS
 from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import Arguments, Invocation, Returned
 
@@ -114,7 +115,7 @@ class Call:
         is_lost = value is None or parameter.style.is_blank(value)
         if is_lost and parameter.is_required:
             raise MismatchError(f"{name}: it is required, but {brief(value)} would send nothing")
-        is_write = self.method not in ("GET", "HEAD")
+        is_write = self.method not in READS
         if is_write and value is not None and (is_lost or parameter.style.drops_part(value)):
             problem = f"the {self.method} would be sent without what is empty in {brief(value)}"
             raise MismatchError(f"{name}: {problem}; if that is meant, leave it out")

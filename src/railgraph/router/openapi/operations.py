@@ -18,7 +18,7 @@ from railgraph.router.openapi.schemas import Converter
 from railgraph.router.openapi.security import Settled
 from railgraph.router.openapi.servers import address_of
 from railgraph.router.openapi.shapes import properties_of
-from railgraph.router.openapi.values import Node, as_json, as_list, as_node, is_true
+from railgraph.router.openapi.values import READS, Node, as_json, as_list, as_node, is_true
 from railgraph.router.sources import Operation
 from railgraph.tools.declaring import ToolEffect
 from railgraph.tools.schemas import Schema, SchemaContract
@@ -125,7 +125,7 @@ class Builder:
         body = Body(node, shapes)
         # Stripe gives each GET a form with no fields.
         is_empty = not body.is_required and not properties_of(shapes.reach(body.schema))
-        return None if is_empty and entry.method in ("GET", "HEAD") else body
+        return None if is_empty and entry.method in READS else body
 
     def _schema(self, signature: Signature, body: Body | None) -> Schema:
         converter = self._uploads if body and body.has_files else self._requests

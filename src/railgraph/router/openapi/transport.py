@@ -20,12 +20,12 @@ from railgraph.router.openapi.redaction import Redactor
 from railgraph.router.openapi.security import Settled
 from railgraph.router.openapi.servers import address_of, origin_of, url_of
 from railgraph.router.openapi.styles import escaped
+from railgraph.router.openapi.values import READS
 
 _MOST_REDIRECTS = 5
 _TRANSIENT = (408, 425, 429, 500, 502, 503, 504)
 _ERROR_READ, _ERROR_SHOWN = 65_536, 500
 _NOT_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError)
-_READS = ("GET", "HEAD")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -152,17 +152,17 @@ def _redirected(
     url = url.copy_with(userinfo=b"")
     hint = "if the API has moved, give its new address as base_url"
     # These may lead to a login page, which would seem to succeed, or to another thing.
-    if request.method not in _READS and status in (301, 302):
+    if request.method not in READS and status in (301, 302):
         problem = f"was redirected by a {status} to {address_of(url)}, which no write follows"
         raise ToolError(f"{problem}; check the credentials, or {hint}", status)
-    if request.method not in _READS and status == 303:  # the write is done
+    if request.method not in READS and status == 303:  # the write is done
         request = replace(request, method="GET", content=None, content_type=None)
     if origin_of(url) == origin_of(request.url):
         return replace(request, url=url), settled
     url = _with_query(url, [pair for pair in _pairs(url) if redactor.text(pair) == pair])
     path, whole = url.raw_path.decode(), str(url)
     has_secret = redactor.text(path) != path or redactor.name(whole) != whole
-    if request.method not in _READS or request.content is not None or has_secret:
+    if request.method not in READS or request.content is not None or has_secret:
         problem = f"was redirected to {origin_of(url)}, where no write, body or credential follows"
         raise ToolError(f"{problem}; {hint}", status)
     return Request(request.method, url, {"Accept": request.headers["Accept"]}), {}

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 Node: TypeAlias = dict[str, Any]
 
 METHODS = ("get", "put", "post", "delete", "options", "head", "patch", "trace", "query")
+READS = ("GET", "HEAD")
 TOKEN = r"[A-Za-z0-9!#$%&'*+.^_`|~-]+"
 """What HTTP allows as the name of a header, a cookie or a media type."""
 NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
