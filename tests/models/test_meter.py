@@ -36,7 +36,19 @@ def test_calls_at_a_time_follow_what_is_left():
 def test_no_call_starts_once_the_budget_is_spent():
     meter = Meter(10)
     meter.record("a", Usage(9, 0, 1))
-    meter.check()
-    meter.record("a", Usage(0, 1, 1))
-    with pytest.raises(BudgetError):
-        meter.check()
+    with meter.calling() as record:
+        record("a", Usage(0, 1, 1))
+    with pytest.raises(BudgetError, match="10 tokens"), meter.calling():
+        pass
+
+
+def test_a_call_counts_from_its_start_and_only_if_it_is_answered():
+    meter = Meter(None, most_calls=2)
+    with meter.calling(), meter.calling(), pytest.raises(BudgetError), meter.calling():
+        pass
+    with meter.calling() as record:
+        record("a", Usage(1, 1, 1))
+        with meter.calling() as again:
+            again("a", Usage(1, 1, 1))
+    with pytest.raises(BudgetError, match="max_model_calls=2"), meter.calling():
+        pass

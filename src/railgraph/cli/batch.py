@@ -102,10 +102,12 @@ class _Work:
             )
         for hint in hints:
             terminal.note(f"hint: {hint}")
-        if self.storage.is_lasting and (endings["failed"] or endings["paused"]):
+        if self.storage.is_lasting and any(endings[one] for one in ("failed", "stopped", "paused")):
             lead = "To carry on the rows that have not ended"
             terminal.note(self.request.advice(lead, _command(self.request, self.batch)))
-        worst = (status for status in ("failed", "paused", "rejected") if endings[status])
+        worst = (
+            status for status in ("failed", "stopped", "paused", "rejected") if endings[status]
+        )
         return Status[next(worst, "completed").upper()]
 
     def _one(self, limit: int, row: Row) -> Done:
@@ -138,7 +140,7 @@ class _Work:
     def _tell(self, row: Row, outcome: Outcome) -> None:
         if outcome.error is not None:
             self.terminal.note(f"error: {outcome.error}")
-        elif outcome.status == "rejected":
+        elif outcome.reason:
             self.terminal.note(f"{row.label}: {one_line(outcome.reason)}")
         elif outcome.status == "paused" and self.storage.is_lasting:
             lead = f"{row.label} waits for {counted(len(outcome.pending), 'answer')}"

@@ -10,6 +10,7 @@ from railgraph.cli.targets import Target, load
 from railgraph.cli.terminal import Terminal, counted, harmless
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.ir.printer import to_mermaid, to_text
+from railgraph.ir.steps import agents_of
 
 
 def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) -> Status:
@@ -20,6 +21,8 @@ def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) 
     else:
         program = checked.program
         size = counted(len(program.steps), "call" if program.flow else "node")
+        if program.state is not None:
+            size = counted(len([*agents_of(program)]), "agent")
         found, subject = checked.diagnostics, f"{program.name} ({size})"
     for diagnostic in found:
         terminal.say(f"{diagnostic}\n")

@@ -1,4 +1,4 @@
-"""Which of the things in a module is the pipeline that a target means."""
+"""Which of the things in a module is the pipeline or the agent that a target means."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
+from railgraph.agents.base import BaseGraph
+from railgraph.agents.blueprints import AgentNode, Blueprint
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import listed, suggest
 from railgraph.core.source import Source
@@ -17,11 +19,13 @@ from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.modules import assemble
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.parts import Composite
+from railgraph.tools.declaring import Tool
 
-Written = Construct | Composite | type[Composite]
+Made = Construct | Composite | BaseGraph
+Written = Made | type[Composite] | type[BaseGraph]
 
 
-def choose(module: ModuleType, place: str, name: str | None) -> Construct | Composite | Graph:
+def choose(module: ModuleType, place: str, name: str | None) -> Made | Graph:
     held = vars(module)
     graphs = {key: value for key, value in held.items() if isinstance(value, Graph)}
     written: dict[str, Written] = {key: value for key, value in held.items() if _is_written(value)}
@@ -33,7 +37,8 @@ def choose(module: ModuleType, place: str, name: str | None) -> Construct | Comp
         outermost = {key: value for key, value in written.items() if id(value) not in inner}
         made = {key: value for key, value in outermost.items() if not isinstance(value, type)}
         own = {key: cls for key, cls in outermost.items() if cls.__module__ == module.__name__}
-        name = _sole(made or graphs or own, place, "pipelines")
+        top = {key: graph for key, graph in graphs.items() if id(graph) not in inner}
+        name = _sole(made or top or own, place, "pipelines")
     if name is None:
         if not any(isinstance(value, Node) for value in held.values()):
             raise ConfigError(
@@ -49,19 +54,26 @@ def choose(module: ModuleType, place: str, name: str | None) -> Construct | Comp
     compiled = {
         key: graph
         for key, graph in graphs.items()
-        if runnable[name] in (graph.plan.pipeline, type(graph.plan.pipeline))
+        if runnable[name] in (_source_of(graph), type(_source_of(graph)))
     }
     chosen = runnable[_sole(compiled, place, f"compiled forms of `{name}`") or name]
     return _instance(chosen) if isinstance(chosen, type) else chosen
 
 
+def _source_of(graph: Graph) -> object:
+    written = graph.plan.pipeline
+    return written.agent if isinstance(written, Blueprint) else written
+
+
 def _is_written(value: object) -> bool:
     if isinstance(value, type):
-        return issubclass(value, Composite) and hasattr(value, "_options")
-    return isinstance(value, Construct | Composite)
+        is_composite = issubclass(value, Composite) and hasattr(value, "_options")
+        is_agent = issubclass(value, BaseGraph) and not value.__module__.startswith("railgraph.")
+        return is_composite or is_agent
+    return isinstance(value, Made)
 
 
-def _instance(cls: type[Composite]) -> Composite:
+def _instance(cls: type[Composite] | type[BaseGraph]) -> Made:
     try:
         inspect.signature(cls).bind()
     except TypeError as error:
@@ -83,7 +95,8 @@ def _inner(held: Mapping[str, Any]) -> set[int]:
     """The ids of what another pipeline uses, or a node that is in none takes as a parameter."""
     values = [one.plan.pipeline if isinstance(one, Graph) else one for one in held.values()]
     inner: set[int] = set()
-    pending = [part for value in values for part in _used_by(value, held)]
+    users = (value for value in values if not isinstance(value, Tool))
+    pending = [part for value in users for part in _used_by(value, held)]
     while pending:
         if id(part := pending.pop()) not in inner:
             inner.add(id(part))
@@ -100,6 +113,17 @@ def _inner(held: Mapping[str, Any]) -> set[int]:
 def _used_by(value: Any, held: Mapping[str, object]) -> Iterator[object]:
     if isinstance(value, Construct):
         yield from (*value._bases, *value.nodes, *filter(None, [getattr(value, "owner", None)]))
+    elif isinstance(value, Graph):
+        yield from (value.plan.pipeline, _source_of(value))
+    elif isinstance(value, Tool):
+        yield value.target
+    elif isinstance(value, AgentNode):
+        yield from (*value._bases, value._agent)
+    elif isinstance(value, Blueprint):
+        stages = (one.work for one in value.topology.nodes)
+        yield from (type(value.agent), *value.tools, *value.children, *stages)
+    elif isinstance(value, BaseGraph):
+        yield from _used_by(value._as_lowerable(), held)
     elif isinstance(value, Node):
         yield from value._bases
     elif _is_written(value):

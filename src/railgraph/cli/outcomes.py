@@ -55,7 +55,7 @@ class Outcome:
             "pending": [*map(_question, self.pending)],
             "usage": usage_record(self.usage),
             "tool_calls": [*map(_call, self.tool_calls)],
-            **({"reason": self.reason} if self.status == "rejected" else {}),
+            **({"reason": self.reason} if self.reason else {}),
             **({} if self.error is None else {"error": self.error}),
         }
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from railgraph.core.errors import show_path
 from railgraph.core.events import Event
 from railgraph.tools.records import ToolCall
 
+_DELEGATION = re.compile(r"\[\d+\.\d+\]")
 _ENDINGS = {"node_finished": "done in", "node_failed": "failed in", "node_paused": "paused after"}
 
 
@@ -54,8 +56,8 @@ class RunProgress:
     def see(self, event: Event) -> None:
         node = self._running.get(event.path)
         match event.kind:
-            case "node_started" if not any(part.startswith("[") for part in event.path):
-                bar = self._bars.add_task(one_line(event.node), total=None, count="")
+            case "node_started" if all(map(_is_followed, event.path)):
+                bar = self._bars.add_task(one_line(show_path(event.path)), total=None, count="")
                 self._running[event.path] = _Running(bar)
                 self._in_passing(event.path, "started")
             case "fan_out" if owner := self._owner(event.path):
@@ -130,6 +132,11 @@ class BatchProgress:
         self._terminal.record(record)
         if shared:
             self._bars.start()
+
+
+def _is_followed(part: str) -> bool:
+    """A node or a delegation is. The items of a fan-out are only counted."""
+    return not part.startswith("[") or bool(_DELEGATION.fullmatch(part))
 
 
 def _verdict(call: ToolCall) -> str:

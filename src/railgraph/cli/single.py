@@ -7,7 +7,9 @@ import time
 import uuid
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from railgraph.agents.schemas import BUILT_IN
 from railgraph.cli.answering import Reply, answers_for
 from railgraph.cli.failures import UsageError
 from railgraph.cli.layout import section
@@ -26,6 +28,7 @@ from railgraph.core.errors import InputError
 from railgraph.core.events import Event
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import ResumeOptions, stream, stream_resumed
+from railgraph.ir.steps import Program
 from railgraph.runs.records import OVER
 
 
@@ -149,16 +152,18 @@ class _Sitting:
                 self._seconds = (self._seconds or 0) + time.perf_counter() - began
 
     def _print(self, outcome: Outcome) -> None:
-        for name, hint in self.open()[0].plan.program.outputs.items():
-            if name in outcome.outputs:
-                self.terminal.say(section(f"{name}: {hints.show(hint)}", outcome.outputs[name]))
+        program = self.open()[0].plan.program
+        for name, hint in program.outputs.items():
+            if name in outcome.outputs and _is_printed(program, name, outcome):
+                title = name if program.state and hint is Any else f"{name}: {hints.show(hint)}"
+                self.terminal.say(section(title, outcome.outputs[name]))
         for question in outcome.pending:
             self.terminal.say(described(question))
 
     def _sum_up(self, outcome: Outcome) -> None:
         terminal, storage = self.terminal, self.open()[1]
         tell = terminal.note if self.as_json else terminal.say
-        if outcome.status == "rejected":
+        if outcome.reason:
             tell(one_line(outcome.reason, 2000))
         tell(f"run {self.run_id} {outcome.status} in {self._seconds:.1f} s: {spent(outcome.usage)}")
         if outcome.status == "paused" and not storage.is_lasting:
@@ -174,6 +179,15 @@ class _Sitting:
             terminal.note(self._advice(lead, *named))
         elif outcome.status == "failed" and storage.is_lasting:
             terminal.note(self._advice("To carry it on, with no finished work repeated"))
+        elif outcome.status == "stopped" and storage.is_lasting:
+            terminal.note(self._advice("To carry it on, raise that limit, and run"))
 
     def _advice(self, lead: str, *more: str) -> str:
         return self.request.advice(lead, self.request.resuming(self.run_id, *more))
+
+
+def _is_printed(program: Program, name: str, outcome: Outcome) -> bool:
+    """Of an agent, its report and the user's own fields. `--json` has all of its state."""
+    if program.state is None:
+        return True
+    return outcome.status == "completed" if name == "report" else name not in BUILT_IN

@@ -4,10 +4,11 @@ from enum import IntEnum
 
 
 class Status(IntEnum):
-    """The first four share their names with the statuses of a run."""
+    """The first five share their names with the statuses of a run."""
 
     COMPLETED = 0
     FAILED = 1
+    STOPPED = 1
     PAUSED = 3
     REJECTED = 4
     USAGE = 2

@@ -15,6 +15,7 @@ from typing import Any
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
 
+from railgraph.agents.base import BaseGraph
 from railgraph.cli.choosing import choose
 from railgraph.cli.failures import UsageError
 from railgraph.cli.importing import import_target, split_target
@@ -23,7 +24,7 @@ from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.names import suggest
 from railgraph.engine.compiler import Checked, check
 from railgraph.engine.graph import Graph
-from railgraph.ir.steps import Ensemble, Nested, Program, Think, layers
+from railgraph.ir.steps import Ensemble, Program, Think, agents_of, layers, programs_in
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type
 from railgraph.pipeline.lending import is_tool, unwrapped
@@ -71,7 +72,7 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
         raise UsageError(f"a spec file is one pipeline: give {place} without `:{name}`")
     if target.using is not None and not is_spec:
         raise UsageError(f"--using goes with a spec file, and {place} is none")
-    chosen: Construct | Composite | Graph
+    chosen: Construct | Composite | BaseGraph | Graph
     origin: tuple[str, ...]
     try:
         with _offering(models):
@@ -184,10 +185,9 @@ def _check_broken(error: CompileError, half_made: Construct, models: Mapping[str
 
 
 def _tiers_in(program: Program) -> Iterator[str]:
-    for step in program.steps:
-        for layer in layers(step.body):
-            asked = layer.merge if isinstance(layer, Ensemble) else layer
-            if isinstance(asked, Think) and isinstance(asked.model, str):
-                yield asked.model
-            elif isinstance(layer, Nested):
-                yield from _tiers_in(layer.program)
+    steps = (step for inner in programs_in(program) for step in inner.steps)
+    bodies = (layer for step in steps for layer in layers(step.body))
+    asking = [body.merge if isinstance(body, Ensemble) else body for body in bodies]
+    models = [one.model for one in asking if isinstance(one, Think)]
+    models += [agent.talk.model for agent in agents_of(program) if agent.talk]
+    return (model for model in models if isinstance(model, str))

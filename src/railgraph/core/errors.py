@@ -54,7 +54,14 @@ class LoopLimitError(RailgraphError):
 
 
 class BudgetError(RailgraphError):
-    """The run has spent its token budget, or a router's `Budget` has no call left."""
+    """The run has spent its tokens or its model calls, or a router's `Budget` has no call left.
+
+    For a run, `limit` is the name of the setting.
+    """
+
+    def __init__(self, message: str, limit: str = "") -> None:
+        super().__init__(message)
+        self.limit = limit
 
 
 class ToolError(RailgraphError, RuntimeError):

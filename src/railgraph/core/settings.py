@@ -24,6 +24,7 @@ class Settings(BaseModel):
     timeout: Annotated[float, Field(gt=0, le=86_400)] = 300.0
     retries: Annotated[int, Field(ge=0)] = 3
     token_budget: PositiveInt | None = None
+    max_model_calls: PositiveInt | None = None
     max_turns: PositiveInt = 25
     max_tool_result: PositiveInt = 20_000
     lease: Annotated[float, Field(ge=1, le=3600)] = 15.0

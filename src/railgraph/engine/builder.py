@@ -26,6 +26,8 @@ from railgraph.core.errors import ConfigError, ConflictError, OutputError, Stora
 from railgraph.core.hints import Hint, show
 from railgraph.core.settings import Settings
 from railgraph.engine import calls, reviews, wrappers
+from railgraph.engine.agents.crews import Crew
+from railgraph.engine.agents.steps import agent_work
 from railgraph.engine.calls import Values, Work
 from railgraph.engine.durable.answering import Editors
 from railgraph.engine.flow.calling import Caller, function_caller, step_caller
@@ -155,6 +157,9 @@ class _WorkMaker:
                 return self._proving(body, given, self._think(body))
             case ir.Nested():
                 return self._proving(body, given, self._nested(body))
+            case ir.Delegate():
+                crew = Crew(body.agent, self._shop, nest)
+                return self._proving(body, given, agent_work(body, crew, self._resources, names))
             case ir.FanOut():
                 inner = self.work(body.body, {**given, body.item: body.element})
                 return wrappers.fan_out_work(body, inner)
@@ -246,6 +251,15 @@ class _WorkMaker:
                 return checked(value, output, "it") if program.flow else value
 
         return work
+
+
+def nest(program: ir.Program, shop: Shop) -> Work:
+    """The work of a pipeline that an agent runs. It is kept in the journal, as the agent is."""
+    params = tuple(ir.Param(one.name, one.hint, one.source) for one in program.inputs)
+    body = ir.Nested(program, params, [*program.outputs.values()][-1])
+    names = {name: held for one in program.inputs for name, held in one.names.items()}
+    step = ir.Step(program.name, body, (), (), "unknown", program.source, names)
+    return _WorkMaker(step, shop, saves=False).work(body, {one.name: Any for one in params})
 
 
 def _checkpoints(site: Site, *, is_apart: bool) -> dict[str, Any]:

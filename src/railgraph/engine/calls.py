@@ -67,15 +67,18 @@ def reconfigure(changes: Mapping[str, Any]) -> Token[Any]:
 
 
 @contextlib.contextmanager
-def unshared(site: Site) -> Iterator[None]:
-    """A graph that repeated work invokes starts afresh: LangGraph knows such graphs by order."""
-    changes = {CONFIG_KEY_CHECKPOINTER: None, AFRESH: True}
-    token = reconfigure(changes) if site.run.journal else None
+def reconfigured(changes: Mapping[str, Any]) -> Iterator[None]:
+    token = reconfigure(changes)
     try:
         yield
     finally:
-        if token is not None:
-            var_child_runnable_config.reset(token)
+        var_child_runnable_config.reset(token)
+
+
+def unshared(site: Site) -> contextlib.AbstractContextManager[None]:
+    """A graph that repeated work invokes starts afresh: LangGraph knows such graphs by order."""
+    changes = {CONFIG_KEY_CHECKPOINTER: None, AFRESH: True}
+    return reconfigured(changes) if site.run.journal else contextlib.nullcontext()
 
 
 def script_work(script: Script, resources: frozenset[str], names: Namespace) -> Work:
@@ -150,8 +153,7 @@ async def _call_in_slot(site: Site, call: Callable[[], Any], is_async: bool) -> 
         site.slots.release()
 
 
-@contextlib.contextmanager
-def _stream_writer(site: Site) -> Iterator[None]:
+def _stream_writer(site: Site) -> contextlib.AbstractContextManager[None]:
     """Have LangGraph's `get_stream_writer` reach whoever streams the run, from any depth."""
 
     def emit(value: object) -> None:
@@ -160,11 +162,7 @@ def _stream_writer(site: Site) -> Iterator[None]:
     config: Any = var_child_runnable_config.get()
     writer = site.write if site.run.listener is None else emit
     runtime = config[CONF][CONFIG_KEY_RUNTIME].override(stream_writer=writer)
-    token = reconfigure({CONFIG_KEY_RUNTIME: runtime})
-    try:
-        yield
-    finally:
-        var_child_runnable_config.reset(token)
+    return reconfigured({CONFIG_KEY_RUNTIME: runtime})
 
 
 def _render(think: Think, values: Values) -> str:

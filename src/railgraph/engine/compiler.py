@@ -15,7 +15,8 @@ from railgraph.core.contracts import brief
 from railgraph.core.diagnostics import Diagnostic, in_order
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.settings import Settings
-from railgraph.engine.builder import Shop, build
+from railgraph.engine.agents import root
+from railgraph.engine.builder import Shop, build, nest
 from railgraph.engine.graph import Graph
 from railgraph.engine.intake import Intake
 from railgraph.engine.plans import Plan, Recheck
@@ -46,15 +47,27 @@ class Checked:
     ) -> Graph:
         if any(diagnostic.severity == "error" for diagnostic in self.diagnostics):
             raise CompileError(self.diagnostics)
-        intake = Intake(self.program)
-        shop, database = Shop(self.models, self.settings, {}), None
+        program, settings, database = self.program, self.settings, None
+        if program.state is not None and settings.max_model_calls is None:
+            settings = settings.updated(max_model_calls=root.MOST_MODEL_CALLS)
+        shop = Shop(self.models, settings, {})
         if db is not None:
             from railgraph.runs.database import Database  # SQLAlchemy is slow to import
 
             database = Database(db, self.settings.lease)
-        builder = build(self.program, intake, shop)
+        if program.state is None:
+            builder = build(program, intake := Intake(program), shop)
+        else:
+            builder, intake = root.build(program, shop, nest), root.AgentIntake(program)
         builder.plan = Plan(
-            self.pipeline, self.program, intake, self.settings, self.recheck, shop.editors, database
+            self.pipeline,
+            program,
+            intake,
+            self.models,
+            settings,
+            self.recheck,
+            shop.editors,
+            database,
         )
         graph = builder.compile(checkpointer, name=self.program.name)
         assert isinstance(graph, Graph)
@@ -75,6 +88,7 @@ def compile(
     timeout: float | None = None,
     retries: int | None = None,
     token_budget: int | None = None,
+    max_model_calls: int | None = None,
     max_turns: int | None = None,
     max_tool_result: int | None = None,
     lease: float | None = None,
@@ -99,6 +113,7 @@ def compile(
         timeout=timeout,
         retries=retries,
         token_budget=token_budget,
+        max_model_calls=max_model_calls,
         max_turns=max_turns,
         max_tool_result=max_tool_result,
         lease=lease,

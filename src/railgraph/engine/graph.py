@@ -30,6 +30,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
     subgraphs: dict[str, Compiled]
     plan: Plan | None = None
     """Absent for a nested program, which is run by the step that holds it."""
+    makes: type[Graph] | None = None
 
     def compile(self, checkpointer: Checkpointer = None, **kwargs: Any) -> Compiled:
         if self.plan is not None and self.plan.db is not None:
@@ -43,7 +44,7 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         for name, subgraph in self.subgraphs.items():
             graph.nodes[name].subgraphs = [subgraph]
         if self.plan is not None:
-            graph.__class__ = Graph
+            graph.__class__ = self.makes or Graph
         return graph
 
 

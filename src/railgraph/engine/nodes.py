@@ -51,7 +51,7 @@ class GraphNode(Runnable[State, State]):
             base = replace(base, place=config["configurable"][CONFIG_KEY_TASK_ID])
             own = {} if base.run.shared_saver else {CONFIG_KEY_DURABILITY: "async"}
             reconfigure({CONFIG_KEY_CHECKPOINTER: base.run.shared_saver, **own})
-        frame.busy.add(self.name)
+        frame.busy.add(visit := f"{self.name} {id(config)}")  # a `Send` runs a node several times
         try:
             if frame.error is None:
                 update = await self.update(frame, base, input)
@@ -64,7 +64,7 @@ class GraphNode(Runnable[State, State]):
             if frame.error is None:
                 raise
         finally:
-            frame.busy.discard(self.name)
+            frame.busy.discard(visit)
         await frame.settle()
         # LangGraph raises the error of any one task, so each of them raises the first.
         assert frame.error is not None

@@ -16,7 +16,7 @@ from railgraph.engine.intake import Intake
 from railgraph.ir import fingerprint
 from railgraph.ir.resources import Pipeline
 from railgraph.ir.steps import Program, may_pause
-from railgraph.models.resolve import ModelLike
+from railgraph.models.resolve import ModelLike, Models
 
 if TYPE_CHECKING:
     from railgraph.engine.compiler import Checked
@@ -33,6 +33,7 @@ class Plan:
     pipeline: Pipeline
     program: Program
     intake: Intake
+    models: Models
     settings: Settings
     recheck: Recheck
     editors: Editors

@@ -30,7 +30,8 @@ class Result(Mapping[str, Any]):
     """Each node's output, by its name or, with its type, by the node itself."""
 
     run_id: str
-    status: Literal["completed", "paused", "rejected"]
+    status: Literal["completed", "paused", "rejected", "stopped"]
+    """An agent is `"stopped"` when it reaches a limit before it has finished."""
     outputs: Mapping[str, Any]
     pending: list[Pending]
     usage: Usage
@@ -38,7 +39,7 @@ class Result(Mapping[str, Any]):
     seconds: float
     tool_calls: list[ToolCall]
     reason: str
-    """Of a rejected run: which node was rejected, and why."""
+    """Why it was rejected or stopped, and where."""
 
     @overload
     def __getitem__(self, key: Handle[T], /) -> T: ...

@@ -212,6 +212,7 @@ class _Begun:
         pending = sorted(site.run.pending.values(), key=lambda one: places.get(one.path[0], 0))
         usage, seconds = site.meter.usage(), time.perf_counter() - began
         status: Any = "completed" if start.is_done and not pending else "paused"
+        status = "stopped" if site.run.shortfall else status
         result = Result(
             site.run.id,
             status if start.rejection is None else "rejected",
@@ -220,7 +221,7 @@ class _Begun:
             usage,
             seconds,
             site.run.calls_in_order(),
-            start.rejection or "",
+            start.rejection or site.run.shortfall,
         )
         site.emit("run_finished", value=result, usage=usage, seconds=seconds)
         return result

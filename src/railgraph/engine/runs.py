@@ -83,6 +83,8 @@ class Run:
     shared_saver: BaseCheckpointSaver[Any] | None = None
     """The user's own, which a graph that a node invokes inherits."""
     namespace: str = ""
+    shortfall: str = ""
+    """Why the agent at its root stopped before it had finished."""
 
     @property
     def writes_at_once(self) -> bool:
@@ -132,6 +134,8 @@ class Site:
     """LangGraph's stream writer of the outermost graph, for a site in a nested one."""
     place: str = ""
     """Tells it from every other site of any run, and is the same when the run is resumed."""
+    is_quiet: bool = False
+    """It is left out of the run's events."""
 
     @property
     def driver(self) -> Driver:
@@ -151,7 +155,7 @@ class Site:
 
     @property
     def wants_tokens(self) -> bool:
-        return self.run.listener is not None
+        return self.run.listener is not None and not self.is_quiet
 
     @property
     def is_abandoned(self) -> bool:
@@ -164,7 +168,7 @@ class Site:
     def at(self, *parts: str, mark: object = None) -> Site:
         """`mark` stands for the parts in the place, where they might not tell two sites apart."""
         place = f"{self.place}/{parts if mark is None else mark}"
-        return Site(self.run, self.group, (*self.path, *parts), self.write, place)
+        return Site(self.run, self.group, (*self.path, *parts), self.write, place, self.is_quiet)
 
     def grouped(self) -> Site:
         return replace(self, group=Group(self.group))
@@ -208,22 +212,23 @@ class Site:
                 self.run.halt(error)
         journal.entries[entry.key] = entry
 
-    async def record(self, slot: str, call: ToolCall) -> None:
+    async def record(self, slot: str, call: ToolCall, *, is_shown: bool) -> None:
         await self.keep(slot, call, "tool")
         self.run.tool_calls[self.key(slot)] = call
-        self.emit("tool_called", value=call, text=call.name, seconds=call.seconds)
+        if is_shown:
+            self.emit("tool_called", value=call, text=call.name, seconds=call.seconds)
 
     def answer(self, slot: str) -> Answer | None:
         entry = self.run.journal and self.run.journal.entries.get(answer_key(self.key(slot)))
         return self.run.codec.loads(entry.data) if entry else None
 
-    def pause(self, questions: Sequence[Question]) -> NoReturn:
+    def pause(self, questions: Sequence[Question], below: Sequence[Exception] = ()) -> NoReturn:
         if self.run.journal is None:
             raise ConfigError(
                 "it must wait for a person, but it is part of a graph that keeps no checkpoints "
                 "for it; give that graph a checkpointer, or list this pipeline among its nodes"
             )
-        asked = []
+        asked = [one for paused in below for one in paused.args[0]]
         for one in questions:
             name = self.key(one.slot)
             self.run.editors[name] = one.editor
@@ -241,7 +246,7 @@ class Site:
         usage: Usage | None = None,
         seconds: float | None = None,
     ) -> None:
-        if self.run.listener is not None:
+        if self.run.listener is not None and not self.is_quiet:
             self.run.listener(Event(kind, self.run.id, self.path, value, text, usage, seconds))
 
     def failure(self, cause: Exception) -> NodeError:
@@ -267,7 +272,7 @@ class Frame:
         """The steps that have ended, but whose output LangGraph has not taken yet."""
 
     def config(
-        self, program: Program, also_tell: Callable[[str], None] | None = None
+        self, program: Program | None, also_tell: Callable[[str], None] | None = None
     ) -> RunnableConfig:
         """What LangGraph is given. `also_tell` is the caller's own hook for nodes that end."""
 
@@ -283,7 +288,8 @@ class Frame:
             CONF: {FRAME: self, CONFIG_KEY_NODE_FINISHED: taken},
             "max_concurrency": threads,
         }
-        if program.flow:  # a `for` takes a step for each call, and a `while` has its own limit
+        # A `for` takes a step for each call. A `while` and an agent have their own limits.
+        if program is None or program.flow:
             config["recursion_limit"] = sys.maxsize
         return config
 

@@ -94,7 +94,8 @@ class Start:
         resources = plan.intake.resources(context)
         limit = config.get("max_concurrency")
         settings = order.settings if order else plan.settings.updated(max_concurrency=limit)
-        width, meter = settings.max_concurrency, Meter(settings.token_budget)
+        width = settings.max_concurrency
+        meter = Meter(settings.token_budget, settings.max_model_calls)
         listener = order.listener if order else None
         run = Run(run_id, driver(width), Limit(width), meter, resources, listener)
         conf = {**config.get(CONF, {})}
@@ -160,6 +161,8 @@ class Start:
     @property
     def is_done(self) -> bool:
         program, outputs = self.plan.program, self.outputs()
+        if program.state is not None:
+            return outputs.get("stop_reason") == "completed"
         return OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)
 
     def outputs(self) -> dict[str, Any]:

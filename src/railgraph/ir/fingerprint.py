@@ -11,7 +11,7 @@ import enum
 import functools
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, assert_never
 
@@ -22,8 +22,10 @@ from railgraph.core import hints
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.records import constraints_of
 from railgraph.ir import steps as ir
+from railgraph.ir.agents import Agent, without_reducer
 from railgraph.ir.flow.blocks import Flow, successors
 from railgraph.ir.flow.routes import stop_at
+from railgraph.tools.specs import ToolSpec
 
 Outline = Mapping[str, str]
 """Each thing in a program, with what it is."""
@@ -65,6 +67,8 @@ def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
         yield from ((hint, names) for hint in inner.outputs.values())
         for step in inner.steps:
             yield from ((layer.output, step.names) for layer in ir.layers(step.body))
+    for agent in ir.agents_of(program):
+        yield from ((hint, agent.names) for hint in _own_fields(agent).values())
 
 
 def shape_of(flow: Flow) -> str:
@@ -78,7 +82,7 @@ def shape_of(flow: Flow) -> str:
 
 
 def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
-    for one in program.inputs:
+    for one in program.inputs if program.state is None else ():
         yield f"the input `{within}{one.name}`", show(one.hint) + " (optional)" * (not one.required)
     if program.flow:
         yield (
@@ -93,11 +97,43 @@ def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
             f"({', '.join(taken)}) -> {show(step.output)}; {doings}",
         )
         core = ir.core_of(step.body)
-        for tool in core.tools if isinstance(core, ir.Think) else ():
-            schema = json.dumps(_bare(tool.parameters), sort_keys=True)
-            yield f"the schema of the tool `{tool.name}` of `{within}{step.name}`", schema
-        if isinstance(core, ir.Nested):
+        if isinstance(core, ir.Think):
+            yield from _schemas(core.tools, f"{within}{step.name}")
+        elif isinstance(core, ir.Nested):
             yield from _structure(core.program, f"{within}{step.name}.")
+        elif isinstance(core, ir.Delegate):
+            yield from _agent(core.agent, f"{within}{step.name}")
+
+
+def _schemas(tools: Iterable[ToolSpec], node: str) -> Iterator[tuple[str, str]]:
+    for tool in tools:
+        schema = json.dumps(_bare(tool.parameters), sort_keys=True)
+        yield f"the schema of the tool `{tool.name}` of `{node}`", schema
+
+
+def _agent(agent: Agent, name: str) -> Iterator[tuple[str, str]]:
+    """Reducers are left out, so that one can be added after two children have clashed."""
+    arrows = sorted({f"{start} > {end}" for start, end in agent.arrows})
+    yield f"the topology of `{name}`", ", ".join(arrows)
+    for field, hint in _own_fields(agent).items():
+        yield f"the field `{field}` of `{name}`", show(hint)
+    for tool in agent.talk.tools if agent.talk else ():
+        yield f"the tool `{tool.name}` of `{name}`", str(tool.effect)
+        yield from _schemas([tool], name)
+    for member in agent.members:
+        inner = f"{name}.{member.name}"
+        passed = f"takes ({', '.join(sorted(member.down))}), gives ({', '.join(sorted(member.up))})"
+        yield f"the {member.role} `{inner}`", passed
+        if isinstance(member.work, Agent):
+            yield from _agent(member.work, inner)
+        else:
+            yield from _structure(member.work, f"{inner}.")
+
+
+def _own_fields(agent: Agent) -> dict[str, Hint]:
+    """The fields of a message are LangChain's, and may change with its version."""
+    own = {name: without_reducer(hint) for name, hint in agent.fields.items() if name != "messages"}
+    return own | {"report": agent.output}
 
 
 def _doing(body: ir.Body) -> str:
@@ -109,6 +145,8 @@ def _doing(body: ir.Body) -> str:
             return " with ".join(filter(None, [body.mode, " and ".join(tools)]))
         case ir.Nested():
             return f"nested, ending with {[*body.program.outputs][-1]}"
+        case ir.Delegate():
+            return "an agent"
         case ir.FanOut():
             key = f" by {'.'.join(body.key)}" if isinstance(body.key, tuple) else ""
             return f"for each of {body.written}{key}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import graphlib
 from collections.abc import Iterable, Mapping
 
-from railgraph.ir.steps import Nested, Program, core_of
+from railgraph.ir.steps import Delegate, Nested, Program, core_of
 
 Needs = Mapping[str, Iterable[str]]
 
@@ -49,5 +49,8 @@ def has_parallel_steps(program: Program) -> bool:
         if len(ready) > 1:
             return True
         sorter.done(*ready)
-    cores = (core_of(step.body) for step in program.steps)
-    return any(isinstance(core, Nested) and has_parallel_steps(core.program) for core in cores)
+    return any(
+        isinstance(core, Delegate)
+        or (isinstance(core, Nested) and has_parallel_steps(core.program))
+        for core in (core_of(step.body) for step in program.steps)
+    )

@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from typing import assert_never
 
 from railgraph.core.hints import show
+from railgraph.ir.agents import Agent, Member
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Flow, Loop, Next, calls_in
 from railgraph.ir.flow.routes import START, routes, stop_at
 from railgraph.ir.steps import (
     Body,
+    Delegate,
     Ensemble,
     FanOut,
     Function,
@@ -37,6 +39,10 @@ def to_mermaid(program: Program) -> str:
 
 
 def _lines(program: Program) -> Iterator[str]:
+    if program.state is not None and isinstance(core := program.steps[0].body, Delegate):
+        yield f"agent {program.name}"
+        yield from (f"  {line}" for line in _agent(core.agent))
+        return
     yield f"pipeline {program.name}"
     for kind, given in (("input", program.inputs), ("context", program.context)):
         for one in given:
@@ -55,6 +61,43 @@ def _entry(entry: str | Loop | Step) -> Iterator[str]:
     yield from (f"  {line}" for line in _doings(entry))
     if isinstance(core := core_of(entry.body), Nested):
         yield from (f"  {line}" for line in itertools.islice(_lines(core.program), 1, None))
+    elif isinstance(core, Delegate):
+        yield from (f"  {line}" for line in _agent(core.agent))
+
+
+def _agent(agent: Agent) -> Iterator[str]:
+    yield f"nodes {', '.join(agent.nodes)}"
+    yield from _talk(agent)
+    for member in agent.members:
+        is_agent = isinstance(member.work, Agent)
+        yield f"{member.role} {'agent' if is_agent else 'pipeline'} {member.name}{_passed(member)}"
+        work = member.work
+        inner = _agent(work) if isinstance(work, Agent) else itertools.islice(_lines(work), 1, None)
+        yield from (f"  {line}" for line in inner)
+
+
+def _talk(agent: Agent) -> Iterator[str]:
+    if (talk := agent.talk) is None:
+        return
+    turns = f", at most {agent.max_iterations} iterations" if agent.max_iterations else ""
+    yield f"model {_model(talk.model or 'of the run')}{turns}"
+    own = (talk.finish, *talk.todo_tools)
+    tools = (
+        t.name if t.name in own else _tool(t) for t in talk.tools if t.name not in talk.members
+    )
+    yield f"tools {', '.join(tools)}"
+
+
+def _passed(member: Member) -> str:
+    if "messages" in member.down:
+        return " (shares the state)"
+    ways = {"takes": member.down.values(), "gives": member.up}
+    said = "; ".join(f"{way} {', '.join(names)}" for way, names in ways.items() if names)
+    return f" ({said})" if said else ""
+
+
+def _model(model: object) -> str:
+    return model if isinstance(model, str) else type(model).__name__
 
 
 def _loop(loop: Loop) -> str:
@@ -73,13 +116,14 @@ def _describe(body: Body) -> str:
         case Script():
             return "scripted"
         case Think():
-            model = body.model or "default"
-            named = model if isinstance(model, str) else type(model).__name__
+            named = _model(body.model or "default")
             prompt = f", prompt {body.prompt.label}" if body.prompt and body.prompt.label else ""
             tools = f", tools {', '.join(map(_tool, body.tools))}" if body.tools else ""
             return f"{body.mode}: model {named}{prompt}{tools}"
         case Nested():
             return "nested pipeline"
+        case Delegate():
+            return "agent class"
         case FanOut():
             key = body.key.name if isinstance(body.key, Function) else ".".join(body.key or ())
             keyed = f", keyed by {key}" if key else ""
@@ -114,6 +158,9 @@ def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[st
     if program.flow:
         yield from _flow_chart(program, program.flow, numbers, indent)
         return
+    if program.state is not None and isinstance(agent := program.steps[0].body, Delegate):
+        yield from _agent_chart(agent.agent, program.name, f"n{next(numbers)}", numbers, indent)
+        return
     inputs = {one.name: f"n{next(numbers)}" for one in program.inputs}
     steps = {step.name: f"n{next(numbers)}" for step in program.steps}
     for one in program.inputs:
@@ -124,12 +171,31 @@ def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[st
             yield f'{indent}subgraph {steps[step.name]}["{_escaped(", ".join(lines[:-1]))}"]'
             yield from _chart(core.program, numbers, f"{indent}    ")
             yield f"{indent}end"
+        elif isinstance(core, Delegate):
+            title = ", ".join(lines[:-1])
+            yield from _agent_chart(core.agent, title, steps[step.name], numbers, indent)
         else:
             yield f'{indent}{steps[step.name]}["{"<br>".join(map(_escaped, lines))}"]'
     for step in program.steps:
         taken = [inputs[read.key] for read in step.reads if read.origin == "input"]
         for start in dict.fromkeys([*taken, *(steps[name] for name in step.after)]):
             yield f"{indent}{start} --> {steps[step.name]}"
+
+
+def _agent_chart(
+    agent: Agent, title: str, mark: str, numbers: Iterator[int], indent: str
+) -> Iterator[str]:
+    """Who works for whom."""
+    yield f'{indent}{mark}["{"<br>".join(map(_escaped, [title, *_talk(agent)]))}"]'
+    for member in agent.members:
+        below = f"n{next(numbers)}"
+        if isinstance(member.work, Agent):
+            yield from _agent_chart(member.work, member.name, below, numbers, indent)
+        else:
+            yield f'{indent}subgraph {below}["{_escaped(member.name)}"]'
+            yield from _chart(member.work, numbers, f"{indent}    ")
+            yield f"{indent}end"
+        yield f'{indent}{mark} -. "{_escaped(member.role + _passed(member))}" .-> {below}'
 
 
 def _flow_chart(program: Program, flow: Flow, numbers: Iterator[int], indent: str) -> Iterator[str]:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from railgraph.core.hints import Hint, Namespace, innermost
 from railgraph.core.source import Source
 from railgraph.core.templates import Template
+from railgraph.ir.agents import Agent, agents_in, pipelines_of
 from railgraph.tools.specs import ToolSpec
 
 if TYPE_CHECKING:
@@ -108,6 +109,15 @@ class Nested:
 
 
 @dataclass(frozen=True, slots=True)
+class Delegate:
+    """Give an agent a task. Its output is the agent's report."""
+
+    agent: Agent
+    params: tuple[Param, ...]
+    output: Hint
+
+
+@dataclass(frozen=True, slots=True)
 class FanOut:
     """Run the body for each element of the collection at `path` in the value called `over`."""
 
@@ -173,7 +183,7 @@ class Review:
     source: Source
 
 
-Core: TypeAlias = Script | Think | Nested
+Core: TypeAlias = Script | Think | Nested | Delegate
 Wrapper: TypeAlias = FanOut | Ensemble | Repeat | Guard | Review
 Body: TypeAlias = Core | Wrapper
 
@@ -239,10 +249,14 @@ class Program:
     steps: tuple[Step, ...]
     source: Source
     flow: Flow | None = None
+    state: Mapping[str, Hint] | None = None
+    """For a program that is an agent: the fields that its one step takes and gives."""
 
     @property
     def outputs(self) -> Mapping[str, Hint]:
         """The type of each output. The last is that of the program itself."""
+        if self.state is not None:
+            return self.state
         return self.flow.outputs if self.flow else {step.name: step.output for step in self.steps}
 
 
@@ -281,6 +295,15 @@ def programs_in(program: Program) -> Iterator[Program]:
     for step in program.steps:
         if isinstance(core := core_of(step.body), Nested):
             yield from programs_in(core.program)
+        for inner in pipelines_of(core.agent) if isinstance(core, Delegate) else ():
+            yield from programs_in(inner)
+
+
+def agents_of(program: Program) -> Iterator[Agent]:
+    """Its agents, at any depth."""
+    for step in (step for inner in programs_in(program) for step in inner.steps):
+        if isinstance(core := core_of(step.body), Delegate):
+            yield from agents_in(core.agent)
 
 
 def may_pause(program: Program) -> bool:
@@ -289,7 +312,8 @@ def may_pause(program: Program) -> bool:
     bodies = [layer for one in programs for step in one.steps for layer in layers(step.body)]
     functions: list[object] = [body.call for body in bodies if isinstance(body, Script)]
     functions += [function for one in programs if one.flow for function in one.flow.functions]
-    tools = (tool for body in bodies if isinstance(body, Think) for tool in body.tools)
+    tools = [tool for body in bodies if isinstance(body, Think) for tool in body.tools]
+    tools += [tool for agent in agents_of(program) if agent.talk for tool in agent.talk.tools]
     return (
         any(isinstance(body, Review) for body in bodies)
         or any(t.catalogue.may_pause if t.catalogue else t.approvals or t.writes for t in tools)

@@ -19,6 +19,7 @@ from railgraph.ir.prompts import check_prompt
 from railgraph.ir.steps import (
     VARIANTS,
     Body,
+    Delegate,
     Ensemble,
     FanOut,
     Function,
@@ -93,7 +94,7 @@ class _Checker:
 
     def check(self, body: Body, reach: _Reach) -> None:
         match body:
-            case Script() | Nested() | Think():
+            case Script() | Nested() | Think() | Delegate():
                 for param in body.params:
                     if param.name in reach:
                         self._param(param, reach[param.name])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
@@ -22,6 +22,7 @@ from railgraph.models.meter import Meter
 from railgraph.models.model import Chat, Model, Request
 
 REPAIRS = 2
+_Record = Callable[[str, Usage], None]
 
 
 class Caller(Journaled, Protocol):
@@ -152,10 +153,9 @@ async def send(
     attempts = 0
     while True:
         attempts += 1
-        async with _admitted(model, messages, caller):
-            outcome = await _attempt(
-                model, _Exchange(request.chat, messages, caller), caller, request
-            )
+        async with _admitted(model, messages, caller) as record:
+            exchange = _Exchange(request.chat, messages, caller)
+            outcome = await _attempt(model, exchange, caller, request, record)
         if isinstance(outcome, AIMessage):
             return outcome
         # A local model would spend the same time on the same tokens again.
@@ -170,7 +170,7 @@ async def send(
 @contextlib.asynccontextmanager
 async def _admitted(
     model: Model, messages: Sequence[BaseMessage], caller: Caller
-) -> AsyncIterator[None]:
+) -> AsyncIterator[_Record]:
     """Hold a place in the budget, with the model and in the run.
 
     The run's comes last, so that calls queueing for a slow model leave it to other work.
@@ -182,12 +182,11 @@ async def _admitted(
             await caller.driver.acquire(limit)
             held.callback(limit.release)
         caller.check_running()
-        caller.meter.check()
-        yield
+        yield held.enter_context(caller.meter.calling())
 
 
 async def _attempt(
-    model: Model, exchange: _Exchange, caller: Caller, request: Request
+    model: Model, exchange: _Exchange, caller: Caller, request: Request, record: _Record
 ) -> AIMessage | Exception:
     """A failed request is returned: raised, it would stay attached to the error that we report."""
     # Only between the chunks of a stream can a local model be told to stop.
@@ -210,11 +209,11 @@ async def _attempt(
         exchange.abandoned = True
     if isinstance(outcome, Exception):
         if exchange.chunks:  # the part that was streamed has been paid for
-            caller.meter.record(caller.node, replies.usage_of(exchange.merged(), exchange.messages))
+            record(caller.node, replies.usage_of(exchange.merged(), exchange.messages))
         caller.check_running()
         return outcome
     usage = replies.usage_of(outcome, exchange.messages)
-    caller.meter.record(caller.node, usage)
+    record(caller.node, usage)
     caller.emit(
         "model_replied", text=model.name, usage=usage, seconds=time.perf_counter() - started
     )

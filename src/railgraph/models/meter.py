@@ -1,9 +1,11 @@
-"""Counts the tokens of one run, and holds it to its budget."""
+"""Counts the tokens of one run, and holds it to its budgets."""
 
 from __future__ import annotations
 
+import contextlib
 import sys
 import threading
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from railgraph.core.errors import BudgetError
@@ -24,14 +26,16 @@ class Meter:
     pay for if each were as large as the largest so far.
     """
 
-    def __init__(self, budget: int | None) -> None:
+    def __init__(self, budget: int | None, most_calls: int | None = None) -> None:
         self.budget = budget
+        self._most_calls = most_calls
+        self._under_way = 0
         self._total = Usage()
         self._by_node: dict[str, Usage] = {}
         self._largest = 0
         self._affordable = Limit(1)
         self._first_calls: dict[str, Limit] = {}
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
 
     def usage(self) -> Usage:
         with self._lock:
@@ -58,12 +62,34 @@ class Meter:
             # A node's first call goes alone: other nodes say little about the size of its replies.
             return [self._first_calls.setdefault(node, Limit(1)), self._affordable]
 
-    def check(self) -> None:
-        spent = self._total.total_tokens
+    @contextlib.contextmanager
+    def calling(self) -> Iterator[Callable[[str, Usage], None]]:
+        """Let one call start, if the run can afford it. What it gives records the call's usage."""
+        is_open = True
+
+        def record(node: str, usage: Usage) -> None:
+            nonlocal is_open
+            with self._lock:  # at once, or another call would count this one twice
+                self._under_way, is_open = self._under_way - 1, False
+                self.record(node, usage)
+
+        with self._lock:
+            self._check()
+            self._under_way += 1
+        try:
+            yield record
+        finally:
+            with self._lock:
+                self._under_way -= is_open
+
+    def _check(self) -> None:
+        spent, most = self._total.total_tokens, self._most_calls
         if self.budget is not None and spent >= self.budget:
-            raise BudgetError(
-                f"the run has used {spent:,} tokens, and its token budget is {self.budget:,}"
-            )
+            message = f"the run has used {spent:,} tokens, and its token budget is {self.budget:,}"
+            raise BudgetError(message, "token_budget")
+        if most is not None and self._total.calls + self._under_way >= most:
+            message = f"the run has used all its model calls, of max_model_calls={most}"
+            raise BudgetError(message, "max_model_calls")
 
     def record(self, node: str, usage: Usage) -> None:
         with self._lock:

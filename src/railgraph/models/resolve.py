@@ -27,6 +27,7 @@ __all__ = ["Model", "ModelLike", "Models"]
 ModelLike: TypeAlias = str | BaseChatModel | Chat
 
 _DEFAULT = "default"
+_MOST_BORROWED = 16
 _EXTRAS = {"langchain_openai": "openai", "langchain_anthropic": "anthropic"}
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FORMS = 'write "provider:name", "local" or "local:<hub id or folder>", or pass a chat model.'
@@ -43,6 +44,7 @@ class Models:
         self._given = dict(given) if isinstance(given, Mapping) else {_DEFAULT: given}
         self._settings = settings
         self._connected: dict[object, tuple[ModelLike, Model]] = {}
+        self._borrowed: dict[int, tuple[ModelLike, Model]] = {}
         self._lock = threading.Lock()
 
     def problem(self, wanted: ModelLike | None) -> tuple[str, str] | None:
@@ -71,6 +73,21 @@ class Models:
                 # Holding `found` keeps its id from passing to another object.
                 self._connected[key] = found, self._connect(found)
             return self._connected[key][1]
+
+    def borrow(self, given: ModelLike) -> Model:
+        """`connect` for the model of a run's context. A server may make one for each request."""
+        if isinstance(given, str):
+            return self.connect(given)
+        with self._lock:
+            if id(given) in self._connected:
+                return self._connected[id(given)][1]
+            if problem := self.problem(given):
+                raise ConfigError(f"the context's `model`: {'; '.join(problem)}")
+            held = self._borrowed.pop(id(given), None) or (given, self._connect(given))
+            self._borrowed[id(given)] = held
+            if len(self._borrowed) > _MOST_BORROWED:
+                del self._borrowed[next(iter(self._borrowed))]
+            return held[1]
 
     def _find(self, wanted: ModelLike | None) -> ModelLike | None:
         tier = _DEFAULT if wanted is None else wanted

@@ -10,7 +10,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 
-from railgraph.tools.records import Request, ToolCall
+from railgraph.tools.records import SERVED, Request, ToolCall
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
@@ -70,7 +70,7 @@ def exchange(message: AIMessage, results: Sequence[ToolCall]) -> list[BaseMessag
                 one.result,
                 tool_call_id=one.id,
                 name=_sendable(one.name),
-                status="success" if one.status == "ok" else "error",
+                status="success" if one.status in SERVED else "error",
             )
             for one in results
         ),

@@ -29,6 +29,8 @@ def draft_of(
     draft = Draft(part, Scope(part.name, part._home, names, resources, problems), previous)
     if isinstance(part, Node):
         draft_node(draft, part)
+    elif hasattr(part, "_draft"):  # an agent
+        part._draft(draft)
     else:
         inner, found = part._inside(resources)
         problems += found

@@ -46,6 +46,9 @@ class Construct(Part[Any]):
             return listed
         if isinstance(listed, Composite):
             return listed._as_lowerable()
+        if hasattr(type(listed), "_as_part"):  # an agent
+            part: Part[Any] = listed._as_part()  # type: ignore[attr-defined]
+            return part
         if callable(listed) and not isinstance(listed, type):
             return FunctionNode(listed, self._home, self._source)
         raise ConfigError(

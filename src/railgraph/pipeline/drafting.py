@@ -148,7 +148,9 @@ def _draft_think(draft: Draft, node: Node[Any]) -> None:
             "give it a return annotation or `outputs=`; `str` asks for plain text.",
         )
     draft.thinks, draft.model, draft.effect = True, node.model, _EFFECTS.get(node.mode, "none")
-    tools = equip(draft, node) if node.mode in ("agent", "act") else ()
+    has_tools = node.mode in ("agent", "act") and isinstance(node.tools, list | tuple)
+    tools, resources = equip(scope, node.tools if has_tools else (), node.mode, at)
+    draft.wants += [Want(one, one.name.partition(".")[2], "context") for one in resources]
     draft.build = lambda wants: replace(
         think_of(prompt, node.model, wants, draft.output, at), mode=node.mode, tools=tools
     )

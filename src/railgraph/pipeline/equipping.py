@@ -1,4 +1,4 @@
-"""Finds the tools that a node lists, and checks them against its mode."""
+"""Finds the tools that a node or an agent lists, and checks them against its mode."""
 
 from __future__ import annotations
 
@@ -14,9 +14,7 @@ from railgraph.core.names import listed, near_misses
 from railgraph.core.secrets import secrets_in
 from railgraph.core.source import Source
 from railgraph.ir.steps import Param
-from railgraph.pipeline.drafts import Draft, Want
 from railgraph.pipeline.lending import SpecHome, check_idempotent, lent_config, unwrapped
-from railgraph.pipeline.nodes import Node
 from railgraph.pipeline.parts import Part
 from railgraph.pipeline.scope import Scope
 from railgraph.pipeline.signatures import read_signature
@@ -39,30 +37,30 @@ class OpenCheck(ABC):
         """The check, or the name of a function. Its problems go to the scope."""
 
 
-def equip(draft: Draft, node: Node[Any]) -> tuple[ToolSpec, ...]:
-    """The node's tools. The resources that they take become wants of the draft."""
-    scope, specs, names = draft.scope, list[ToolSpec](), set()
-    tools = node.tools if isinstance(node.tools, list | tuple) else ()
+def equip(
+    scope: Scope, tools: Sequence[object], mode: str, source: Source
+) -> tuple[tuple[ToolSpec, ...], list[Param]]:
+    """The tools, and the resources that they take, each named `tool.resource`."""
+    specs, names, resources = list[ToolSpec](), set(), []
     taken = frozenset(map(name_of, tools))
     for given in tools:
         tool = given if isinstance(given, Tool) else Tool(given)
-        at = tool._source if tool is given else node._source.keyword("tools")
+        at = tool._source if tool is given else source.keyword("tools")
         lead = f"the tool `{tool.name}` of `{scope.node}`"
         if tool.name in names:
             scope.report(at, "bad-tool", f"{lead} is listed twice", "list it once, or rename one.")
         elif not CALLABLE_NAME.fullmatch(tool.name):
             hint = "providers allow up to 64 letters, digits, `_` and `-`."
             scope.report(at, "bad-tool", f"{lead} has a name that a model cannot call", hint)
-        elif spec := _spec(scope, tool, node.mode, taken, at, lead):
+        elif spec := _spec(scope, tool, mode, taken, at, lead):
             if spec.catalogue and any(one.catalogue for one in specs):
                 hint = "add all the sources to one router."
                 scope.report(at, "bad-tool", f"{lead} is its second router", hint)
-            specs.append(_for_mode(scope, spec, node.mode, at))
+            specs.append(_for_mode(scope, spec, mode, at))
             for one in spec.resources:
-                param = Param(f"{tool.name}.{one.name}", one.hint, at, one.default)
-                draft.wants.append(Want(param, one.name, "context"))
+                resources.append(Param(f"{tool.name}.{one.name}", one.hint, at, one.default))
         names.add(tool.name)
-    return tuple(specs)
+    return tuple(specs), resources
 
 
 def _for_mode(scope: Scope, spec: ToolSpec, mode: str, at: Source) -> ToolSpec:

@@ -16,7 +16,8 @@ from railgraph.router.projection import projected
 from railgraph.router.records import Plan, RunConfig, ToolResult, limits_of
 from railgraph.router.registry import Entry, change_since, shown
 from railgraph.router.standalone import Standalone
-from railgraph.tools.gate import Call, Gate, is_interrupt
+from railgraph.tools.calls import Call
+from railgraph.tools.gate import Gate, is_interrupt
 from railgraph.tools.records import Request, ToolCall
 from railgraph.tools.toolbox import Toolbox
 

@@ -38,7 +38,7 @@ class Standalone:
 
     async def keep(self, slot: str, value: object, kind: EntryKind = "note") -> None: ...
 
-    async def record(self, slot: str, call: ToolCall) -> None: ...
+    async def record(self, slot: str, call: ToolCall, *, is_shown: bool) -> None: ...
 
-    def pause(self, questions: Sequence[Question]) -> NoReturn:
+    def pause(self, questions: Sequence[Question], below: Sequence[Exception]) -> NoReturn:
         raise AssertionError("a single call hands its question back")

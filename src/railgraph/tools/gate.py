@@ -11,87 +11,30 @@ import itertools
 import json
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Protocol
+from dataclasses import replace
+from typing import Any
 
 from railgraph.core import waits
-from railgraph.core.answers import Answer, Approve, Edit, Question, Reject
+from railgraph.core.answers import Approve, Edit, Question, Reject
 from railgraph.core.contracts import MismatchError, brief, checked
-from railgraph.core.drivers import DeadlineError, Driver, awaited
+from railgraph.core.drivers import DeadlineError, awaited
 from railgraph.core.errors import OutputError, ToolError, reason_of
-from railgraph.core.journaling import ABSENT, Journaled
-from railgraph.core.limit import Limit
+from railgraph.core.journaling import ABSENT
 from railgraph.core.names import suggest
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
 from railgraph.core.values import as_text, isolated
+from railgraph.tools.calls import Call, Host, batches
 from railgraph.tools.declaring import Check
 from railgraph.tools.editing import editor_name
-from railgraph.tools.records import CallStatus, Request, ToolCall
+from railgraph.tools.records import SERVED, CallStatus, Request, ToolCall
 from railgraph.tools.schemas import SchemaContract
-from railgraph.tools.specs import Arguments, Found, Invocation, Returned, ToolSpec
+from railgraph.tools.specs import Invocation, Returned, ToolSpec
 from railgraph.tools.toolbox import Toolbox
 
 _IN_DOUBT = (
     "Did this call happen? Approve if it did, or Edit to give its result too. Reject if it did not."
 )
-
-
-class Host(Journaled, Protocol):
-    """The place in a run where the calls are made."""
-
-    @property
-    def driver(self) -> Driver: ...
-
-    @property
-    def slots(self) -> Limit: ...
-
-    @property
-    def path(self) -> tuple[str, ...]: ...
-
-    @property
-    def resources(self) -> Mapping[str, Any]: ...
-
-    def check_running(self) -> None: ...
-
-    async def confirm_failure(self) -> None:
-        """Raise if a failure may be the doing of whatever is stopping the run."""
-
-    def key(self, slot: str) -> str:
-        """A name for the slot that no other place or run has."""
-
-    def answer(self, slot: str) -> Answer | None: ...
-
-    def pause(self, questions: Sequence[Question]) -> NoReturn: ...
-
-    async def record(self, slot: str, call: ToolCall) -> None: ...
-
-
-@dataclass(slots=True)
-class Call:
-    """On its way through the gate. It ends with an `outcome`, or stops at a `question`."""
-
-    request: Request
-    turn: int
-    index: int
-    tool: ToolSpec | None
-    arguments: Arguments | None = None
-    note: str = ""
-    question: Question | None = None
-    outcome: ToolCall | None = None
-    is_recorded: bool = False
-    found: Sequence[Found] = ()
-    value: Any = ABSENT
-    """What the tool returned, even if that was not valid."""
-    cause: Exception | None = None
-    started: float | None = None
-
-    def slot(self, part: str) -> str:
-        return f"call {self.turn}.{self.index} {part}"
-
-    @property
-    def is_write(self) -> bool:
-        return self.outcome is None and self.tool is not None and self.tool.writes
 
 
 class Gate:
@@ -109,17 +52,18 @@ class Gate:
             self._end(call, "ok", "")
         return call
 
-    async def run(self, turn: int, requests: Sequence[Request]) -> list[ToolCall]:
-        """One result for each request, in order. A call waits for the questions before it."""
-        calls = [Call(r, turn, n, self.tools.get(r.name)) for n, r in enumerate(requests)]
+    async def run(self, turn: int, requests: Sequence[Request], first: int = 0) -> list[ToolCall]:
+        """One result for each request, in order. A call waits for the questions before it.
+
+        `first` is the number of the turn's calls that have been through the gate already.
+        """
+        calls = [Call(r, turn, n, self.tools.get(r.name)) for n, r in enumerate(requests, first)]
         for call in calls:
             await self._admit(call)
-        ready = itertools.takewhile(lambda call: call.question is None, calls)
-        for is_write, group in itertools.groupby(list(ready), lambda call: call.is_write):
-            for batch in ([call] for call in group) if is_write else [list(group)]:
-                await self._at_once(batch)
-                if batch[0].question is not None:  # a write that timed out
-                    self._pause(calls)
+        for batch in batches(calls):
+            await self._at_once(batch)
+            if any(call.outcome is None for call in batch):  # it is in doubt, or has paused
+                self._pause(calls)
         self._pause(calls)
         for call in calls:
             if call.tool is not None and call.found:
@@ -127,8 +71,10 @@ class Gate:
         return [call.outcome for call in calls if call.outcome is not None]
 
     def _pause(self, calls: Sequence[Call]) -> None:
-        if questions := [call.question for call in calls if call.question is not None]:
-            self._host.pause(questions)
+        questions = [call.question for call in calls if call.question is not None]
+        below = [call.pause for call in calls if call.pause is not None]
+        if questions or below:
+            self._host.pause(questions, below)
 
     async def _admit(self, call: Call) -> None:
         name, tool = call.request.name, call.tool
@@ -136,6 +82,8 @@ class Gate:
             call.outcome, call.is_recorded = kept, True
             if tool is not None and tool.catalogue and kept.status == "ok":
                 call.found = self._host.recall(call.slot("found"))
+        elif call.request.answer is not None:
+            self._end(call, *call.request.answer)
         elif tool is None:
             hint = suggest(name[:64], [one.name for one in self.tools.offered], "the tools are")
             self._end(call, "unknown_tool", f"there is no tool {brief(name, 64)}; {hint}")
@@ -234,10 +182,13 @@ class Gate:
 
     async def _at_once(self, batch: Sequence[Call]) -> None:
         async def one(index: int) -> None:
-            if (call := batch[index]).outcome is None and await self._invoke(call):
+            call = batch[index]
+            make = self._delegate if call.is_delegation else self._invoke
+            if call.outcome is None and await make(call):
                 await self._tell(call)
             if call.outcome is not None and not call.is_recorded:
-                await self._host.record(call.slot("result"), call.outcome)
+                is_shown = call.tool is None or call.tool.is_shown
+                await self._host.record(call.slot("result"), call.outcome, is_shown=is_shown)
 
         await self._host.driver.gather(len(batch), one)
 
@@ -252,6 +203,20 @@ class Gate:
                 self._end(call, "ok", f"(binary data, {len(call.value):,} bytes)")
             else:
                 self._end(call, "error", f"the call was made, but {reason_of(error)}")
+
+    async def _delegate(self, call: Call) -> bool:
+        """The work has its own journal, slots and timeouts, so a crash leaves nothing in doubt."""
+        assert call.tool is not None and call.tool.delegate and call.arguments is not None
+        call.started = time.perf_counter()
+        try:
+            call.value = await call.tool.delegate(call.arguments, call.turn, call.index)
+        except ToolError as error:
+            self._end(call, "error", str(error))
+        except Exception as error:
+            if not is_interrupt(error):
+                raise
+            call.pause = error
+        return call.outcome is None and call.pause is None
 
     async def _invoke(self, call: Call) -> bool:
         """Whether the call has a valid value. If not, it has ended, or is in doubt."""
@@ -336,7 +301,7 @@ class Gate:
 
     def _end(self, call: Call, status: CallStatus, text: str) -> None:
         # A result is data, in which a value that is merely named like a key must stay.
-        tool = None if status == "ok" else call.tool
+        tool = None if status in SERVED else call.tool
         text = redact(text, (*tool.secrets, *secrets_in(self._host.resources)) if tool else ())
         if len(text) > (most := self._limits.max_tool_result):
             text = f"{text[:most]}\n[cut: this is the first {most:,} of {len(text):,} characters]"
@@ -347,7 +312,7 @@ class Gate:
             request.name,
             request.arguments,
             status,
-            f"{call.note}{text}" if status == "ok" else f"{call.note}Error: {text}",
+            f"{call.note}{text}" if status in SERVED else f"{call.note}Error: {text}",
             request.id,
             self._host.path,
             call.turn,

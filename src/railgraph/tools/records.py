@@ -17,7 +17,10 @@ CallStatus = Literal[
     "over_budget",
     "changed",
     "not_made",
+    "answered",
 ]
+SERVED: tuple[CallStatus, ...] = ("ok", "answered")
+"""The model got what it asked for, from the tool or from the agent's own code."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +30,8 @@ class Request:
     id: str
     name: str
     arguments: Any
+    answer: tuple[CallStatus, str] | None = None
+    """What the agent says in place of the tool, which is then not called."""
 
 
 @dataclass(frozen=True, slots=True)

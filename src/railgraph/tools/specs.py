@@ -101,6 +101,13 @@ class ToolSpec:
     """What the tool searches, if it is a search for tools."""
     found_by: tuple[str, Found] | None = None
     """The name of the search that found it, and what that stored."""
+    delegate: Callable[[Arguments, int, int], Awaitable[Any]] | None = None
+    """Runs an agent or a pipeline within the run, given the turn and the call's place in it.
+
+    A `ToolError` is what the model is told. Any other error stops the turn.
+    """
+    is_shown: bool = True
+    """Whether its calls are among the run's events."""
 
     @property
     def writes(self) -> bool:

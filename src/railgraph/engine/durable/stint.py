@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP, NULL_TASK_ID
 from langgraph.errors import GraphBubbleUp
-from langgraph.types import Command
+from langgraph.types import Command, Overwrite
 
 from railgraph.core.answers import Answer
 from railgraph.core.codec import UnstorableError
@@ -109,6 +109,8 @@ class Stint:
         status: RunStatus
         if self.rejection is not None:
             status, reason, asked = "rejected", self.rejection, {}
+        elif error is None and run.shortfall:
+            status, reason = "failed", run.shortfall
         elif error is None or (isinstance(error, GraphBubbleUp) and asked):
             status = "completed" if is_done and not asked else "paused"
         else:  # a question stays open, though this stint did not get as far as to ask it again
@@ -165,7 +167,8 @@ class Stint:
         if checkpoint is not None:
             written = {k: v for task, k, v in checkpoint.pending_writes if task != NULL_TASK_ID}
             values = checkpoint.checkpoint["channel_values"] | written
-            self.restored = {k: values[k] for k in self._plan.program.outputs if k in values}
+            kept = {k: values[k] for k in self._plan.program.outputs if k in values}
+            self.restored = {k: v.value if isinstance(v, Overwrite) else v for k, v in kept.items()}
         if stored is None:
             if checkpoint is None:
                 raise InputError(f"{self._store.name} has no run `{run.id}` to resume")

@@ -1,0 +1,268 @@
+"""The `system`, `reasoning` and `tool` nodes of an agent: the two halves of each of its turns."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    HumanMessage,
+    SystemMessage,
+    ToolMessage,
+)
+
+from railgraph.core.contracts import Contract, brief
+from railgraph.core.errors import OutputError
+from railgraph.core.values import as_text, isolated
+from railgraph.engine.agents.code import call_code
+from railgraph.engine.agents.fields import State, Writes, as_messages
+from railgraph.engine.agents.handing import Handing
+from railgraph.engine.runs import Site
+from railgraph.ir.agents import Code
+from railgraph.models import structured, transcripts
+from railgraph.models.call import Dialogue
+from railgraph.models.history import History, size
+from railgraph.models.model import Request as Asking
+from railgraph.tools.gate import Gate
+from railgraph.tools.records import SERVED, Request, ToolCall
+from railgraph.tools.specs import Invocation, ToolSpec
+from railgraph.tools.toolbox import Toolbox
+
+if TYPE_CHECKING:
+    from railgraph.engine.agents.sessions import Session
+
+_TEXT = Contract(str)
+_BEGIN = HumanMessage("Begin.")
+Step = tuple[Writes, str]
+"""What a node writes, and the way that it takes."""
+
+
+class Conversation:
+    """Its gate goes through every turn again when the run is resumed, which restores budgets."""
+
+    def __init__(self, session: Session, handing: Handing) -> None:
+        crew = session.crew
+        assert crew.agent.talk is not None
+        self._session, self._handing, self._talk = session, handing, crew.agent.talk
+        self._fields = crew.fields
+        tools = Toolbox([self._bound(tool) for tool in self._talk.tools])
+        self._gate = Gate(crew.shop.within, tools, session.site, crew.shop.settings)
+        self._history = History(self._talk.max_history_tokens)
+        self._instructions: list[str] = []
+        self._asking: tuple[list[ToolSpec], Asking] | None = None
+        self._state: State = {}
+        """As the calls of the present turn see it."""
+        self._turn = 0
+
+    def _bound(self, tool: ToolSpec) -> ToolSpec:
+        async def delegate(arguments: State, turn: int, index: int) -> Any:
+            member, site = self._talk.members[tool.name], self._session.site
+            return await self._handing.delegate(member, site, self._state, arguments, turn, index)
+
+        async def at_once(arguments: State, turn: int, index: int) -> Any:
+            return _on_list(tool, arguments, dict(self._state["todos"]))
+
+        if tool.name in self._talk.members:
+            return replace(tool, delegate=delegate)
+        is_own = tool.name == self._talk.finish or tool.name in self._talk.todo_tools
+        return replace(tool, delegate=at_once) if is_own else tool
+
+    async def system(self, site: Site, state: State) -> Step:
+        """Its system messages lead each request. They stay out of the state."""
+        writes = await self._instruct(site, state)
+        todos = self._fields.applied(state, writes)["todos"] if self._talk.todo_tools else {}
+        if left := [item for item, is_done in todos.items() if not is_done]:
+            self._instructions.append(f"Your TODO list begins with: {as_text(left)}")
+        return writes, ""
+
+    async def _instruct(self, site: Site, state: State) -> Writes:
+        if isinstance(code := self._talk.system, str):
+            self._instructions = [code]
+            return []
+
+        def read(given: Any, handed: object) -> Writes:
+            given = SystemMessage(given) if isinstance(given, str) else given
+            return self._fields.writes_of(code.name, _as_update(given), state, handed)
+
+        writes: Writes = []
+        self._instructions = []
+        for name, value in await call_code(site, code, state, read):
+            if name == "messages" and isinstance(value, list):
+                self._instructions += [m.text for m in value if isinstance(m, SystemMessage)]
+                value = [m for m in value if not isinstance(m, SystemMessage)]
+            writes.append((name, value))
+        return writes
+
+    async def reasoning(self, site: Site, state: State) -> Step:
+        count = ("iteration", self._session.iteration)
+        ask = functools.partial(self._ask, site, itertools.count())
+        if (code := self._talk.reasoning) is None:
+            writes: Writes = [*(await ask(state)).items()]
+        else:
+            read = functools.partial(self._read_reasoning, code.name, state)
+            writes = await call_code(site, code, state, read, ask=ask)
+        after = self._fields.applied(state, writes) if code else state
+        reply = (after if code else dict(writes))["messages"][-1]
+        if transcripts.requests_in(reply):
+            return [*writes, count], "tool"
+        text = str(reply.text)
+        if (objection := await self._objection(site, after)) is None:
+            if text.strip() and self._session.crew.agent.output in (str, Any):
+                return [*writes, count, ("report", text)], "done"
+            objection = f"When the work is done, call `{self._talk.finish}`."
+        # Providers reject a turn that is empty.
+        said = [] if text.strip() else [AIMessage("(nothing)", id=reply.id)]
+        nudge = HumanMessage(objection, id=site.key("objection"))
+        return [*writes, count, ("messages", [*said, nudge])], "again"
+
+    def _read_reasoning(self, who: str, state: State, given: Any, handed: object) -> Writes:
+        writes = self._fields.writes_of(who, _as_update(given), state, handed)
+        *before, reply = self._fields.applied(state, writes)["messages"] or [None]
+        if not isinstance(reply, AIMessage) or any(reply is one for one in state["messages"]):
+            raise OutputError(f"`{who}` must add an AIMessage to `messages`, as the last one")
+        return [*writes, ("messages", [AIMessage(**transcripts.settled(reply, before))])]
+
+    async def _ask(self, site: Site, asks: Iterator[int], state: Mapping[str, Any]) -> State:
+        """An override may ask several times in one visit."""
+        model, site = self._session.crew.model(site), site.at(mark=next(asks))
+        offered = self._gate.tools.offered
+        if self._asking is None or self._asking[0] != offered:
+            self._asking = offered, structured.request_with(model, _TEXT, offered)
+        messages = as_messages(state["messages"])
+        sent = await self._sent(site, state, messages)
+        reply = await Dialogue(model, site).reply(self._asking[1], sent)
+        # The reducer would take a reply with the id of an earlier one for an edit of that.
+        if reply.id is None or any(one.id == reply.id for one in messages):
+            reply.id = site.key("message")
+        return {"messages": [reply]}
+
+    async def _sent(
+        self, site: Site, state: Mapping[str, Any], messages: list[BaseMessage]
+    ) -> list[BaseMessage]:
+        own = (str(one.text) for one in messages if isinstance(one, SystemMessage))
+        instructions = "\n\n".join(filter(None, [*self._instructions, *own]))
+        reminder = self._talk.reminder
+        if isinstance(reminder, Code):
+            reminder = await call_code(site, reminder, state, lambda text, _: as_text(text or ""))
+        first: list[BaseMessage] = [SystemMessage(instructions)] if instructions else []
+        last: list[BaseMessage] = [HumanMessage(reminder)] if reminder else []
+        said = [one for one in messages if not isinstance(one, SystemMessage)]
+        said = said if said and isinstance(said[0], HumanMessage) else [_BEGIN, *said]
+        besides = sum(map(size, [*first, *last]))
+        return [*first, *self._history.fitted(said, self._session.task, besides), *last]
+
+    async def tool(self, site: Site, state: State) -> Step:
+        """The list and the report come after the turn's other calls, and only if those worked."""
+        talk, gate = self._talk, self._gate
+        turn = self._turn = max(self._session.iteration, self._turn + 1)
+        reply, asked = _open_calls(state["messages"])
+        requests = [await self._handled(site.at(mark=n), one, state) for n, one in enumerate(asked)]
+        last = [one for one in requests if one.name in (*talk.todo_tools, talk.finish)]
+        self._state = state
+        results = await gate.run(turn, [one for one in requests if one not in last])
+        writes = self._handing.passed_up(talk.members, self._session.site, results)
+        failed = next((one for one in results if one.status not in SERVED), None)
+        is_done = False
+        for request in sorted(last, key=lambda one: one.name == talk.finish):
+            self._state = self._fields.applied(state, writes)
+            if request.answer is None:
+                refusal = await self._refusal(site.at(mark=request.id), request, failed, is_done)
+                request = replace(request, answer=("denied", refusal) if refusal else None)
+            results += await gate.run(turn, [request], len(results))
+            if results[-1].status == "ok":
+                writes.append(self._effect(results[-1]))
+                is_done = is_done or request.name == talk.finish
+        by_id = {one.id: one for one in results}
+        said, *answers = transcripts.exchange(reply, [by_id[one.id] for one in asked])
+        for number, answer in enumerate(answers):
+            answer.id = site.key(f"result {number}")
+        messages = answers if said == reply else [said, *answers]
+        return [*writes, ("messages", messages)], "done" if is_done else "again"
+
+    async def _handled(self, site: Site, request: Request, state: State) -> Request:
+        if (code := self._talk.handle_call) is None or not isinstance(request.arguments, dict):
+            return request
+
+        def read(given: Any, _: object) -> Any:
+            if isinstance(given, str):
+                return given
+            if (
+                isinstance(given, Mapping)
+                and isinstance(given.get("name"), str)
+                and "args" in given
+            ):
+                return [given["name"], given["args"]]
+            raise OutputError(f"`{code.name}` must give the call or a text, not {brief(given)}")
+
+        call = {"name": request.name, "args": isolated(request.arguments), "id": request.id}
+        handled = await call_code(site, code, state, read, call)
+        if isinstance(handled, str):
+            return replace(request, answer=("answered", handled))
+        return Request(request.id, *handled)
+
+    async def _refusal(
+        self, site: Site, request: Request, failed: ToolCall | None, is_done: bool
+    ) -> str | None:
+        is_finish = request.name == self._talk.finish
+        if is_finish and is_done:
+            return "the first report of this turn stands"
+        if is_finish and (objection := await self._objection(site, self._state)):
+            return objection
+        if failed is not None and request.name != "todo_write":
+            return f"not accepted, because `{failed.name}` did not succeed in the same turn"
+        return None
+
+    async def _objection(self, site: Site, state: State) -> str | None:
+        if (code := self._talk.objection) is None:
+            return None
+        objection: str | None = await call_code(site, code, state, lambda given, _: given)
+        return objection
+
+    def _effect(self, call: ToolCall) -> tuple[str, Any]:
+        """From the record of the call, since a resumed run does not make it again."""
+        tool = next(one for one in self._talk.tools if one.name == call.name)
+        arguments = tool.parsed(call.arguments)
+        if call.name == self._talk.finish:
+            return "report", next(iter(arguments.values()))
+        _on_list(tool, arguments, todos := dict(self._state["todos"]))
+        return "todos", todos
+
+
+def _on_list(tool: ToolSpec, arguments: State, todos: dict[str, bool]) -> Any:
+    return tool.invoke(Invocation("", arguments, arguments, "", {"todos": todos}, 0))
+
+
+def _as_update(given: Any) -> Any:
+    return {"messages": given} if isinstance(given, BaseMessage | list) else given
+
+
+def _open_calls(messages: Sequence[BaseMessage]) -> tuple[AIMessage, list[Request]]:
+    """The last reply, and those of its calls that have no result yet."""
+    answered = set()
+    for message in reversed(messages):
+        if isinstance(message, AIMessage):
+            return message, [r for r in transcripts.requests_in(message) if r.id not in answered]
+        if not isinstance(message, ToolMessage):
+            break
+        answered.add(message.tool_call_id)
+    raise OutputError("only the results of its calls may come between a reply and the `tool` node")
+
+
+def closing_results(messages: Sequence[BaseMessage], site: Site, why: str) -> list[BaseMessage]:
+    """For a turn that was cut short, so that a provider would still accept the history."""
+    if not messages or not isinstance(reply := messages[-1], AIMessage):
+        return []
+    mine = [one for one in site.run.tool_calls.values() if one.path == site.path]
+    turn = max((one.turn for one in mine), default=0)
+    made = {one.id: one for one in mine if one.turn == turn}
+    results = [
+        made.get(one.id)
+        or ToolCall(one.name, one.arguments, "error", f"Error: {why}", one.id, site.path, turn, 0)
+        for one in transcripts.requests_in(reply)
+    ]
+    return transcripts.exchange(reply, results)
