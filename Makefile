@@ -24,6 +24,7 @@ bench: .venv/.installed-dev
 
 crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness
+	$(WITH_TESTS) $(BIN)/python -m crashes.harness --agents
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
+from crashes.firm import Firm
 from crashes.processes import Nursery
 from crashes.shop import EFFECTS, Shop, live, marks_in
 from crashes.traps import ANYWHERE, Trap
@@ -39,8 +40,8 @@ class Report:
 class Harness:
     """`url` is that of a PostgreSQL database, which is emptied for each run, or `None`."""
 
-    def __init__(self, nursery, folder, url=None):
-        self._nursery, self._folder, self._url = nursery, folder, url
+    def __init__(self, nursery, folder, url=None, kind=Shop):
+        self._nursery, self._folder, self._url, self._kind = nursery, folder, url, kind
         self.expected, self.places, self._seconds = nursery.call(survey, self.shop())
 
     def shop(self, **options):
@@ -48,7 +49,7 @@ class Harness:
         folder = Path(tempfile.mkdtemp(dir=self._folder))
         if self._url:
             wipe(self._url)
-        return Shop(folder, self._url or str(folder / "runs.db"), **options)
+        return self._kind(folder, self._url or str(folder / "runs.db"), **options)
 
     def run(self, count, seed):
         report = Report()
@@ -126,7 +127,7 @@ def _sort_of(mark):
     name = mark.strip("<>").split()[0]
     if name in ("describe", "reply"):
         return "model calls in flight, repeated"
-    if name in ("look_up", "file"):
+    if name in ("look_up", "examine", "file"):
         return "reads and idempotent writes in flight, repeated"
     if name in ("pay", "ship"):
         return "writes asked for again, as they had not happened"
@@ -178,13 +179,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--points", type=int, default=200, help="for each database")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--agents", action="store_true", help="a hierarchy, and not a pipeline")
     options = parser.parse_args()
+    kind = Firm if options.agents else Shop
     if PG_CTL is None:
         return MISSING
 
     def measure(name, url):
         with tempfile.TemporaryDirectory() as folder, Nursery() as nursery:
-            started, harness = time.monotonic(), Harness(nursery, folder, url)
+            started, harness = time.monotonic(), Harness(nursery, folder, url, kind)
             report = harness.run(options.points, f"{name} {options.seed}")
         report.counts["places to choose from"] = harness.places[ANYWHERE]
         report.counts["seconds"] = round(time.monotonic() - started)

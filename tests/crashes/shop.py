@@ -60,6 +60,7 @@ class Shop:
     is_async: bool = False
     run_id: str = "order"
     places: Places = field(default=None, repr=False)
+    input = ORDER
 
     def watch(self, trap=None):
         self.places = Places(self, trap)
@@ -126,12 +127,12 @@ class Shop:
 
     def begin(self, graph):
         async def follow():
-            events = astream(graph, ORDER, run_id=self.run_id)
+            events = astream(graph, self.input, run_id=self.run_id)
             return [self._seen(event) async for event in events][-1]
 
         if self.is_async:
             return asyncio.run(follow())
-        return [*map(self._seen, stream(graph, ORDER, run_id=self.run_id))][-1]
+        return [*map(self._seen, stream(graph, self.input, run_id=self.run_id))][-1]
 
     def go_on(self, graph, answers=None):
         if self.is_async:
@@ -149,8 +150,14 @@ class Shop:
             result = self.begin(graph)
         while result.pending:
             result = self.go_on(graph, {one: self.answer(one) for one in result.pending})
-        assert summary(resume(graph, self.run_id)) == summary(result)
-        return summary(result)
+        assert self.summary(resume(graph, self.run_id)) == self.summary(result)
+        return self.summary(result)
+
+    def summary(self, result):
+        """What no crash may change. A call that was not made is on record, and is made again."""
+        made = (call for call in result.tool_calls if call.status != "not_made")
+        calls = [(call.name, call.arguments, call.status) for call in made]
+        return result.status, dict(result), sorted(calls, key=repr)
 
     def _seen(self, event):
         if event.kind in ("node_finished", "item_finished", "tool_called"):
@@ -165,13 +172,7 @@ def live(shop, trap=None):
     return shop.finish()
 
 
-def summary(result):
-    """What no crash may change. A call that was not made is in the record, and is made again."""
-    calls = [(c.name, c.arguments, c.status) for c in result.tool_calls if c.status != "not_made"]
-    return result.status, dict(result), sorted(calls, key=repr)
-
-
-def _clerk(shop, inputs):
+def tools_of(shop):
     def look_up(what: str) -> str:
         return shop.work(f"look_up {what}")
 
@@ -189,13 +190,16 @@ def _clerk(shop, inputs):
         )
         return shop.work(f"file {what}", is_effect=not is_known)
 
-    tools = [
+    return [
         Tool(look_up, budget=2, effect="read"),
         Tool(pay, budget=1, effect="write"),
         Tool(file, effect="write", idempotent=True),
         Tool(ship, effect="write", approval=True),
     ]
-    prompt = f"Settle {{{{ {inputs} }}}}. That is all."
+
+
+def _clerk(shop, inputs):
+    prompt, tools = f"Settle {{{{ {inputs} }}}}. That is all.", tools_of(shop)
     return Node("clerk", mode="act", prompt=prompt, inputs=inputs, outputs=str, tools=tools)
 
 

@@ -1,6 +1,7 @@
 """A sample of the crash harness, and proof that it notices when a run is not durable."""
 
 import pytest
+from crashes.firm import Firm
 from crashes.harness import Harness, Point, Report
 from crashes.traps import Trap
 
@@ -27,6 +28,19 @@ def test_a_seeded_sample_of_kills(harness):
     twice = Point((Trap("within pay 30"), Trap("after pay 30")))
     harness.crash(twice, report := Report())
     assert (report.faults, report.counts["kills that left a write in doubt"]) == ([], 2)
+
+
+def test_a_hierarchy_of_agents_survives_kills_three_levels_down(nursery, tmp_path, db):
+    harness = Harness(nursery, tmp_path, db if db.startswith("postgresql://") else None, Firm)
+    status, state, _ = harness.expected
+    assert (status, state["todos"], len(state["notes"])) == ("completed", {"close": True}, 5)
+    report = harness.run(4, "agents")
+    assert (report.faults, report.counts["points"]) == ([], 4)
+    deep = (Trap("after pay 30"), Trap("within examine y"), Trap("within sign"))
+    harness.crash(Point(deep), report := Report())
+    assert (report.faults, report.counts["kills"]) == ([], 3)
+    harness.crash(Point((Trap("before pay 30"),)), report := Report(), live_without_recall)
+    assert report.counts["recorded work done again"]
 
 
 def live_without_a_journal(shop, trap):
