@@ -69,6 +69,7 @@ class Lowering:
 
             talk, resources = talk_of(blueprint, finish, output, scope, staff)
             self.need(resources)
+            schemas.check_injected(talk.tools, fields, scope, at.keyword("tools"))
         self._above.pop()
         edges, branches = wired(blueprint.topology, scope, at)
         entry, exit = (_hook(methods, hook, scope) for hook in ("entry_hook", "exit_hook"))

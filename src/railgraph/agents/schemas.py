@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NotRequired, Required, get_args
 
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from railgraph.ir.agents import Agent, has_reducer, without_reducer
 from railgraph.ir.compat import fits
 from railgraph.ir.steps import RESERVED, Input
 from railgraph.pipeline.scope import Scope
+from railgraph.tools.specs import ToolSpec
 
 BUILT_IN: Mapping[str, Hint] = get_type_hints(BaseState, include_extras=True)
 
@@ -81,6 +82,17 @@ def context_of(agent: BaseGraph, scope: Scope) -> Iterator[Input]:
         needed = {one.name for one in taken if one.default is one.empty}
     for name, hint in hints.fields(schema, scope.names).items():
         yield Input(name, hint, name in needed, at, scope.names)
+
+
+def check_injected(
+    tools: Iterable[ToolSpec], fields: Mapping[str, Hint], scope: Scope, at: Source
+) -> None:
+    for tool in tools:
+        for name in (one.field for one in tool.injected.values()):
+            if name is not None and name not in fields:
+                message = f"the tool `{tool.name}` takes `{name}`, which is no field of "
+                hint = suggest(name, fields, "the fields are")
+                scope.report(at, "unknown-key", f"{message}`{scope.node}`'s state", hint)
 
 
 def check_policy(

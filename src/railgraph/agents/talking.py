@@ -72,7 +72,7 @@ def talk_of(
             tools.append(_stand_in(found, said, scope))
     field, description = _ENDINGS[finish]
     tools.append(_function(finish, description, [(field, output, NO_DEFAULT)]))
-    specs, params = equip(scope, tools, "act", at)
+    specs, params = equip(scope, tools, "class", at)
     targets = {name_of(one): unwrapped(one)[1] for one in tools}
     on_list = tuple(name for name, one in targets.items() if any(one is f for f in _ON_THE_LIST))
     own = (finish, *on_list, *staffed)

@@ -40,7 +40,10 @@ class OpenCheck(ABC):
 def equip(
     scope: Scope, tools: Sequence[object], mode: str, source: Source
 ) -> tuple[tuple[ToolSpec, ...], list[Param]]:
-    """The tools, and the resources that they take, each named `tool.resource`."""
+    """The tools, and the resources that they take, each named `tool.resource`.
+
+    `mode` is that of a node, or `"class"` for an agent class, which acts and has a state.
+    """
     specs, names, resources = list[ToolSpec](), set(), []
     taken = frozenset(map(name_of, tools))
     for given in tools:
@@ -104,11 +107,11 @@ def _spec(
         if is_lent:
             check_idempotent(tool, provided)
         if is_lent and own:
-            whole = _made(tool.name, target, config, scope)
+            whole = _made(tool.name, target, config, scope, mode)
             arguments = _arguments(whole, target, scope, at)
             own = lent_config(own, provided, target, whole, arguments, scope.names)
         config = {**own, **config}
-        spec = _made(tool.name, target, config, scope)
+        spec = _made(tool.name, target, config, scope, mode)
     except ConfigError as error:
         problem, _, hint = str(error).partition("; ")
         scope.report(at, "bad-tool", f"{lead} {problem}", f"{hint or 'mend its signature'}.")
@@ -140,10 +143,12 @@ def _code(target: object) -> Any:
     return target
 
 
-def _made(name: str, target: Any, config: Mapping[str, object], scope: Scope) -> ToolSpec:
+def _made(
+    name: str, target: Any, config: Mapping[str, object], scope: Scope, mode: str
+) -> ToolSpec:
     if is_langchain_tool(target):
-        return langchain_tool(name, target, config)
-    return function_tool(name, target, config, scope.names)
+        return langchain_tool(name, target, config, has_state=mode == "class")
+    return function_tool(name, target, config, scope.names, has_state=mode == "class")
 
 
 def _arguments(spec: ToolSpec, target: Any, scope: Scope, at: Source) -> dict[str, Hint]:

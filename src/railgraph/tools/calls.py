@@ -62,6 +62,7 @@ class Call:
     outcome: ToolCall | None = None
     is_recorded: bool = False
     found: Sequence[Found] = ()
+    writes: Sequence[tuple[str, Any]] = ()
     value: Any = ABSENT
     """What the tool returned, even if that was not valid."""
     cause: Exception | None = None

@@ -18,6 +18,7 @@ from railgraph.core.errors import ConfigError
 from railgraph.core.hints import Hint, Namespace
 from railgraph.core.markers import FromContext, unmarked
 from railgraph.core.names import listed
+from railgraph.tools.injecting import injection_of, of_state
 from railgraph.tools.schemas import LeanGenerator
 from railgraph.tools.specs import KEY, Arguments, Invocation, Resource, ToolSpec
 
@@ -25,7 +26,12 @@ _EMPTY = inspect.Parameter.empty
 
 
 def function_tool(
-    name: str, fn: Callable[..., Any], config: Mapping[str, object], names: Namespace
+    name: str,
+    fn: Callable[..., Any],
+    config: Mapping[str, object],
+    names: Namespace,
+    *,
+    has_state: bool = False,
 ) -> ToolSpec:
     """Raises a `ConfigError` that goes on from the tool's name, if it cannot be one."""
     try:
@@ -44,11 +50,14 @@ def function_tool(
     doc = docstring_parser.parse(inspect.getdoc(getattr(fn, "func", fn)) or "")
     notes = {one.arg_name: one.description for one in doc.params}
     hidden = {*fixed, KEY, *getattr(fn, "keywords", ())}  # a `partial` has settled its keywords
-    fields, resources = {}, []
+    fields, resources, injected = {}, [], {}
     for one in (named[key] for key in named if key not in hidden):
         hint, marker = unmarked(_read(one.annotation, inner, names))
+        is_required = one.default is _EMPTY
         if marker is FromContext:
             resources.append(Resource(one.name, hint, one.default))
+        elif found := injection_of(one.name, hint, is_required=is_required, has_state=has_state):
+            injected[one.name] = found
         else:
             fields[one.name] = _field(hint, one.default, notes.get(one.name))
     make: Any = TypedDict
@@ -71,7 +80,9 @@ def function_tool(
             raise MismatchError(explain(error)) from None
 
     def invoke(call: Invocation) -> Any:
-        values = {**call.arguments, **fixed} | ({KEY: call.key} if KEY in named else {})
+        values = {**call.arguments, **fixed, **call.injected}
+        values |= {KEY: call.key} if KEY in named else {}
+        values |= {key: call.id for key, one in injected.items() if one.kind == "call_id"}
         values |= {one.name: call.resources.get(one.name, one.default) for one in resources}
         if "config" in fixed:
             values["config"] = {**fixed["config"]}
@@ -91,6 +102,7 @@ def function_tool(
         invoke if inspect.iscoroutinefunction(inner) else None,
         output,
         tuple(resources),
+        injected=of_state(injected),
     )
 
 

@@ -16,6 +16,7 @@ from typing import Any
 
 from railgraph.core import waits
 from railgraph.core.answers import Approve, Edit, Question, Reject
+from railgraph.core.codec.errors import UnstorableError
 from railgraph.core.contracts import MismatchError, brief, checked
 from railgraph.core.drivers import DeadlineError, awaited
 from railgraph.core.errors import OutputError, ToolError, reason_of
@@ -27,6 +28,7 @@ from railgraph.core.values import as_text, isolated
 from railgraph.tools.calls import Call, Host, batches
 from railgraph.tools.declaring import Check
 from railgraph.tools.editing import editor_name
+from railgraph.tools.injecting import is_command
 from railgraph.tools.records import SERVED, CallStatus, Request, ToolCall
 from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import Invocation, Returned, ToolSpec
@@ -43,6 +45,8 @@ class Gate:
     def __init__(self, name: str, tools: Toolbox, host: Host, limits: Settings) -> None:
         self._name, self._host, self._limits = name, host, limits
         self.tools = tools
+        self.written: list[tuple[ToolCall, list[tuple[str, Any]]]] = []
+        """What the calls of the last `run` do to an agent's state."""
 
     async def make(self, request: Request) -> Call:
         """One call for a program, which wants the value and not its text."""
@@ -68,7 +72,9 @@ class Gate:
         for call in calls:
             if call.tool is not None and call.found:
                 self.tools.add(call.tool, call.found)
-        return [call.outcome for call in calls if call.outcome is not None]
+        ended = [(call.outcome, [*call.writes]) for call in calls if call.outcome is not None]
+        self.written = [(one, writes) for one, writes in ended if writes and one.status == "ok"]
+        return [one for one, _ in ended]
 
     def _pause(self, calls: Sequence[Call]) -> None:
         questions = [call.question for call in calls if call.question is not None]
@@ -82,6 +88,8 @@ class Gate:
             call.outcome, call.is_recorded = kept, True
             if tool is not None and tool.catalogue and kept.status == "ok":
                 call.found = self._host.recall(call.slot("found"))
+            if (writes := self._host.recall(call.slot("writes"))) is not ABSENT:
+                call.writes = writes
         elif call.request.answer is not None:
             self._end(call, *call.request.answer)
         elif tool is None:
@@ -197,6 +205,12 @@ class Gate:
         if call.tool is not None and call.tool.catalogue:
             await self._host.keep(call.slot("found"), call.found)
         try:
+            if call.writes or self._host.recall(call.slot("writes")) is not ABSENT:
+                await self._host.keep(call.slot("writes"), [*call.writes])
+        except UnstorableError as error:
+            self._end(call, "error", f"the call was made, but its update cannot be stored: {error}")
+            return
+        try:
             self._end(call, "ok", as_text(call.value) or "(no output)")
         except Exception as error:
             if isinstance(call.value, bytes):
@@ -209,7 +223,8 @@ class Gate:
         assert call.tool is not None and call.tool.delegate and call.arguments is not None
         call.started = time.perf_counter()
         try:
-            call.value = await call.tool.delegate(call.arguments, call.turn, call.index)
+            result = await call.tool.delegate(call.arguments, call.turn, call.index)
+            call.value, call.writes = result.value, result.writes
         except ToolError as error:
             self._end(call, "error", str(error))
         except Exception as error:
@@ -291,6 +306,11 @@ class Gate:
     async def _accepts(self, call: Call, result: Returned) -> bool:
         call.value, call.found = result.value, result.found
         try:
+            if is_command(result.value):
+                if call.tool is None or call.tool.read_command is None:
+                    raise OutputError("it gave a Command, as only a tool of an agent class can")
+                result = call.tool.read_command(result.value)
+                call.value, call.writes = result.value, result.writes
             if result.output is not None:
                 check = functools.partial(checked, result.value, result.output, "it")
                 is_slow = isinstance(result.output, SchemaContract)  # it would stall the loop

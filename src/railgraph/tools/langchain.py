@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +13,7 @@ from railgraph.core.contracts import MismatchError, explain
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.names import listed
 from railgraph.tools.declaring import ToolEffect
+from railgraph.tools.injecting import Injection, injection_of, is_command, of_state
 from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import KEY, Arguments, Invocation, ToolSpec
 
@@ -23,7 +24,12 @@ def is_langchain_tool(target: object) -> bool:
 
 
 def langchain_tool(
-    name: str, tool: Any, config: Mapping[str, object], *, wants_value: bool = False
+    name: str,
+    tool: Any,
+    config: Mapping[str, object],
+    *,
+    wants_value: bool = False,
+    has_state: bool = False,
 ) -> ToolSpec:
     """A key of `config` goes to the argument of its name, and all go to `configurable`.
 
@@ -38,8 +44,7 @@ def langchain_tool(
         raise ConfigError("has a pydantic 1 schema; give it one of pydantic 2")
     whole = shape.model_json_schema() if is_model else shape
     taken = {*whole.get("properties", ()), *getattr(tool.args_schema, "model_fields", ())}
-    if is_model and (injected := _injected(tool, {*whole.get("properties", ()), *config, KEY})):
-        raise ConfigError(f"needs {listed(injected)} injected; give the value in `config`")
+    injected = dict(_injected(tool, {*config, KEY}, has_state))
     fixed = {key: value for key, value in config.items() if key in taken}
     hidden = {*fixed, KEY}
     parameters = {key: held for key, held in whole.items() if key not in ("title", "description")}
@@ -59,7 +64,8 @@ def langchain_tool(
         return check(given)
 
     def request(call: Invocation) -> tuple[Arguments, Arguments]:
-        arguments = {**call.given, **fixed} | ({KEY: call.key} if KEY in taken else {})
+        arguments = {**call.given, **fixed, **call.injected}
+        arguments |= {KEY: call.key} if KEY in taken else {}
         asked: Arguments = {"type": "tool_call", "name": name, "args": arguments}
         asked["id"] = None if is_raw else call.id
         return asked, _with_ambient({**config, KEY: call.key})
@@ -80,6 +86,7 @@ def langchain_tool(
         invoke,
         ainvoke if has_coroutine else None,
         effect=_label(tool.metadata or {}),
+        injected=of_state(injected),
     )
 
 
@@ -96,14 +103,13 @@ def _with_ambient(values: Arguments) -> Arguments:
     }
 
 
-def _injected(tool: Any, supplied: set[str]) -> list[str]:
-    fields = getattr(tool.args_schema, "model_fields", {})
-    return [
-        name
-        for name, field in fields.items()
-        if field.is_required() and not {name, field.alias} & supplied
-        if "InjectedToolCallId" not in repr(field.metadata)
-    ]
+def _injected(tool: Any, supplied: set[str], has_state: bool) -> Iterator[tuple[str, Injection]]:
+    for name, field in getattr(tool.args_schema, "model_fields", {}).items():
+        how = {"is_required": field.is_required(), "has_state": has_state}
+        if not {name, field.alias} & supplied and (
+            found := injection_of(name, field.annotation, field.metadata, **how)
+        ):
+            yield name, found
 
 
 def _label(metadata: Mapping[str, Any]) -> ToolEffect | None:
@@ -140,7 +146,7 @@ def _needs_no_message(tool: Any) -> bool:
 
 def _content(message: Any, is_raw: bool) -> Any:
     if getattr(message, "type", None) != "tool":
-        if is_raw:
+        if is_raw or is_command(message):
             return message
         raise OutputError(f"it returned a `{type(message).__name__}`, which is no result")
     if message.status == "error":

@@ -10,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.core.hints import Hint
 from railgraph.tools.declaring import Check, ToolEffect
+from railgraph.tools.injecting import Injection
 
 Arguments: TypeAlias = dict[str, Any]
 Found: TypeAlias = dict[str, str]
@@ -30,6 +31,7 @@ class Invocation:
     resources: Mapping[str, Any]
     timeout: float
     """The gate stops waiting after this many seconds."""
+    injected: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,8 @@ class Returned:
     output: Contract | None
     found: Sequence[Found] = ()
     """The tools that a search puts on offer."""
+    writes: Sequence[tuple[str, Any]] = ()
+    """What the call does to the state of the agent that made it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,13 +105,17 @@ class ToolSpec:
     """What the tool searches, if it is a search for tools."""
     found_by: tuple[str, Found] | None = None
     """The name of the search that found it, and what that stored."""
-    delegate: Callable[[Arguments, int, int], Awaitable[Any]] | None = None
+    delegate: Callable[[Arguments, int, int], Awaitable[Returned]] | None = None
     """Runs an agent or a pipeline within the run, given the turn and the call's place in it.
 
     A `ToolError` is what the model is told. Any other error stops the turn.
     """
     is_shown: bool = True
     """Whether its calls are among the run's events."""
+    injected: Mapping[str, Injection] = field(default_factory=dict)
+    """The parameters that an agent fills, through `Invocation.injected`."""
+    read_command: Callable[[Any], Returned] | None = None
+    """Says what a LangGraph `Command` from the tool means, where there is a state to write."""
 
     @property
     def writes(self) -> bool:

@@ -22,6 +22,7 @@ from railgraph.core.values import as_text, isolated
 from railgraph.engine.agents.code import call_code
 from railgraph.engine.agents.fields import State, Writes, as_messages
 from railgraph.engine.agents.handing import Handing
+from railgraph.engine.agents.stateful import merged, with_state
 from railgraph.engine.runs import Site
 from railgraph.ir.agents import Code
 from railgraph.models import structured, transcripts
@@ -30,7 +31,7 @@ from railgraph.models.history import History, size
 from railgraph.models.model import Request as Asking
 from railgraph.tools.gate import Gate
 from railgraph.tools.records import SERVED, Request, ToolCall
-from railgraph.tools.specs import Invocation, ToolSpec
+from railgraph.tools.specs import Invocation, Returned, ToolSpec
 from railgraph.tools.toolbox import Toolbox
 
 if TYPE_CHECKING:
@@ -60,17 +61,18 @@ class Conversation:
         self._turn = 0
 
     def _bound(self, tool: ToolSpec) -> ToolSpec:
-        async def delegate(arguments: State, turn: int, index: int) -> Any:
+        async def delegate(arguments: State, turn: int, index: int) -> Returned:
             member, site = self._talk.members[tool.name], self._session.site
             return await self._handing.delegate(member, site, self._state, arguments, turn, index)
 
-        async def at_once(arguments: State, turn: int, index: int) -> Any:
-            return _on_list(tool, arguments, dict(self._state["todos"]))
+        async def at_once(arguments: State, turn: int, index: int) -> Returned:
+            return Returned(_on_list(tool, arguments, dict(self._state["todos"])), None)
 
         if tool.name in self._talk.members:
             return replace(tool, delegate=delegate)
-        is_own = tool.name == self._talk.finish or tool.name in self._talk.todo_tools
-        return replace(tool, delegate=at_once) if is_own else tool
+        if tool.name == self._talk.finish or tool.name in self._talk.todo_tools:
+            return replace(tool, delegate=at_once)
+        return with_state(tool, self._fields, lambda: self._state)
 
     async def system(self, site: Site, state: State) -> Step:
         """Its system messages lead each request. They stay out of the state."""
@@ -165,7 +167,7 @@ class Conversation:
         last = [one for one in requests if one.name in (*talk.todo_tools, talk.finish)]
         self._state = state
         results = await gate.run(turn, [one for one in requests if one not in last])
-        writes = self._handing.passed_up(talk.members, self._session.site, results)
+        writes = merged(self._session.crew.agent.name, self._fields, gate.written)
         failed = next((one for one in results if one.status not in SERVED), None)
         is_done = False
         for request in sorted(last, key=lambda one: one.name == talk.finish):

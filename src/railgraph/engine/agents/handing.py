@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Coroutine, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,6 @@ from pydantic import ValidationError
 
 from railgraph.core.contracts import explain
 from railgraph.core.errors import BudgetError, ConfigError, InputError, NodeError, ToolError
-from railgraph.core.journaling import ABSENT
 from railgraph.core.values import as_text, isolated
 from railgraph.engine.agents.crews import Crew
 from railgraph.engine.agents.fields import State, Writes, copy_of
@@ -22,7 +21,7 @@ from railgraph.engine.nodes import reported
 from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import repeated
 from railgraph.ir.agents import Agent, Member
-from railgraph.tools.records import ToolCall
+from railgraph.tools.specs import Returned
 
 if TYPE_CHECKING:
     from railgraph.engine.agents.sessions import Ending
@@ -36,12 +35,10 @@ class Handing:
 
     def __init__(self, crew: Crew, work_on: WorkOn) -> None:
         self._crew, self._work_on = crew, work_on
-        self._passed: dict[str, Writes] = {}
 
     async def delegate(
         self, member: Member, site: Site, state: State, arguments: State, turn: int, index: int
-    ) -> Any:
-        """What the model is told. The gate records that, and `passed_up` has the fields."""
+    ) -> Returned:
         here = _site_of(member, site, f"[{turn}.{index + 1}]")
         try:
             value, writes = await self._hand(member, here, _down(member, state), arguments)
@@ -51,42 +48,7 @@ class Handing:
                 raise  # no model can mend these
             inside = ".".join(error.node.split(".")[here.node.count(".") :])
             raise ToolError(f"`{inside}` failed, and gave no report: {error.reason}") from error
-        self._passed[here.place] = writes
-        if member.up:
-            await remembered(here, "passed up", functools.partial(_given, writes))
-        return value
-
-    def passed_up(
-        self, members: Mapping[str, Member], site: Site, calls: Sequence[ToolCall]
-    ) -> Writes:
-        """What the children of one turn wrote, in the order of their calls."""
-        merged: Writes = []
-        writers: dict[str, tuple[str, bool]] = {}
-        for call in calls:
-            if call.status != "ok" or (member := members.get(call.name)) is None or not member.up:
-                continue
-            label = f"[{call.turn}.{call.index + 1}]"
-            here = _site_of(member, site, label)
-            if (writes := self._passed.pop(here.place, ABSENT)) is ABSENT:
-                writes = here.recall("passed up")
-            for name in dict.fromkeys(name for name, _ in writes):
-                adds = name in self._crew.fields.reduced and not any(
-                    isinstance(value, Overwrite) for field, value in writes if field == name
-                )
-                if name in writers and not (adds and writers[name][1]):
-                    raise self._clash(name, writers[name][0], f"{member.name}{label}")
-                writers.setdefault(name, (f"{member.name}{label}", adds))
-            merged += writes
-        return merged
-
-    def _clash(self, name: str, first: str, second: str) -> ConfigError:
-        lead = f"`{first}` and `{second}` both wrote `{name}` in one turn"
-        if name in self._crew.fields.reduced:
-            return ConfigError(f"{lead}, and one of them replaced it; give only what is added")
-        return ConfigError(
-            f"{lead}, and it has no reducer, so one value would be lost; declare it as "
-            f"`{name}: Annotated[..., reducer]` in the state of `{self._crew.agent.name}`"
-        )
+        return Returned(value, None, writes=writes)
 
     async def stage(self, member: Member, site: Site, state: State) -> Writes:
         """A report that no field takes is the next message, or after the work, the new report."""
@@ -177,7 +139,3 @@ def _site_of(member: Member, site: Site, *label: str) -> Site:
 async def _pipeline(work: Work, site: Site, values: State) -> Any:
     once = functools.partial(work, site, isolated(values))
     return await repeated(site, remembered(site, "output", once))
-
-
-async def _given(writes: Writes) -> Writes:
-    return writes
