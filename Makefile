@@ -17,10 +17,11 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed-dev
+bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/side_by_side.py
 	$(BIN)/python benchmarks/ranking.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/prompt_size.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/delegation.py
 
 crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness
@@ -36,3 +37,7 @@ $(BIN)/pip:
 .venv/.installed-dev: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@ .venv/.installed
+
+.venv/.installed-bench: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[bench]'
+	@touch $@ .venv/.installed .venv/.installed-dev
