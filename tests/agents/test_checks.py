@@ -174,7 +174,7 @@ CASES = {
         "unknown-key",
         "did you mean `node`",
     ),
-    "unreached": (lambda: drawn(lambda s: s.add_node(node)), "no-source", "never run"),
+    "unreached": (lambda: drawn(lambda s: s.add_node(node)), "unreachable-node", "never run"),
     "stage's input": (
         lambda: ReactGraph().compile_graph(None, [Construct("p", [needs])]),
         "unknown-input",

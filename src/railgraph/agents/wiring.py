@@ -68,4 +68,4 @@ def _check_reached(topology: Topology, reached: set[str], scope: Scope) -> None:
             f"no edge leads to the node `{node.name}` of `{scope.node}`, so it would never run"
         )
         hint = "add one, or write insert_node(name, action, before=...)."
-        scope.report(node.source, "no-source", message, hint)
+        scope.report(node.source, "unreachable-node", message, hint)

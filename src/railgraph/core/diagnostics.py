@@ -49,6 +49,7 @@ Code = Literal[
     "unknown-key",
     "unknown-template-field",
     "unknown-type",
+    "unreachable-node",
     "unset-variable",
     "unsupported-code",
     "unsupported-output",
