@@ -89,7 +89,9 @@ def graphs(model: ChatOpenAI) -> list[Any]:
     )
     ours = ReactGraph(name="lead", message_system=LEAD).compile_as_root([worker], models=model)
     child = {"name": "worker", "description": ABOUT, "system_prompt": WORKER, "tools": [look_up]}
-    return [ours, create_deep_agent(model=model, system_prompt=LEAD, subagents=[child])]
+    theirs = create_deep_agent(model=model, system_prompt=LEAD, subagents=[child])
+    # By default it would have only six threads on two cores.
+    return [ours, theirs.with_config(max_concurrency=32)]
 
 
 def sides(both: list[Any], *shape: float) -> dict[str, list[Callable[[], object]]]:
@@ -133,15 +135,20 @@ def cpu_per_turn(both: list[Any]) -> bool:
 
 def prompt_tokens(both: list[Any], sent: Callable[[], list[dict[str, Any]]]) -> bool:
     tokenizer, counts = Tokenizer.from_file(hf_hub_download(TOKENIZER, "tokenizer.json")), []
+
+    def count(part: object) -> int:
+        return len(tokenizer.encode(json.dumps(part, separators=(",", ":"))).ids)
+
     sent()
     for side in sides(both, CHILDREN, 1, 0)["invoke"]:
         side()
-        texts = [json.dumps([b["tools"], b["messages"]], separators=(",", ":")) for b in sent()]
-        assert len(texts) == 2 + 2 * CHILDREN
-        counts.append(sum(len(tokenizer.encode(text).ids) for text in texts))
-    a, b = counts
-    print(f"\nPrompt tokens, {CHILDREN} children: {a:,}   deepagents {b:,}, {a / b:.2f} times")
-    return a <= b
+        bodies = sent()
+        assert len(bodies) == 2 + 2 * CHILDREN
+        counts.append([sum(count(body[key]) for body in bodies) for key in ("messages", "tools")])
+    print(f"\nPrompt tokens, {CHILDREN} children (deepagents also offers its tools for files)")
+    for name, a, b in zip(("messages", "tools"), *counts, strict=True):
+        print(f"  {name:8} {a:6,}   deepagents {b:6,}, {a / b:.2f} times")
+    return sum(counts[0]) <= sum(counts[1])
 
 
 if __name__ == "__main__":

@@ -22,12 +22,13 @@ from langgraph.types import Command
 from railgraph import Tool
 from railgraph.agents import BaseState, ReactGraph, SimpleGraph, SubagentPolicy, TodoGraph
 
-LINK = re.compile(r"(?<=\]\()[^)\s#]+")
+LINK = re.compile(r"(`+).*?\1|(?<=\]\()(?P<to>[^)\s#?]+)", re.DOTALL)  # code has no links
 Folder = Annotated[str, InjectedState("folder")]  # no model can choose another
 
 
 class Repair(BaseState):
     folder: str
+    found: dict[str, list[str]]
     changes: Annotated[list[str], operator.add]
 
 
@@ -43,7 +44,7 @@ def read_page(page: str, folder: Folder) -> str:
 
 
 def dead_links(page: str, folder: str) -> list[str]:
-    links = dict.fromkeys(LINK.findall(read_page(page, folder)))
+    links = dict.fromkeys(m["to"] for m in LINK.finditer(read_page(page, folder)) if m["to"])
     local = (one for one in links if not urlsplit(one).scheme and not one.startswith("/"))
     return [one for one in local if not (Path(folder, page).parent / unquote(one)).exists()]
 
@@ -69,7 +70,7 @@ def relink(page: str, link: str, target: str, folder: Folder) -> Command:
     if link not in dead_links(page, folder) or target not in pages(folder):
         raise ValueError(f"{link} is no broken link of {page}, or {target} is no page")
     new = quote(posixpath.relpath(target, posixpath.dirname(page) or "."))
-    text = LINK.sub(lambda found: new if found[0] == link else found[0], read_page(page, folder))
+    text = LINK.sub(lambda m: new if m["to"] == link else m[0], read_page(page, folder))
     Path(folder, page).write_bytes(text.encode())
     change = f"{page}: {link} -> {new}"
     return Command(update={"changes": [change], "messages": [ToolMessage(change, tool_call_id="")]})
@@ -110,8 +111,8 @@ class Survey(SimpleGraph):
     def computation_node(self, state, config):
         if "folder" not in state or not pages(state["folder"]):
             raise ValueError("the input needs a `folder` that has Markdown files in it")
-        parents = {posixpath.dirname(page) or "." for page in broken_links(state["folder"])}
-        return {"todos": sorted(parents)}
+        found = broken_links(state["folder"])
+        return {"found": found, "todos": sorted({posixpath.dirname(p) or "." for p in found})}
 
 
 class Verify(SimpleGraph):
@@ -121,8 +122,11 @@ class Verify(SimpleGraph):
 
     def computation_node(self, state, config):
         broken = broken_links(state["folder"])
-        left = [f"still broken: {page}: {link}" for page in broken for link in broken[page]]
-        lines = [*(f"mended: {change}" for change in state["changes"]), *left]
+        lines = sorted(
+            f"{'still broken' if link in broken.get(page, ()) else 'mended'}: {page}: {link}"
+            for page, links in state["found"].items()
+            for link in links
+        )
         return {"report": "\n".join(lines) or "No link is broken."}
 
 

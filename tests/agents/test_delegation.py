@@ -123,14 +123,14 @@ def test_a_child_that_replaces_a_list_cannot_lose_its_sibling_s_items(cast, invo
         subagent_policy = SubagentPolicy(pass_down=["notes"], pass_up=["notes"])
 
         def computation_node(self, state, config):
-            state["notes"].append(state["task"])
+            state["notes"].insert(0, state["task"])
             return state
 
     root = Boss().compile_as_root([Replacing()])
     server = cast(boss=[ask("replacing"), finish("")])
-    assert invoke(root, server, {"task": "go", "notes": ["a"]})["notes"] == ["a", "work"]
+    assert invoke(root, server, {"task": "go", "notes": ["a"]})["notes"] == ["work", "a"]
     with pytest.raises(NodeError, match="one of them replaced it"):
-        invoke(root, cast(boss=[ask("replacing", "replacing")]))
+        invoke(root, cast(boss=[ask("replacing", "replacing")]), {"task": "go", "notes": ["a"]})
 
 
 def test_a_child_that_fails_says_so_and_passes_nothing_up(cast, go):

@@ -63,6 +63,7 @@ def texts(folder):
 def test_links_are_mended_once_approved_and_the_report_is_the_truth(cast, team, folder, client):
     oven = folder / "reference" / "ovens.md"
     oven.write_bytes(b"\xef\xbb\xbf" + oven.read_bytes().replace(b"\n", b"\r\n"))
+    (folder / "code.md").write_text("```\nhandlers[0](event)\n```\n[home](index.md?plain=1)")
     server, before = cast(**SCRIPTS), texts(folder)
     context = BaseContext(model=getattr(server, client)())
     paused = run(team, {"task": "Mend the links.", "folder": str(folder)}, context=context)
@@ -74,9 +75,9 @@ def test_links_are_mended_once_approved_and_the_report_is_the_truth(cast, team, 
 
     done = resume(team, paused.run_id, {q: answer(q) for q in paused.pending}, context=context)
     assert done["report"].splitlines() == [
-        "mended: guide/closing.md: ../reference/alergens.md -> ../reference/allergens.md",
-        "mended: guide/opening.md: ../ovens.md -> ../reference/ovens.md",
-        "mended: reference/ovens.md: closing.md -> ../guide/closing.md",
+        "mended: guide/closing.md: ../reference/alergens.md",
+        "mended: guide/opening.md: ../ovens.md",
+        "mended: reference/ovens.md: closing.md",
         "still broken: guide/closing.md: rota.md",
         "still broken: guide/opening.md: starter.md",
     ]
@@ -85,6 +86,7 @@ def test_links_are_mended_once_approved_and_the_report_is_the_truth(cast, team, 
         "opening.md": before["opening.md"].replace(b"../ovens", b"../reference/ovens"),
         "ovens.md": before["ovens.md"].replace(b"(closing", b"(../guide/closing"),
     }
+    assert done["changes"][-1] == "reference/ovens.md: closing.md -> ../guide/closing.md"
     assert done.usage.calls == len(server.requests) == 3 + 2 * 3 + 3 * 3
 
 

@@ -57,7 +57,7 @@ def test_any_history_fits_with_its_task_its_last_turn_and_whole_exchanges(seed):
     messages = [HumanMessage("hello"), *exchange(chance, "before")] * (seed % 2) + [task]
     for number in range(25):
         messages += exchange(chance, number)
-        sent = history.fitted(messages, "task", besides)
+        sent = history.fitted(messages, {"task"}, besides)
         assert sum(map(size, sent)) + besides <= limit
         assert task in sent and sent[0].type == "human" and sent[-1].id == messages[-1].id
         asked = [call["id"] for one in sent if one.type == "ai" for call in one.tool_calls]
@@ -68,7 +68,7 @@ def test_the_start_of_a_request_changes_seldom():
     history, messages, starts = History(4000), [HumanMessage("task", id="task")], set()
     for number in range(200):
         messages += [AIMessage("x" * 200, id=f"{number}"), HumanMessage("y" * 200)]
-        starts.add(history.fitted(messages, "task", 0)[2].id)
+        starts.add(history.fitted(messages, {"task"}, 0)[2].id)
     assert 10 < len(starts) < 40
 
 
@@ -80,4 +80,4 @@ def test_calls_too_long_to_send_are_an_error_that_names_the_limit():
         ToolMessage("", tool_call_id="1"),
     ]
     with pytest.raises(InputError, match="max_history_tokens is 500"):
-        History(500).fitted(messages, messages[0].id, 0)
+        History(500).fitted(messages, {messages[0].id}, 0)

@@ -100,7 +100,9 @@ class BaseGraph(Drawing):
         max_iterations: int | None = _UNSET,
         include_in_progress: bool | None = _UNSET,
     ) -> None:
-        self._source, home = _place(sys._getframe(1), "__init__")
+        at, home = _place(sys._getframe(1), "__init__")
+        if not home.module.get("__name__", "").startswith("railgraph.cli."):
+            self._source = at
         own = getattr(self, "_home", home)
         self._home = Home(home.module, {**own.names, **home.names})
         self._set(

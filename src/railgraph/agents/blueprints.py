@@ -15,6 +15,7 @@ from railgraph.core.contracts import brief
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.errors import ConfigError
 from railgraph.core.hints import Hint
+from railgraph.core.names import listed
 from railgraph.core.source import Source
 from railgraph.ir import agents as ir
 from railgraph.ir.resources import Resources
@@ -23,6 +24,7 @@ from railgraph.pipeline.drafts import Draft, Want
 from railgraph.pipeline.parts import Home, Part
 
 _LISTS = ("compiled_subgraphs", "compiled_subgraphs_front", "compiled_subgraphs_back")
+_OPTIONS = ("model", "message_system", "message_reasoning", "max_iterations", "subagent_policy")
 _MAX_DEPTH, _DEEPEST = 8, 20
 
 
@@ -51,11 +53,16 @@ class Blueprint:
             for name, given in zip(_LISTS, lists, strict=True)
         )
         self.topology = Topology(front, back)
-        token = DRAWING.set(self.topology)
+        token, before = DRAWING.set(self.topology), _settled(agent)
         try:
             agent.build_topology()
         finally:
             DRAWING.reset(token)
+        if changed := [name for name, now in _settled(agent).items() if now != before[name]]:
+            raise ConfigError(
+                f"the `build_topology` of `{agent.name}` changed {listed(changed)}, which is too "
+                "late; do that on the class, or in `__init__`"
+            )
 
     def _as_lowerable(self) -> Blueprint:
         return self
@@ -125,6 +132,11 @@ def _listed(option: str, given: object) -> tuple[object, ...]:
     if not isinstance(given, list | tuple | None):
         raise ConfigError(f"{option}= is a list, even of one; it cannot be {brief(given)}")
     return tuple(given or ())
+
+
+def _settled(agent: BaseGraph) -> dict[str, object]:
+    lists = {name: [*map(id, getattr(agent, name, None) or ())] for name in ("tools", *_LISTS)}
+    return {name: vars(agent).get(name) for name in _OPTIONS} | lists
 
 
 def _effect_of(top: ir.Agent) -> Effect:

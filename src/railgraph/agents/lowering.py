@@ -6,18 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel
-
 from railgraph.agents import schemas
-from railgraph.agents.base import BaseGraph, SimpleGraph
+from railgraph.agents.base import BaseGraph
 from railgraph.agents.methods import code_in, is_overridden
+from railgraph.agents.options import check_options
 from railgraph.agents.react import ReactGraph
 from railgraph.agents.state import SubagentPolicy
 from railgraph.agents.talking import Staffed, is_worker, talk_of
 from railgraph.agents.topology import Drawn
 from railgraph.agents.wiring import wired
-from railgraph.core import hints
-from railgraph.core.contracts import brief
 from railgraph.core.diagnostics import Diagnostic
 from railgraph.core.hints import Hint, Namespace, show
 from railgraph.core.names import listed, suggest
@@ -26,9 +23,8 @@ from railgraph.engine.graph import Graph
 from railgraph.ir import agents as ir
 from railgraph.ir.compat import fits
 from railgraph.ir.resources import Resources
-from railgraph.ir.steps import Input, Program, flaw_in_name
+from railgraph.ir.steps import Input, Program
 from railgraph.pipeline.scope import Scope
-from railgraph.tools.declaring import CALLABLE_NAME
 
 if TYPE_CHECKING:
     from railgraph.agents.blueprints import Blueprint
@@ -50,14 +46,19 @@ class Lowering:
         self._is_too_deep = False
 
     def agent(
-        self, blueprint: Blueprint, finish: str, output: Hint, names: Namespace | None = None
+        self,
+        blueprint: Blueprint,
+        finish: str,
+        output: Hint,
+        names: Namespace | None = None,
+        shared: Mapping[str, Hint] | None = None,
     ) -> ir.Agent:
         options, methods = blueprint.options, blueprint.agent
         name, at, found = str(options.name), blueprint._source, list[Diagnostic]()
         names = {**options._home.names, **(names or {})}
         scope = Scope(name, options._home, names, self._resources, found)
-        _check_options(blueprint, scope)
-        fields = schemas.fields_of(options, scope)
+        check_options(blueprint, scope)
+        fields = {**(shared or {}), **schemas.fields_of(options, scope)}
         self.need(schemas.context_of(options, scope))
         self._above.append(name)
         nodes = {one.name: self._action(one, fields, scope) for one in blueprint.topology.nodes}
@@ -71,6 +72,9 @@ class Lowering:
             self.need(resources)
             schemas.check_injected(talk.tools, fields, scope, at.keyword("tools"))
         self._above.pop()
+        for one in nodes.values():
+            if isinstance(one, ir.Member) and one.role == "back":
+                _check_report(one, output, scope, at)
         edges, branches = wired(blueprint.topology, scope, at)
         entry, exit = (_hook(methods, hook, scope) for hook in ("entry_hook", "exit_hook"))
         agent = ir.Agent(
@@ -150,9 +154,15 @@ class Lowering:
         self, drawn: Drawn, blueprint: Blueprint, fields: dict[str, Hint], scope: Scope
     ) -> Staffed:
         """A stage with no policy shares the state, but one that talks has its own conversation."""
-        child = self.agent(blueprint, "report_to_supervisor", str)
+        policy, is_talking = blueprint.options.subagent_policy, blueprint.topology.is_talking
+        shared = fields if drawn.role != "child" and policy is None and not is_talking else None
+        child = self.agent(
+            blueprint, "report_to_supervisor", str, scope.names if shared else None, shared
+        )
         down = up = tuple[str, ...]()
-        if isinstance(policy := blueprint.options.subagent_policy, SubagentPolicy):
+        if isinstance(policy, SubagentPolicy):
+            if drawn.role == "child":
+                schemas.check_arguments(policy, child, scope)
             schemas.check_policy(policy, child, fields, scope)
             down, up = policy.pass_down, policy.pass_up
             up += ("report",) if drawn.role != "child" and child.talk is None else ()
@@ -194,6 +204,15 @@ def _plugged(
     return down, (last,)
 
 
+def _check_report(stage: ir.Member, output: Hint, scope: Scope, at: Source) -> None:
+    if isinstance(stage.work, ir.Agent) and stage.work.talk and not fits(str, output, scope.names):
+        message = (
+            f"`{scope.node}` gives a `{show(output)}`, but its stage `{stage.name}` would replace "
+            "that with a text"
+        )
+        scope.report(at, "type-mismatch", message, "make the stage a node of its own.")
+
+
 def _hook(agent: BaseGraph, name: str, scope: Scope) -> ir.Code | None:
     """Whichever form is overridden runs in both kinds of run."""
     plain, awaited = (
@@ -201,38 +220,3 @@ def _hook(agent: BaseGraph, name: str, scope: Scope) -> ir.Code | None:
         for method in (getattr(agent, name), getattr(agent, f"a{name}"))
     )
     return replace(plain, on_a_loop=awaited) if plain else awaited
-
-
-def _check_options(blueprint: Blueprint, scope: Scope) -> None:
-    options, at = blueprint.options, blueprint._source
-    name, lead = options.name, f"`{scope.node}`"
-    if flaw_in_name(name) or not CALLABLE_NAME.fullmatch(name):
-        hint = "a model calls it by its name: use up to 64 letters, digits, `_` and `-`."
-        scope.report(at.keyword("name"), "bad-name", f"{name!r} cannot name an agent", hint)
-    counts = ("max_iterations", "max_history_tokens") if isinstance(options, ReactGraph) else ()
-    rules = {
-        "description": (isinstance(options.description, str), "a text"),
-        "args_schema": (hints.is_subclass(options.args_schema, BaseModel), "a pydantic model"),
-        "subagent_policy": (
-            isinstance(options.subagent_policy, SubagentPolicy | None),
-            "a SubagentPolicy",
-        ),
-    }
-    for option in {*counts, *["max_iterations"] * (options.max_iterations is not None)}:
-        value = getattr(options, option)
-        is_unset = value is None and option == "max_iterations"
-        rules[option] = (is_unset or (type(value) is int and value >= 1), "1 or more")
-    for option, (holds, rule) in rules.items():
-        if not holds:
-            message = f"{lead} has `{option}={brief(getattr(options, option))}`"
-            scope.report(at.keyword(option), "bad-option", message, f"it must be {rule}.")
-    nodes = blueprint.topology.nodes
-    if isinstance(options, SimpleGraph) and not is_overridden(options.computation_node):
-        scope.report(at, "empty-body", f"{lead} has no `computation_node`", "write that method.")
-    stages = (*blueprint.topology.front, *blueprint.topology.back)
-    is_talking = any(one.built_in == "reasoning" for one in nodes)
-    unused = [] if is_talking else [*blueprint.children, *stages]
-    if unused or (isinstance(options, ReactGraph) and blueprint.tools and not is_talking):
-        message = f"{lead} is given tools, children or stages, which its topology never uses"
-        hint = "derive it from ReactGraph and call super().build_topology(), or use add_node."
-        scope.report(at, "bad-option", message, hint)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 from langchain_core.runnables import Runnable
+from langgraph.pregel import Pregel
 
 from railgraph.core import hints
 from railgraph.core.drivers import awaited
@@ -40,7 +41,8 @@ def _code_of(name: str, function: Any, leading: int = 1) -> Code:
     Raises a `ConfigError` that goes on from its name, if it cannot be.
     """
     if isinstance(function, Runnable):
-        return Code(name, function.invoke, False, on_a_loop=Code(name, function.ainvoke, True))
+        later, is_graph = Code(name, function.ainvoke, True), isinstance(function, Pregel)
+        return Code(name, function.invoke, False, on_a_loop=later, is_graph=is_graph)
     if not callable(function) or isinstance(function, type):
         raise ConfigError(f"is a `{type(function).__name__}`; give a function of the state")
     signature = inspect.signature(function)

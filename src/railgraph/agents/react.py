@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import SystemMessage
 
 from railgraph.agents.base import _UNSET, BaseGraph
 from railgraph.agents.methods import called
 from railgraph.agents.topology import Drawn, Way
 from railgraph.engine.agents.code import areason, reason
 from railgraph.ir.agents import END, START, BuiltIn, Role
+from railgraph.models.transcripts import text_of
 from railgraph.pipeline.parts import Composite
 from railgraph.tools.declaring import name_of
 
@@ -112,7 +113,7 @@ class ReactGraph(BaseGraph):
     def _instructions(self, given: object) -> str:
         if given is None:
             return f"You are {self.name}. {self.description}".strip()
-        return str(given.text) if isinstance(given, BaseMessage) else str(given)
+        return text_of(given)
 
     def _own_tools(self) -> Sequence[object]:
         return ()

@@ -119,6 +119,14 @@ def check_policy(
         check_shared(policy.pass_down, policy.pass_up, child, parent, scope, policy._source)
 
 
+def check_arguments(policy: SubagentPolicy, child: Agent, scope: Scope) -> None:
+    for name in policy.pass_down:
+        if name in getattr(child.args_schema, "model_fields", ()) and name not in BUILT_IN:
+            message = f"`{child.name}` gets `{name}` both from a model and from its parent's state"
+            hint = "take it out of the args_schema, or out of pass_down."
+            scope.report(policy._source.keyword("pass_down"), "duplicate-name", message, hint)
+
+
 def check_shared(
     down: tuple[str, ...],
     up: tuple[str, ...],

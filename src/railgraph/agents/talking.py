@@ -17,6 +17,7 @@ from railgraph.agents.methods import code_in, is_overridden
 from railgraph.agents.react import ReactGraph, name_in_graph
 from railgraph.core import hints
 from railgraph.core.contracts import MismatchError, brief, explain
+from railgraph.core.errors import OutputError
 from railgraph.core.hints import Hint
 from railgraph.core.source import Source
 from railgraph.engine.graph import Graph
@@ -208,14 +209,23 @@ def _system(options: ReactGraph, methods: ReactGraph, scope: Scope) -> str | ir.
     if callable(given := methods.message_system):
         code_in(scope, "message_system", given, options._source)
     elif not is_overridden(methods.system):
-        return options._instructions(options.message_system)
+        return _fixed(options, "message_system", options.message_system, scope)
     return code_in(scope, "system", methods.system, options._source) or ""
 
 
 def _reminder(options: ReactGraph, methods: ReactGraph, scope: Scope) -> str | ir.Code:
     if callable(given := methods.message_reasoning):
         return code_in(scope, "message_reasoning", given, options._source) or ""
-    return options._instructions(options.message_reasoning or "")
+    return _fixed(options, "message_reasoning", options.message_reasoning or "", scope)
+
+
+def _fixed(options: ReactGraph, option: str, given: object, scope: Scope) -> str:
+    try:
+        return options._instructions(given)
+    except OutputError as error:
+        message, at = f"`{scope.node}` has a bad `{option}`: {error}", options._source
+        scope.report(at.keyword(option), "bad-option", message, "a method may make one.")
+        return ""
 
 
 def _objection(methods: ReactGraph, scope: Scope) -> ir.Code | None:

@@ -46,6 +46,10 @@ class Topology:
     nodes: list[Drawn] = field(default_factory=list)
     ways: list[Way] = field(default_factory=list)
 
+    @property
+    def is_talking(self) -> bool:
+        return any(one.built_in == "reasoning" for one in self.nodes)
+
     def chain(self, names: Sequence[str], at: Source) -> None:
         pairs = itertools.pairwise(names)
         self.ways += [Way((start,), {end: end}, at, is_edge=True) for start, end in pairs]

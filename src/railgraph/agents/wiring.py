@@ -60,8 +60,10 @@ def _well_named(topology: Topology, scope: Scope) -> list[str]:
 def _check_reached(topology: Topology, reached: set[str], scope: Scope) -> None:
     """A node that gives a `Command` may lead anywhere."""
     for node in (one for one in topology.nodes if one.name in reached and callable(one.work)):
-        code = getattr(hints.innermost(node.work), "__code__", None)
-        if code is not None and "Command" in (*code.co_names, *code.co_freevars):
+        function = hints.innermost(node.work)
+        code = getattr(function, "__code__", None)
+        gives = getattr(function, "__annotations__", {}).get("return")
+        if "Command" in str(gives) or (code and "Command" in (*code.co_names, *code.co_freevars)):
             return
     for node in (one for one in topology.nodes if one.name not in reached):
         message = (

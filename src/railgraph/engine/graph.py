@@ -75,7 +75,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         try:
             finish(start.open())
             while (place := _to_clear(start)) and self.get_state(place).next:
-                self.update_state(place, None, END)
+                self.update_state(place, *_last_word(start))
             if not start.is_over:
                 chunks: Any = super().stream(start.state, start.config, **_options(start, kwargs))
                 with contextlib.closing(chunks):
@@ -101,7 +101,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         try:
             await start.open()
             while (place := _to_clear(start)) and (await self.aget_state(place)).next:
-                await self.aupdate_state(place, None, END)
+                await self.aupdate_state(place, *_last_word(start))
             if not start.is_over:
                 chunks: Any = super().astream(start.state, start.config, **_options(start, kwargs))
                 async with contextlib.aclosing(chunks):
@@ -153,6 +153,16 @@ def _to_clear(start: Start) -> RunnableConfig | None:
         raise RejectedError(f"{start.rejection}, so the graph around it cannot go on")
     start.config[CONF].pop("checkpoint_id", None)
     return {CONF: {key: start.config[CONF][key] for key in ("thread_id", CONFIG_KEY_CHECKPOINTER)}}
+
+
+def _last_word(start: Start) -> tuple[dict[str, Any] | None, str]:
+    """An agent's state says that it was rejected."""
+    program, why = start.plan.program, start.rejection
+    if program.state is None:
+        return None, END
+    said = {"stop_reason": "rejected", "stop_detail": why, "report": why}
+    start.frame.values |= said
+    return {**said, FLOW: None}, program.name
 
 
 def _options(start: Start, given: dict[str, Any]) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def reported(site: Site) -> Iterator[Callable[[Any], None]]:
 
     def finished(output: Any) -> None:
         if site.run.listener is not None:
-            seconds, usage = time.perf_counter() - started, site.meter.usage_of(site.node)
+            seconds, usage = time.perf_counter() - started, site.meter.usage_of(site.path)
             site.emit("node_finished", value=output, usage=usage, seconds=seconds)
 
     try:

@@ -35,6 +35,8 @@ class Code:
     """Its further parameters."""
     on_a_loop: Code | None = None
     """What an async run calls instead."""
+    is_graph: bool = False
+    """It gives its whole state, and not what has changed."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

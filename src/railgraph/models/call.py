@@ -11,7 +11,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Huma
 
 from railgraph.core.contracts import Contract, MismatchError
 from railgraph.core.drivers import DeadlineError, Driver, TaskDriver
-from railgraph.core.errors import InvalidReplyError, ProviderError, RailgraphError
+from railgraph.core.errors import InvalidReplyError, ProviderError, RailgraphError, node_of
 from railgraph.core.events import EventKind
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
@@ -22,7 +22,7 @@ from railgraph.models.meter import Meter
 from railgraph.models.model import Chat, Model, Request
 
 REPAIRS = 2
-_Record = Callable[[str, Usage], None]
+_Record = Callable[[tuple[str, ...], Usage], None]
 
 
 class Caller(Journaled, Protocol):
@@ -39,7 +39,7 @@ class Caller(Journaled, Protocol):
     def meter(self) -> Meter: ...
 
     @property
-    def node(self) -> str: ...
+    def path(self) -> tuple[str, ...]: ...
 
     @property
     def wants_tokens(self) -> bool: ...
@@ -177,7 +177,11 @@ async def _admitted(
     """
     prompt = "".join(message.text for message in messages)
     with contextlib.ExitStack() as held:
-        for limit in (*caller.meter.limits(caller.node, prompt), model.limit, caller.slots):
+        for limit in (
+            *caller.meter.limits(node_of(caller.path), prompt),
+            model.limit,
+            caller.slots,
+        ):
             caller.check_running()
             await caller.driver.acquire(limit)
             held.callback(limit.release)
@@ -209,11 +213,11 @@ async def _attempt(
         exchange.abandoned = True
     if isinstance(outcome, Exception):
         if exchange.chunks:  # the part that was streamed has been paid for
-            record(caller.node, replies.usage_of(exchange.merged(), exchange.messages))
+            record(caller.path, replies.usage_of(exchange.merged(), exchange.messages))
         caller.check_running()
         return outcome
     usage = replies.usage_of(outcome, exchange.messages)
-    record(caller.node, usage)
+    record(caller.path, usage)
     caller.emit(
         "model_replied", text=model.name, usage=usage, seconds=time.perf_counter() - started
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
@@ -27,9 +27,9 @@ class History:
         self._sizes: dict[int, tuple[BaseMessage, int]] = {}
 
     def fitted(
-        self, messages: Sequence[BaseMessage], task: str | None, besides: int
+        self, messages: Sequence[BaseMessage], pinned: Container[str | None], besides: int
     ) -> list[BaseMessage]:
-        """The newest exchanges that fit, and always the message whose id is `task`.
+        """The newest exchanges that fit, and always the messages whose ids are `pinned`.
 
         `besides` tokens are taken already.
         """
@@ -38,18 +38,17 @@ class History:
         if (excess := self._sum(messages) - room) <= 0:
             return list(messages)
         units = _exchanges(messages)
-        at = next((n for n, unit in enumerate(units) if unit[0].id == task), None)
         # Whole quarters go, so that the start of a request stays as it is for many turns, and a
         # provider can cache it.
         quarter = max(1, self._limit // 4)
         to_drop = -(-(excess + size(_LEFT_OUT)) // quarter) * quarter
         first = 0
         while first < len(units) - 1 and to_drop > 0:
-            to_drop -= 0 if first == at else self._sum(units[first])
+            to_drop -= 0 if units[first][0].id in pinned else self._sum(units[first])
             first += 1
-        pinned = units[at] if at is not None and at < first else []
-        note = [_LEFT_OUT] if first > bool(pinned) else []
-        kept = [*pinned, *note, *(one for unit in units[first:] for one in unit)]
+        early = [unit[0] for unit in units[:first] if unit[0].id in pinned]
+        note = [_LEFT_OUT] if first > len(early) else []
+        kept = [*early, *note, *(one for unit in units[first:] for one in unit)]
         return self._shortened(kept, room, besides)
 
     def _sum(self, messages: Sequence[BaseMessage]) -> int:

@@ -8,9 +8,11 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from railgraph.core.errors import BudgetError
+from railgraph.core.errors import BudgetError, node_of
 from railgraph.core.limit import Limit
 from railgraph.core.usage import Usage
+
+Path = tuple[str, ...]
 
 
 def estimate(text: str) -> int:
@@ -32,6 +34,7 @@ class Meter:
         self._under_way = 0
         self._total = Usage()
         self._by_node: dict[str, Usage] = {}
+        self._by_path: dict[Path, Usage] = {}
         self._largest = 0
         self._affordable = Limit(1)
         self._first_calls: dict[str, Limit] = {}
@@ -46,9 +49,12 @@ class Meter:
         self.budget = budget or self.budget
         self._total, self._by_node = usage + Usage(), dict(usage.by_node)
 
-    def usage_of(self, node: str) -> Usage:
-        """The usage of a node, with that of the nodes inside it."""
+    def usage_of(self, path: Path) -> Usage:
+        """That of a node and all inside it. For one item or delegation, since the last resume."""
+        node = node_of(path)
         with self._lock:
+            if any(part.startswith("[") for part in path):
+                return self._by_path.get(path, Usage())
             shares = self._by_node.items()
             return sum((u for n, u in shares if n == node or n.startswith(f"{node}.")), Usage())
 
@@ -63,15 +69,15 @@ class Meter:
             return [self._first_calls.setdefault(node, Limit(1)), self._affordable]
 
     @contextlib.contextmanager
-    def calling(self) -> Iterator[Callable[[str, Usage], None]]:
+    def calling(self) -> Iterator[Callable[[Path, Usage], None]]:
         """Let one call start, if the run can afford it. What it gives records the call's usage."""
         is_open = True
 
-        def record(node: str, usage: Usage) -> None:
+        def record(path: Path, usage: Usage) -> None:
             nonlocal is_open
             with self._lock:  # at once, or another call would count this one twice
                 self._under_way, is_open = self._under_way - 1, False
-                self.record(node, usage)
+                self.record(path, usage)
 
         with self._lock:
             self._check()
@@ -91,8 +97,11 @@ class Meter:
             message = f"the run has used all its model calls, of max_model_calls={most}"
             raise BudgetError(message, "max_model_calls")
 
-    def record(self, node: str, usage: Usage) -> None:
+    def record(self, path: Path, usage: Usage) -> None:
+        node = node_of(path)
         with self._lock:
+            for around in (path[:end] for end in range(2, len(path) + 1)):
+                self._by_path[around] = self._by_path.get(around, Usage()) + usage
             self._total += usage
             self._by_node[node] = self._by_node.get(node, Usage()) + usage
             self._allow_for(usage.total_tokens)

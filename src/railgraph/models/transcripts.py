@@ -10,6 +10,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 
+from railgraph.core.errors import OutputError
 from railgraph.tools.records import SERVED, Request, ToolCall
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -102,3 +103,12 @@ def _whole(text: str) -> Any:
     except (ValueError, RecursionError):
         return text.encode(errors="backslashreplace").decode()
     return found if isinstance(found, dict) else text
+
+
+def text_of(said: object) -> str:
+    """Instructions, which may be given as a text, a message or a list of them."""
+    if isinstance(said, list | tuple):
+        return "\n\n".join(map(text_of, said))
+    if not isinstance(said, str | BaseMessage):
+        raise OutputError(f"instructions are a text or a message, not a `{type(said).__name__}`")
+    return said if isinstance(said, str) else str(said.text)

@@ -19,6 +19,7 @@ from railgraph.core.hints import Hint, Namespace
 from railgraph.core.markers import FromContext, unmarked
 from railgraph.core.names import listed
 from railgraph.tools.injecting import injection_of, of_state
+from railgraph.tools.langchain import with_ambient
 from railgraph.tools.schemas import LeanGenerator
 from railgraph.tools.specs import KEY, Arguments, Invocation, Resource, ToolSpec
 
@@ -47,6 +48,7 @@ def function_tool(
         if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)
     }
     fixed = _configured(signature, named, config)
+    is_ambient = "config" in named and "RunnableConfig" in str(named["config"].annotation)
     doc = docstring_parser.parse(inspect.getdoc(getattr(fn, "func", fn)) or "")
     notes = {one.arg_name: one.description for one in doc.params}
     hidden = {*fixed, KEY, *getattr(fn, "keywords", ())}  # a `partial` has settled its keywords
@@ -85,7 +87,7 @@ def function_tool(
         values |= {key: call.id for key, one in injected.items() if one.kind == "call_id"}
         values |= {one.name: call.resources.get(one.name, one.default) for one in resources}
         if "config" in fixed:
-            values["config"] = {**fixed["config"]}
+            values["config"] = with_ambient(fixed["config"]) if is_ambient else {**fixed["config"]}
         first = [key for key, one in named.items() if one.kind is one.POSITIONAL_ONLY]
         return fn(*[values.pop(key, named[key].default) for key in first], **values)
 

@@ -28,7 +28,7 @@ from railgraph.core.values import as_text, isolated
 from railgraph.tools.calls import Call, Host, batches
 from railgraph.tools.declaring import Check
 from railgraph.tools.editing import editor_name
-from railgraph.tools.injecting import is_command
+from railgraph.tools.injecting import is_command, is_tool_message, result_in
 from railgraph.tools.records import SERVED, CallStatus, Request, ToolCall
 from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import Invocation, Returned, ToolSpec
@@ -45,8 +45,13 @@ class Gate:
     def __init__(self, name: str, tools: Toolbox, host: Host, limits: Settings) -> None:
         self._name, self._host, self._limits = name, host, limits
         self.tools = tools
-        self.written: list[tuple[ToolCall, list[tuple[str, Any]]]] = []
-        """What the calls of the last `run` do to an agent's state."""
+        self._calls: list[Call] = []
+
+    @property
+    def written(self) -> list[tuple[ToolCall, list[tuple[str, Any]]]]:
+        """What the calls of the last `run` do to an agent's state, even if that was cut short."""
+        ended = ((call.outcome, [*call.writes]) for call in self._calls if call.writes)
+        return [(one, writes) for one, writes in ended if one and one.status == "ok"]
 
     async def make(self, request: Request) -> Call:
         """One call for a program, which wants the value and not its text."""
@@ -56,14 +61,18 @@ class Gate:
             self._end(call, "ok", "")
         return call
 
-    async def run(self, turn: int, requests: Sequence[Request], first: int = 0) -> list[ToolCall]:
+    async def run(
+        self, turn: int, requests: Sequence[Request], first: int = 0, *, retries: bool = False
+    ) -> list[ToolCall]:
         """One result for each request, in order. A call waits for the questions before it.
 
-        `first` is the number of the turn's calls that have been through the gate already.
+        `first` is the number of the turn's calls that have been through the gate already. With
+        `retries`, a delegation whose failure is in the journal is carried on.
         """
         calls = [Call(r, turn, n, self.tools.get(r.name)) for n, r in enumerate(requests, first)]
+        self._calls = calls
         for call in calls:
-            await self._admit(call)
+            await self._admit(call, retries=retries and call.is_delegation)
         for batch in batches(calls):
             await self._at_once(batch)
             if any(call.outcome is None for call in batch):  # it is in doubt, or has paused
@@ -72,9 +81,7 @@ class Gate:
         for call in calls:
             if call.tool is not None and call.found:
                 self.tools.add(call.tool, call.found)
-        ended = [(call.outcome, [*call.writes]) for call in calls if call.outcome is not None]
-        self.written = [(one, writes) for one, writes in ended if writes and one.status == "ok"]
-        return [one for one, _ in ended]
+        return [call.outcome for call in calls if call.outcome is not None]
 
     def _pause(self, calls: Sequence[Call]) -> None:
         questions = [call.question for call in calls if call.question is not None]
@@ -82,9 +89,9 @@ class Gate:
         if questions or below:
             self._host.pause(questions, below)
 
-    async def _admit(self, call: Call) -> None:
-        name, tool = call.request.name, call.tool
-        if (kept := self._host.recall(call.slot("result"))) is not ABSENT:
+    async def _admit(self, call: Call, *, retries: bool = False) -> None:
+        name, tool, kept = call.request.name, call.tool, self._host.recall(call.slot("result"))
+        if kept is not ABSENT and not (retries and kept.status == "error"):
             call.outcome, call.is_recorded = kept, True
             if tool is not None and tool.catalogue and kept.status == "ok":
                 call.found = self._host.recall(call.slot("found"))
@@ -122,8 +129,8 @@ class Gate:
         return call.outcome is None
 
     async def _is_approved(self, call: Call, tool: ToolSpec) -> bool:
-        slot = call.slot("approval")
-        if self._host.recall(slot) is ABSENT:
+        slot, asked = call.slot("approval"), [call.request.name, call.request.arguments]
+        if (shown := self._host.recall(slot)) is ABSENT:
             # Nobody is asked about a call that the budget is sure to refuse.
             checks = () if self.tools.is_spent(tool) else tool.approvals
             if not any([await self._verdict(call, check) for check in checks]) or call.outcome:
@@ -132,8 +139,9 @@ class Gate:
                 if await self._verdict(call, tool.approver) is not True and call.outcome is None:
                     self._end(call, "rejected", "this call was not approved")
                 return call.outcome is None
-            await self._host.keep(slot, True)
         match self._host.answer(slot):
+            case Approve() if shown != asked:
+                self._end(call, "changed", "the call is no longer the one that a person approved")
             case Approve():
                 return True
             case Edit(value):
@@ -143,6 +151,8 @@ class Gate:
             case Reject(reason):
                 self._end(call, "rejected", f"a person rejected this call{_because(reason)}")
             case None:
+                if shown != asked:
+                    await self._host.keep(slot, asked)
                 self._ask(call, "approval", {}, call.request.arguments)
         return False
 
@@ -311,7 +321,9 @@ class Gate:
                     raise OutputError("it gave a Command, as only a tool of an agent class can")
                 result = call.tool.read_command(result.value)
                 call.value, call.writes = result.value, result.writes
-            if result.output is not None:
+            elif is_tool_message(result.value):
+                call.value = result_in(result.value)
+            elif result.output is not None:
                 check = functools.partial(checked, result.value, result.output, "it")
                 is_slow = isinstance(result.output, SchemaContract)  # it would stall the loop
                 call.value = await self._host.driver.block(check) if is_slow else check()

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from types import UnionType
+from typing import Annotated, Any, Literal, Union, get_args
 
 from railgraph.core import hints
-from railgraph.core.errors import ConfigError
+from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.hints import Hint
 
 
@@ -20,13 +21,9 @@ class Injection:
     is_required: bool = True
 
 
-def injection_of(
-    name: str, hint: Hint, notes: Iterable[object] = (), *, is_required: bool, has_state: bool
-) -> Injection | None:
+def injection_of(name: str, hint: Hint, *, is_required: bool, has_state: bool) -> Injection | None:
     """Raises a `ConfigError` that goes on from the tool's name, if nothing could fill it."""
-    if hints.get_origin(hint) is Annotated:
-        hint, *notes = get_args(hint)
-    for note in (*notes, hints.get_origin(hint) or hint):
+    for note in _notes_in(hint):
         if _is(note, "InjectedToolCallId"):
             return Injection("call_id")
         if has_state and _is(note, "InjectedState"):
@@ -45,13 +42,34 @@ def injection_of(
     return None
 
 
+def _notes_in(hint: Hint) -> Iterator[object]:
+    origin = hints.get_origin(hint)
+    if origin is Annotated:
+        yield from (*get_args(hint)[1:], *_notes_in(get_args(hint)[0]))
+    elif origin in (Union, UnionType):
+        yield from (note for one in get_args(hint) for note in _notes_in(one))
+    else:
+        yield origin or hint
+
+
 def of_state(injected: Mapping[str, Injection]) -> dict[str, Injection]:
     """Those that only an agent can fill."""
     return {name: one for name, one in injected.items() if one.kind in ("state", "runtime")}
 
 
 def is_command(value: object) -> bool:
-    return _is(type(value), "Command")
+    """Or a list with one in it."""
+    return any(_is(type(one), "Command") for one in (value if isinstance(value, list) else [value]))
+
+
+def is_tool_message(value: object) -> bool:
+    return _is(type(value), "ToolMessage")
+
+
+def result_in(message: Any) -> Any:
+    if message.status == "error":
+        raise OutputError(message.text)
+    return message.text or message.content
 
 
 def _is(given: object, name: str) -> bool:

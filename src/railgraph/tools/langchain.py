@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -13,7 +15,14 @@ from railgraph.core.contracts import MismatchError, explain
 from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.names import listed
 from railgraph.tools.declaring import ToolEffect
-from railgraph.tools.injecting import Injection, injection_of, is_command, of_state
+from railgraph.tools.injecting import (
+    Injection,
+    injection_of,
+    is_command,
+    is_tool_message,
+    of_state,
+    result_in,
+)
 from railgraph.tools.schemas import SchemaContract
 from railgraph.tools.specs import KEY, Arguments, Invocation, ToolSpec
 
@@ -46,7 +55,7 @@ def langchain_tool(
     taken = {*whole.get("properties", ()), *getattr(tool.args_schema, "model_fields", ())}
     injected = dict(_injected(tool, {*config, KEY}, has_state))
     fixed = {key: value for key, value in config.items() if key in taken}
-    hidden = {*fixed, KEY}
+    hidden = {*fixed, KEY, *injected}
     parameters = {key: held for key, held in whole.items() if key not in ("title", "description")}
     parameters |= {
         "type": "object",
@@ -68,7 +77,7 @@ def langchain_tool(
         arguments |= {KEY: call.key} if KEY in taken else {}
         asked: Arguments = {"type": "tool_call", "name": name, "args": arguments}
         asked["id"] = None if is_raw else call.id
-        return asked, _with_ambient({**config, KEY: call.key})
+        return asked, with_ambient({**config, KEY: call.key})
 
     def invoke(call: Invocation) -> Any:
         return ainvoke(call) if is_only_async else _content(tool.invoke(*request(call)), is_raw)
@@ -90,7 +99,7 @@ def langchain_tool(
     )
 
 
-def _with_ambient(values: Arguments) -> Arguments:
+def with_ambient(values: Arguments) -> Arguments:
     from langchain_core.runnables.config import ensure_config
 
     # LangChain copies plain values of `configurable` into the metadata that tracers are sent,
@@ -104,11 +113,20 @@ def _with_ambient(values: Arguments) -> Arguments:
 
 
 def _injected(tool: Any, supplied: set[str], has_state: bool) -> Iterator[tuple[str, Injection]]:
-    for name, field in getattr(tool.args_schema, "model_fields", {}).items():
-        how = {"is_required": field.is_required(), "has_state": has_state}
-        if not {name, field.alias} & supplied and (
-            found := injection_of(name, field.annotation, field.metadata, **how)
-        ):
+    """A schema that was given may lack them, and then only the function has them."""
+    fields = getattr(tool.args_schema, "model_fields", {})
+    taken = {
+        name: (field.rebuild_annotation(), field.is_required())
+        for name, field in fields.items()
+        if field.alias not in supplied
+    }
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+    with contextlib.suppress(NameError, TypeError, ValueError):  # as LangChain passes those over
+        for one in inspect.signature(function, eval_str=True).parameters.values():
+            if one.name not in fields:
+                taken[one.name] = one.annotation, one.default is one.empty
+    for name, (hint, is_required) in ((k, v) for k, v in taken.items() if k not in supplied):
+        if found := injection_of(name, hint, is_required=is_required, has_state=has_state):
             yield name, found
 
 
@@ -145,10 +163,8 @@ def _needs_no_message(tool: Any) -> bool:
 
 
 def _content(message: Any, is_raw: bool) -> Any:
-    if getattr(message, "type", None) != "tool":
-        if is_raw or is_command(message):
-            return message
-        raise OutputError(f"it returned a `{type(message).__name__}`, which is no result")
-    if message.status == "error":
-        raise OutputError(message.text)
-    return message.text or message.content
+    if is_tool_message(message):
+        return result_in(message)
+    if is_raw or is_command(message):
+        return message
+    raise OutputError(f"it returned a `{type(message).__name__}`, which is no result")

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +18,11 @@ from langchain_core.messages import (
 )
 
 from railgraph.core.contracts import Contract, brief
-from railgraph.core.errors import OutputError
+from railgraph.core.errors import BudgetError, OutputError, ProviderError
 from railgraph.core.values import as_text, isolated
 from railgraph.engine.agents.code import call_code
 from railgraph.engine.agents.fields import State, Writes, as_messages
-from railgraph.engine.agents.handing import Handing
+from railgraph.engine.agents.handing import Handing, task_text
 from railgraph.engine.agents.stateful import merged, with_state
 from railgraph.engine.runs import Site
 from railgraph.ir.agents import Code
@@ -29,6 +30,7 @@ from railgraph.models import structured, transcripts
 from railgraph.models.call import Dialogue
 from railgraph.models.history import History, size
 from railgraph.models.model import Request as Asking
+from railgraph.models.transcripts import text_of
 from railgraph.tools.gate import Gate
 from railgraph.tools.records import SERVED, Request, ToolCall
 from railgraph.tools.specs import Invocation, Returned, ToolSpec
@@ -51,14 +53,22 @@ class Conversation:
         assert crew.agent.talk is not None
         self._session, self._handing, self._talk = session, handing, crew.agent.talk
         self._fields = crew.fields
+        onward = {end for start, end in crew.agent.arrows if start == "tool"}
+        self._goes_straight_on = "reasoning" in onward and len(onward) == 2
+        """No node of the user's sees a turn's results before the model does."""
         tools = Toolbox([self._bound(tool) for tool in self._talk.tools])
         self._gate = Gate(crew.shop.within, tools, session.site, crew.shop.settings)
         self._history = History(self._talk.max_history_tokens)
         self._instructions: list[str] = []
+        self._brief: set[str | None] = set()
+        """The ids of the task's message, and of what the front stages added to it."""
         self._asking: tuple[list[ToolSpec], Asking] | None = None
         self._state: State = {}
         """As the calls of the present turn see it."""
         self._turn = 0
+        self._is_calling = False
+        self._unread: str | None = None
+        """The slot that says whether the model has been told of the last turn's failures."""
 
     def _bound(self, tool: ToolSpec) -> ToolSpec:
         async def delegate(arguments: State, turn: int, index: int) -> Returned:
@@ -77,10 +87,32 @@ class Conversation:
     async def system(self, site: Site, state: State) -> Step:
         """Its system messages lead each request. They stay out of the state."""
         writes = await self._instruct(site, state)
-        todos = self._fields.applied(state, writes)["todos"] if self._talk.todo_tools else {}
+        after = self._fields.applied(state, writes)
+        writes += self._note_brief(after)
+        todos = after["todos"] if self._talk.todo_tools else {}
         if left := [item for item, is_done in todos.items() if not is_done]:
             self._instructions.append(f"Your TODO list begins with: {as_text(left)}")
         return writes, ""
+
+    def _note_brief(self, state: State) -> Writes:
+        """A hook or a stage that has rewritten `task` has rewritten what the model is asked."""
+        first, messages = self._session.first, state["messages"]
+        known = {one.id for one in first["messages"]}
+        task = next((one for one in first["messages"][::-1] if isinstance(one, HumanMessage)), None)
+        own = [m for m in messages if m.id not in known or (task and m.id == task.id)]
+        self._brief = {one.id for one in own if isinstance(one, HumanMessage)}
+        if task is None:
+            said = task_text({name: state.get(name) for name in ("task", "task_scope")})
+            task = HumanMessage(said, id=self._session.site.key("task"))
+            self._brief.add(task.id)
+            return [("messages", [task])] if said and not own else []
+        if task not in own or not isinstance(text := task.content, str):
+            return []
+        for name in (name for name in ("task", "task_scope") if first[name] != state[name]):
+            was, now = as_text(first[name]), as_text(state[name])
+            text = text.replace(was, now, 1) if was else f"{text}\n\n{name}:\n{now}"
+        rewritten = task.model_copy(update={"content": text})
+        return [] if text == task.content else [("messages", [rewritten])]
 
     async def _instruct(self, site: Site, state: State) -> Writes:
         if isinstance(code := self._talk.system, str):
@@ -89,7 +121,9 @@ class Conversation:
 
         def read(given: Any, handed: object) -> Writes:
             given = SystemMessage(given) if isinstance(given, str) else given
-            return self._fields.writes_of(code.name, _as_update(given), state, handed)
+            return self._fields.writes_of(
+                code.name, _as_update(given), state, is_whole=given is handed
+            )
 
         writes: Writes = []
         self._instructions = []
@@ -113,7 +147,7 @@ class Conversation:
         if transcripts.requests_in(reply):
             return [*writes, count], "tool"
         text = str(reply.text)
-        if (objection := await self._objection(site, after)) is None:
+        if (objection := await self._objection(site, after | dict([count]))) is None:
             if text.strip() and self._session.crew.agent.output in (str, Any):
                 return [*writes, count, ("report", text)], "done"
             objection = f"When the work is done, call `{self._talk.finish}`."
@@ -123,7 +157,7 @@ class Conversation:
         return [*writes, count, ("messages", [*said, nudge])], "again"
 
     def _read_reasoning(self, who: str, state: State, given: Any, handed: object) -> Writes:
-        writes = self._fields.writes_of(who, _as_update(given), state, handed)
+        writes = self._fields.writes_of(who, _as_update(given), state, is_whole=given is handed)
         *before, reply = self._fields.applied(state, writes)["messages"] or [None]
         if not isinstance(reply, AIMessage) or any(reply is one for one in state["messages"]):
             raise OutputError(f"`{who}` must add an AIMessage to `messages`, as the last one")
@@ -137,11 +171,32 @@ class Conversation:
             self._asking = offered, structured.request_with(model, _TEXT, offered)
         messages = as_messages(state["messages"])
         sent = await self._sent(site, state, messages)
-        reply = await Dialogue(model, site).reply(self._asking[1], sent)
+        async with self._telling():
+            reply = await Dialogue(model, site).reply(self._asking[1], sent)
         # The reducer would take a reply with the id of an earlier one for an edit of that.
         if reply.id is None or any(one.id == reply.id for one in messages):
             reply.id = site.key("message")
         return {"messages": [reply]}
+
+    @contextlib.asynccontextmanager
+    async def _telling(self) -> AsyncIterator[None]:
+        """An outage fails a child and then its parent. A resume can still carry that child on."""
+        slot, site, self._unread = self._unread, self._session.site, None
+        if slot and site.recall(slot) is True:
+            await site.keep(slot, False)
+        try:
+            yield
+        except (ProviderError, BudgetError):
+            if slot:
+                await site.keep(slot, True)
+            raise
+
+    def cut_short(self) -> Writes:
+        """What the calls that had ended wrote, if a limit stopped the others of their turn."""
+        return self._written() if self._is_calling else []
+
+    def _written(self) -> Writes:
+        return merged(self._session.crew.agent.name, self._fields, self._gate.written)
 
     async def _sent(
         self, site: Site, state: Mapping[str, Any], messages: list[BaseMessage]
@@ -150,13 +205,13 @@ class Conversation:
         instructions = "\n\n".join(filter(None, [*self._instructions, *own]))
         reminder = self._talk.reminder
         if isinstance(reminder, Code):
-            reminder = await call_code(site, reminder, state, lambda text, _: as_text(text or ""))
+            reminder = await call_code(site, reminder, state, lambda said, _: text_of(said or ""))
         first: list[BaseMessage] = [SystemMessage(instructions)] if instructions else []
         last: list[BaseMessage] = [HumanMessage(reminder)] if reminder else []
         said = [one for one in messages if not isinstance(one, SystemMessage)]
         said = said if said and isinstance(said[0], HumanMessage) else [_BEGIN, *said]
         besides = sum(map(size, [*first, *last]))
-        return [*first, *self._history.fitted(said, self._session.task, besides), *last]
+        return [*first, *self._history.fitted(said, self._brief, besides), *last]
 
     async def tool(self, site: Site, state: State) -> Step:
         """The list and the report come after the turn's other calls, and only if those worked."""
@@ -165,9 +220,12 @@ class Conversation:
         reply, asked = _open_calls(state["messages"])
         requests = [await self._handled(site.at(mark=n), one, state) for n, one in enumerate(asked)]
         last = [one for one in requests if one.name in (*talk.todo_tools, talk.finish)]
-        self._state = state
-        results = await gate.run(turn, [one for one in requests if one not in last])
-        writes = merged(self._session.crew.agent.name, self._fields, gate.written)
+        self._state, self._is_calling, unread = state, True, f"turn {turn} unread"
+        retries = self._session.site.recall(unread) is True
+        results = await gate.run(turn, [r for r in requests if r not in last], retries=retries)
+        writes, self._is_calling = self._written(), False
+        has_failed = any(one.status == "error" and one.name in talk.members for one in results)
+        self._unread = unread if (has_failed or retries) and self._goes_straight_on else None
         failed = next((one for one in results if one.status not in SERVED), None)
         is_done = False
         for request in sorted(last, key=lambda one: one.name == talk.finish):
@@ -176,7 +234,9 @@ class Conversation:
                 refusal = await self._refusal(site.at(mark=request.id), request, failed, is_done)
                 request = replace(request, answer=("denied", refusal) if refusal else None)
             results += await gate.run(turn, [request], len(results))
-            if results[-1].status == "ok":
+            if (results[-1].status, request.name) == ("invalid", "todo_write"):
+                failed = failed or results[-1]  # there was more to do
+            elif results[-1].status == "ok":
                 writes.append(self._effect(results[-1]))
                 is_done = is_done or request.name == talk.finish
         by_id = {one.id: one for one in results}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -62,14 +62,17 @@ class Fields:
         empty = {name: self._channels[name].from_checkpoint(MISSING).get() for name in self._preset}
         return {**empty, **values}
 
-    def writes_of(self, who: str, update: object, before: object, handed: object) -> Writes:
-        """What the user's code meant by `update`. It was `handed` a copy of the state `before`."""
+    def writes_of(self, who: str, update: object, before: object, *, is_whole: bool) -> Writes:
+        """What the user's code meant by `update`, having been given the state `before`.
+
+        If that `is_whole`, its values are what the fields are to hold, reducer or not.
+        """
         if update is None:
             return []
         if not isinstance(update, Mapping):
             raise OutputError(f"`{who}` must give a dict of fields or None, not {brief(update)}")
-        if isinstance(before, Mapping) and all(name in update for name in KEPT):
-            update = _changes(update, before, is_in_place=update is handed)
+        if isinstance(before, Mapping) and (is_whole or all(name in update for name in KEPT)):
+            update = dict(self._changes(update, before, is_whole))
         for name in update:
             if name in KEPT:
                 raise OutputError(f"`{who}` wrote `{name}`, which only railgraph sets")
@@ -77,6 +80,26 @@ class Fields:
                 hint = suggest(str(name), self._channels, "the state_schema has")
                 raise OutputError(f"`{who}` wrote `{name}`, which is no field: {hint}")
         return [(name, _each(value, _FORMS.get(name))) for name, value in update.items()]
+
+    def _changes(
+        self, after: Mapping[str, Any], before: Mapping[str, Any], is_whole: bool
+    ) -> Iterator[tuple[str, Any]]:
+        """A state was given back. Through the reducers, all that it held would count twice."""
+        for name, new in after.items():
+            if name not in self.reduced or name not in before:
+                yield from [(name, new)] * (name not in before or _differs(before[name], new))
+            elif _differs(old := before[name], new):
+                added = _added(old, new, is_whole)
+                if added is not None and self._makes(name, old, added, new):
+                    yield name, added
+                else:
+                    yield name, Overwrite(new) if is_whole else new
+
+    def _makes(self, name: str, old: Any, added: Any, new: Any) -> bool:
+        try:
+            return not _differs(self.applied(copy_of({name: old}), [(name, added)])[name], new)
+        except Exception:  # the reducer takes something else
+            return False
 
 
 def copy_of(state: Any) -> Any:
@@ -120,13 +143,15 @@ def _each(value: Any, form: Callable[[Any], Any] | None) -> Any:
     return Overwrite(form(value.value)) if isinstance(value, Overwrite) else form(value)
 
 
-def _changes(whole: Mapping[str, Any], before: Mapping[str, Any], *, is_in_place: bool) -> State:
-    """A whole state was given back. Through the reducers, all that it holds would count twice."""
-    return {
-        name: value if name == "messages" and not is_in_place else Overwrite(value)
-        for name, value in whole.items()
-        if name not in before or _differs(before[name], value)
-    }
+def _added(old: Any, new: Any, is_whole: bool) -> Any:
+    """What the usual reducers would need to get from the one to the other."""
+    if type(old) is not type(new):
+        return None
+    if isinstance(old, list | tuple | str):
+        return new[len(old) :]
+    if isinstance(old, dict):
+        return {key: one for key, one in new.items() if key not in old or _differs(old[key], one)}
+    return new - old if isinstance(old, set) or (is_whole and type(old) in (int, float)) else None
 
 
 def _differs(old: Any, new: Any) -> bool:

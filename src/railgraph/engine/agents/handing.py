@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from railgraph.core.contracts import explain
 from railgraph.core.errors import BudgetError, ConfigError, InputError, NodeError, ToolError
+from railgraph.core.names import listed
 from railgraph.core.values import as_text, isolated
 from railgraph.engine.agents.crews import Crew
 from railgraph.engine.agents.fields import State, Writes, copy_of
@@ -20,7 +21,7 @@ from railgraph.engine.calls import Work, remembered
 from railgraph.engine.nodes import reported
 from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import repeated
-from railgraph.ir.agents import Agent, Member
+from railgraph.ir.agents import Agent, Member, agents_in
 from railgraph.tools.specs import Returned
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ class Handing:
 
     def __init__(self, crew: Crew, work_on: WorkOn) -> None:
         self._crew, self._work_on = crew, work_on
+        self._reports: dict[tuple[Any, ...], Any] = {}
 
     async def delegate(
         self, member: Member, site: Site, state: State, arguments: State, turn: int, index: int
@@ -47,23 +49,36 @@ class Handing:
             if isinstance(cause, ConfigError) or (isinstance(cause, BudgetError) and cause.limit):
                 raise  # no model can mend these
             inside = ".".join(error.node.split(".")[here.node.count(".") :])
-            raise ToolError(f"`{inside}` failed, and gave no report: {error.reason}") from error
-        return Returned(value, None, writes=writes)
+            said = f"`{inside}` failed, and gave no report: {error.reason}"
+            raise ToolError(f"{said}{_effects(member, here)}") from error
+        return Returned(value, None, writes=_keeping_todos(writes, state))
 
-    async def stage(self, member: Member, site: Site, state: State) -> Writes:
+    def last_report(self, before: int) -> Any:
+        """Of the stages that ran last, before this step of the topology."""
+        earlier = sorted(order for order in [*self._reports] if order[0] < before)
+        said = [self._reports[order] for order in earlier if order[0] == earlier[-1][0]]
+        return said[0] if len(said) == 1 else "\n\n".join(map(as_text, said))
+
+    async def stage(
+        self, member: Member, site: Site, order: tuple[Any, ...], state: State
+    ) -> Writes:
         """A report that no field takes is the next message, or after the work, the new report."""
         given, is_agent = _down(member, state), isinstance(member.work, Agent)
         is_back = member.role == "back"
         if isinstance(member.work, Agent) and "messages" not in given:
-            given = {name: state[name] for name in ("task", "task_scope")} | given
-            given |= {"report": state["report"]} if is_back else {}
+            given = {name: state.get(name, "") for name in ("task", "task_scope")} | given
+            given["report"] = state.get("report") or ("" if is_back else self.last_report(order[0]))
         value, writes = await self._hand(member, _site_of(member, site), given, {})
         if not is_agent and member.up:
-            return self._crew.fields.writes_of(member.name, {member.up[0]: value}, None, None)
-        if isinstance(member.work, Agent) and member.work.talk is None:
+            return self._crew.fields.writes_of(
+                member.name, {member.up[0]: value}, None, is_whole=False
+            )
+        if value is None or (isinstance(member.work, Agent) and member.work.talk is None):
             return writes
+        writes = _keeping_todos(writes, state)
         if is_back:
             return [*writes, ("report", value)]
+        self._reports[order] = value
         said = HumanMessage(f"{member.name} reports:\n{as_text(value)}", id=site.key("report"))
         return [*writes, ("messages", [said])]
 
@@ -129,6 +144,24 @@ def _down(member: Member, state: State) -> State:
     taken = {name: state[field] for name, field in member.down.items() if field in state}
     given: State = copy_of(taken)
     return given
+
+
+def _effects(member: Member, site: Site) -> str:
+    """So that the parent's model does not simply have them made again."""
+    agents = agents_in(member.work) if isinstance(member.work, Agent) else ()
+    writes = {tool.name for one in agents if one.talk for tool in one.talk.tools if tool.writes}
+    made = sorted(
+        f"{call.name}({as_text(call.arguments)[:200]})"
+        for call in [*site.run.tool_calls.values()]
+        if call.path[: len(site.path)] == site.path and call.name in writes and call.status == "ok"
+    )
+    return f"\nThese calls of its work were made, and stand: {listed(made, 20)}" if made else ""
+
+
+def _keeping_todos(writes: Writes, state: State) -> Writes:
+    """No model can take an item off a list, not even a child's that passes its own up."""
+    own = state.get("todos", {})
+    return [(name, own | value if name == "todos" else value) for name, value in writes]
 
 
 def _site_of(member: Member, site: Site, *label: str) -> Site:

@@ -65,19 +65,25 @@ class AgentIntake(Intake):
         except (ValueError, TypeError, KeyError, NotImplementedError) as error:
             problem = reason_of(error).partition("\n")[0]
             raise InputError(f"the input does not fit `{self._program.name}`: {problem}") from None
-        # An earlier result may be given again, with a message added. Its task is not the new one.
-        if named.get("stop_reason"):
-            named, todos = {k: v for k, v in named.items() if k not in fresh_state()}, {}
-        values = super().check({k: v for k, v in named.items() if k not in KEPT}, shared=shared)
         asked = [str(one.text) for one in messages if isinstance(one, HumanMessage)]
+        if named.get("stop_reason"):  # an earlier result, with a new task or a message added
+            is_added = bool(messages) and isinstance(messages[-1], HumanMessage)
+            is_old = is_added and any(one.startswith(str(named.get("task"))) for one in asked[:-1])
+            stale = fresh_state() if is_old else ("report",)
+            named = {name: value for name, value in named.items() if name not in stale}
+            asked, todos = asked[-1:] * is_added, {} if all(todos.values()) else todos
+        values = super().check({k: v for k, v in named.items() if k not in KEPT}, shared=shared)
+        last = "".join(asked[-1:])
         own = self._agent.args_schema.model_fields
         if any(name in own and name not in fresh_state() for name in values):
-            values = with_arguments(self._agent, values)
+            values = with_arguments(self._agent, {**values, "task": values.get("task") or last})
         said = {name: values[name] for name in ("task", "task_scope", *own) if name in values}
         if (text := task_text(said)) and text not in asked:
             messages += as_messages(HumanMessage(text))
-        task = values.get("task") or "".join(asked[-1:])
-        return {**values, "messages": messages, "todos": todos, "task": task}
+        optional = ((name, field) for name, field in own.items() if not field.is_required())
+        defaults = {name: field.get_default(call_default_factory=True) for name, field in optional}
+        task = values.get("task") or last
+        return {**defaults, **values, "messages": messages, "todos": todos, "task": task}
 
     def state(self, values: Mapping[str, Any]) -> State:
         return {**fresh_state(), **values, FLOW: None}

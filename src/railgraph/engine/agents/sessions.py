@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import sys
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage, HumanMessage
 from langgraph._internal._constants import CONF, CONFIG_KEY_RUNTIME, CONFIG_KEY_STREAM
 from langgraph.config import get_stream_writer
 from langgraph.constants import TAG_NOSTREAM
@@ -61,8 +61,8 @@ class Session:
             site, write=_unheard if site.is_quiet else site.write or get_stream_writer()
         )
         self.iteration = 0
-        self.task: str | None = None
-        """The id of the message that holds its task."""
+        self.first: State = {}
+        """Its state before the entry hook."""
         self._is_top = is_top
         self._state: State = {}
         self._writes: list[tuple[tuple[Any, ...], Writes]] = []
@@ -75,8 +75,7 @@ class Session:
     async def run(self, given: Mapping[str, Any]) -> Ending:
         """A limit of the whole run ends only the top agent, so the others can be resumed."""
         agent, fields, site = self.crew.agent, self.crew.fields, self.site
-        self._state = fields.begun({**fresh_state(), **given})
-        self.task = next((one.id for one in _asked(self._state["messages"])), None)
+        self._state = self.first = fields.begun({**fresh_state(), **given})
         shortfall, reason = None, COMPLETED
         with answerable(site), unshared(site):
             self._context: Any = self._context_of(get_runtime().context)
@@ -91,7 +90,9 @@ class Session:
                     shortfall, reason = error, cause.limit
                 else:
                     raise
-            self._state |= {"stop_reason": reason, "stop_detail": ""}
+            self._state = self._state | {"stop_reason": reason, "stop_detail": ""}
+            if self._talk is None and self._state["report"] == "":
+                self._state["report"] = self._handing.last_report(sys.maxsize)
             if shortfall is not None:
                 self._stop_short(shortfall)
             left = await self._hook(agent.exit, f"exit {reason} {self.iteration}")
@@ -102,7 +103,8 @@ class Session:
         detail = f"`{shortfall.node}` did not finish: {shortfall.reason}"
         closing = closing_results(self._state["messages"], self.site, detail)
         writes = [("messages", closing), ("stop_detail", detail), ("report", detail)]
-        self._state = self.crew.fields.applied(self._state, writes)
+        ended = self._talk.cut_short() if self._talk else []
+        self._state = self.crew.fields.applied(self._state, [*ended, *writes])
 
     def _context_of(self, around: object) -> object:
         schema, resources = self.crew.agent.context_schema, self.site.resources
@@ -125,7 +127,7 @@ class Session:
 
     async def update_by(self, code: Code, site: Site, state: State) -> Writes:
         def read(update: object, handed: object) -> Writes:
-            return self.crew.fields.writes_of(code.name, update, state, handed)
+            return self.crew.fields.writes_of(code.name, update, state, is_whole=update is handed)
 
         writes: Writes = await call_code(site, code, state, read)
         return writes
@@ -151,11 +153,11 @@ class Session:
         self._count(name, order[0], state)
         onward: Any = ()
         if isinstance(action, Code):
-            read = functools.partial(self._read_node, action.name, state)
+            read = functools.partial(self._read_node, action, state)
             writes, kept = await call_code(site, action, state, read)
             onward = _ways(kept)
         elif isinstance(action, Member):
-            writes = await self._handing.stage(action, site, state)
+            writes = await self._handing.stage(action, site, order, state)
         elif action == "pass" or talk is None:
             writes = []
         else:
@@ -184,15 +186,19 @@ class Session:
         if self._visits[name] > most:
             raise _OutOfTurnsError(f"`{name}` spent its budget of {most:,} iterations", None)
 
-    def _read_node(self, who: str, state: State, given: Any, handed: object) -> tuple[Writes, Any]:
+    def _read_node(
+        self, code: Code, state: State, given: Any, handed: object
+    ) -> tuple[Writes, Any]:
         update: object = given
         goto: object = ()
         if isinstance(given, Command):
             if given.graph is not None or given.resume is not None:
-                raise OutputError(f"the Command of `{who}` may have only `update` and `goto`")
+                raise OutputError(f"the Command of `{code.name}` may have only `update` and `goto`")
             update, goto = given.update, given.goto
         nodes = {name: name for name in (*self.crew.agent.nodes, END)}
-        return self.crew.fields.writes_of(who, update, state, handed), _plain(who, goto, nodes)
+        is_whole = code.is_graph or update is handed
+        writes = self.crew.fields.writes_of(code.name, update, state, is_whole=is_whole)
+        return writes, _plain(code.name, goto, nodes)
 
     async def choose(self, branch: Branch, site: Site, state: State) -> Any:
         code = branch.choose
@@ -215,10 +221,6 @@ def fresh_state() -> State:
 
 
 def _unheard(chunk: object) -> None: ...
-
-
-def _asked(messages: list[BaseMessage]) -> list[BaseMessage]:
-    return [one for one in reversed(messages) if isinstance(one, HumanMessage)]
 
 
 def _plain(who: str, chosen: Any, targets: Mapping[Any, str]) -> list[Any]:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
-from langchain_core.messages import ToolMessage
 from langgraph.config import get_config, get_stream_writer
 from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import get_runtime
@@ -14,7 +12,7 @@ from langgraph.types import Command, Overwrite
 
 from railgraph.core.errors import ConfigError, OutputError, ToolError
 from railgraph.engine.agents.fields import Fields, State, Writes, copy_of
-from railgraph.tools.injecting import Injection
+from railgraph.tools.injecting import Injection, is_tool_message, result_in
 from railgraph.tools.records import ToolCall
 from railgraph.tools.specs import Invocation, Returned, ToolSpec
 
@@ -24,17 +22,19 @@ def with_state(tool: ToolSpec, fields: Fields, state: Callable[[], State]) -> To
         values = {name: _value(one, state(), call) for name, one in tool.injected.items()}
         return replace(call, injected={k: v for k, v in values.items() if v is not _UNSET})
 
-    def read_command(command: Command[Any]) -> Returned:
-        if command.goto or command.graph is not None or command.resume is not None:
-            raise OutputError("its Command may have only `update`")
-        writes = fields.writes_of(tool.name, command.update, state(), None)
-        said = dict(writes).get("messages", [ToolMessage("Done.", tool_call_id="")])
-        if not (isinstance(said, list) and [type(one) for one in said] == [ToolMessage]):
+    def read_command(given: object) -> Returned:
+        writes: Writes = []
+        for one in given if isinstance(given, list) else [given]:
+            command = one if isinstance(one, Command) else Command(update={"messages": one})
+            if command.goto or command.graph is not None or command.resume is not None:
+                raise OutputError("its Command may have only `update`")
+            writes += fields.writes_of(tool.name, command.update, state(), is_whole=False)
+        lists = (value for name, value in writes if name == "messages")
+        said = [one for each in lists for one in (each if isinstance(each, list) else [each])]
+        if said[1:] or not all(map(is_tool_message, said)):
             raise OutputError("the `messages` of its Command must be one ToolMessage, its result")
-        if said[0].status == "error":
-            raise OutputError(said[0].text)
         kept = [write for write in writes if write[0] != "messages"]
-        return Returned(said[0].text or said[0].content, None, writes=kept)
+        return Returned(result_in(said[0]) if said else "Done.", None, writes=kept)
 
     bound = replace(tool, read_command=read_command)
     if not tool.injected:
