@@ -13,24 +13,21 @@ from langchain_core.messages import (
     AIMessage,
     BaseMessage,
     HumanMessage,
-    SystemMessage,
     ToolMessage,
 )
 
 from railgraph.core.contracts import Contract, brief
 from railgraph.core.errors import BudgetError, OutputError, ProviderError
-from railgraph.core.values import as_text, isolated
+from railgraph.core.values import isolated
 from railgraph.engine.agents.code import call_code
 from railgraph.engine.agents.fields import State, Writes, as_messages
-from railgraph.engine.agents.handing import Handing, task_text
+from railgraph.engine.agents.handing import Handing
+from railgraph.engine.agents.prompts import Prompt, as_update
 from railgraph.engine.agents.stateful import merged, with_state
 from railgraph.engine.runs import Site
-from railgraph.ir.agents import Code
 from railgraph.models import structured, transcripts
 from railgraph.models.call import Dialogue
-from railgraph.models.history import History, size
 from railgraph.models.model import Request as Asking
-from railgraph.models.transcripts import text_of
 from railgraph.tools.gate import Gate
 from railgraph.tools.records import SERVED, Request, ToolCall
 from railgraph.tools.specs import Invocation, Returned, ToolSpec
@@ -40,7 +37,6 @@ if TYPE_CHECKING:
     from railgraph.engine.agents.sessions import Session
 
 _TEXT = Contract(str)
-_BEGIN = HumanMessage("Begin.")
 Step = tuple[Writes, str]
 """What a node writes, and the way that it takes."""
 
@@ -58,10 +54,7 @@ class Conversation:
         """No node of the user's sees a turn's results before the model does."""
         tools = Toolbox([self._bound(tool) for tool in self._talk.tools])
         self._gate = Gate(crew.shop.within, tools, session.site, crew.shop.settings)
-        self._history = History(self._talk.max_history_tokens)
-        self._instructions: list[str] = []
-        self._brief: set[str | None] = set()
-        """The ids of the task's message, and of what the front stages added to it."""
+        self._prompt = Prompt(session, self._talk)
         self._asking: tuple[list[ToolSpec], Asking] | None = None
         self._state: State = {}
         """As the calls of the present turn see it."""
@@ -85,54 +78,7 @@ class Conversation:
         return with_state(tool, self._fields, lambda: self._state)
 
     async def system(self, site: Site, state: State) -> Step:
-        """Its system messages lead each request. They stay out of the state."""
-        writes = await self._instruct(site, state)
-        after = self._fields.applied(state, writes)
-        writes += self._note_brief(after)
-        todos = after["todos"] if self._talk.todo_tools else {}
-        if left := [item for item, is_done in todos.items() if not is_done]:
-            self._instructions.append(f"Your TODO list begins with: {as_text(left)}")
-        return writes, ""
-
-    def _note_brief(self, state: State) -> Writes:
-        """A hook or a stage that has rewritten `task` has rewritten what the model is asked."""
-        first, messages = self._session.first, state["messages"]
-        known = {one.id for one in first["messages"]}
-        task = next((one for one in first["messages"][::-1] if isinstance(one, HumanMessage)), None)
-        own = [m for m in messages if m.id not in known or (task and m.id == task.id)]
-        self._brief = {one.id for one in own if isinstance(one, HumanMessage)}
-        if task is None:
-            said = task_text({name: state.get(name) for name in ("task", "task_scope")})
-            task = HumanMessage(said, id=self._session.site.key("task"))
-            self._brief.add(task.id)
-            return [("messages", [task])] if said and not own else []
-        if task not in own or not isinstance(text := task.content, str):
-            return []
-        for name in (name for name in ("task", "task_scope") if first[name] != state[name]):
-            was, now = as_text(first[name]), as_text(state[name])
-            text = text.replace(was, now, 1) if was else f"{text}\n\n{name}:\n{now}"
-        rewritten = task.model_copy(update={"content": text})
-        return [] if text == task.content else [("messages", [rewritten])]
-
-    async def _instruct(self, site: Site, state: State) -> Writes:
-        if isinstance(code := self._talk.system, str):
-            self._instructions = [code]
-            return []
-
-        def read(given: Any, handed: object) -> Writes:
-            given = SystemMessage(given) if isinstance(given, str) else given
-            return self._fields.writes_of(
-                code.name, _as_update(given), state, is_whole=given is handed
-            )
-
-        writes: Writes = []
-        self._instructions = []
-        for name, value in await call_code(site, code, state, read):
-            if name == "messages" and isinstance(value, list):
-                self._instructions += [m.text for m in value if isinstance(m, SystemMessage)]
-                value = [m for m in value if not isinstance(m, SystemMessage)]
-            writes.append((name, value))
-        return writes
+        return await self._prompt.begin(site, state), ""
 
     async def reasoning(self, site: Site, state: State) -> Step:
         count = ("iteration", self._session.iteration)
@@ -157,7 +103,7 @@ class Conversation:
         return [*writes, count, ("messages", [*said, nudge])], "again"
 
     def _read_reasoning(self, who: str, state: State, given: Any, handed: object) -> Writes:
-        writes = self._fields.writes_of(who, _as_update(given), state, is_whole=given is handed)
+        writes = self._fields.writes_of(who, as_update(given), state, is_whole=given is handed)
         *before, reply = self._fields.applied(state, writes)["messages"] or [None]
         if not isinstance(reply, AIMessage) or any(reply is one for one in state["messages"]):
             raise OutputError(f"`{who}` must add an AIMessage to `messages`, as the last one")
@@ -170,7 +116,7 @@ class Conversation:
         if self._asking is None or self._asking[0] != offered:
             self._asking = offered, structured.request_with(model, _TEXT, offered)
         messages = as_messages(state["messages"])
-        sent = await self._sent(site, state, messages)
+        sent = await self._prompt.sent(site, state, messages)
         async with self._telling():
             reply = await Dialogue(model, site).reply(self._asking[1], sent)
         # The reducer would take a reply with the id of an earlier one for an edit of that.
@@ -197,21 +143,6 @@ class Conversation:
 
     def _written(self) -> Writes:
         return merged(self._session.crew.agent.name, self._fields, self._gate.written)
-
-    async def _sent(
-        self, site: Site, state: Mapping[str, Any], messages: list[BaseMessage]
-    ) -> list[BaseMessage]:
-        own = (str(one.text) for one in messages if isinstance(one, SystemMessage))
-        instructions = "\n\n".join(filter(None, [*self._instructions, *own]))
-        reminder = self._talk.reminder
-        if isinstance(reminder, Code):
-            reminder = await call_code(site, reminder, state, lambda said, _: text_of(said or ""))
-        first: list[BaseMessage] = [SystemMessage(instructions)] if instructions else []
-        last: list[BaseMessage] = [HumanMessage(reminder)] if reminder else []
-        said = [one for one in messages if not isinstance(one, SystemMessage)]
-        said = said if said and isinstance(said[0], HumanMessage) else [_BEGIN, *said]
-        besides = sum(map(size, [*first, *last]))
-        return [*first, *self._history.fitted(said, self._brief, besides), *last]
 
     async def tool(self, site: Site, state: State) -> Step:
         """The list and the report come after the turn's other calls, and only if those worked."""
@@ -297,10 +228,6 @@ class Conversation:
 
 def _on_list(tool: ToolSpec, arguments: State, todos: dict[str, bool]) -> Any:
     return tool.invoke(Invocation("", arguments, arguments, "", {"todos": todos}, 0))
-
-
-def _as_update(given: Any) -> Any:
-    return {"messages": given} if isinstance(given, BaseMessage | list) else given
 
 
 def _open_calls(messages: Sequence[BaseMessage]) -> tuple[AIMessage, list[Request]]:
