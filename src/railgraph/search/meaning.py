@@ -23,7 +23,7 @@ _MAX_TEXT, _MAX_KEYWORDS, _MAX_DETAILS = 600, 300, 600
 
 # Some models give unrelated texts a cosine of 0, and some 0.7. These texts are about nothing that
 # anyone asks of a tool, so they show where a model's scale begins.
-_UNRELATED = (
+UNRELATED = (
     "Moss covered the north side of the old wall.",
     "She hesitated, then nodded slowly.",
     "The third paragraph repeats the first.",
@@ -62,13 +62,13 @@ class Meanings:
 
     def vector_of(self, query: str) -> Vectors:
         """This changes nothing, so it needs no lock."""
-        vector: Vectors = _embedded(self.embedder.queries, [query])[0]
+        vector: Vectors = embedded(self.embedder.queries, [query])[0]
         return vector
 
     def closeness(self, query: Vectors, size: int) -> Scores:
         """For each row, from 0 (as far as an unrelated text) to 1."""
         if self._unrelated is None:
-            unrelated = _embedded(self.embedder.documents, [*_UNRELATED], len(query))
+            unrelated = embedded(self.embedder.documents, [*UNRELATED], len(query))
             self._unrelated, self._vectors = unrelated, unrelated[:0]
         _check_width(len(query), self._unrelated.shape[1])
         if (short := size - len(self._vectors)) > 0:
@@ -85,12 +85,12 @@ class Meanings:
     def _embed(self, rows: list[int]) -> None:
         """If the embedder fails, the rows still wait, and the next search tries again."""
         texts = [text for row in rows for text in self._waiting[row]]
-        vectors = iter(_embedded(self.embedder.documents, texts, self._vectors.shape[1]))
+        vectors = iter(embedded(self.embedder.documents, texts, self._vectors.shape[1]))
         sums = [sum(w * next(vectors) for w in self._waiting.pop(row).values()) for row in rows]
-        self._vectors[rows] = _units(np.array(sums))
+        self._vectors[rows] = units_of(np.array(sums))
 
 
-def _embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 0) -> Vectors:
+def embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 0) -> Vectors:
     """The unit vectors of the texts."""
     count, given = len(texts), embed(texts)
     if inspect.iscoroutine(given):
@@ -107,10 +107,10 @@ def _embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 
     if not np.isfinite(vectors).all():
         raise ConfigError("the embedder gave a vector with NaN or an infinity in it")
     _check_width(vectors.shape[1], width or vectors.shape[1])
-    return _units(vectors)
+    return units_of(vectors)
 
 
-def _units(vectors: NDArray[Any]) -> Vectors:
+def units_of(vectors: NDArray[Any]) -> Vectors:
     lengths = np.hypot.reduce(vectors, axis=1, keepdims=True, initial=0)
     units: Vectors = (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
     return units
