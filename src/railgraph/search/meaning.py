@@ -23,7 +23,7 @@ _MAX_TEXT, _MAX_KEYWORDS, _MAX_DETAILS = 600, 300, 600
 
 # Some models give unrelated texts a cosine of 0, and some 0.7. These texts are about nothing that
 # anyone asks of a tool, so they show where a model's scale begins.
-UNRELATED = (
+_UNRELATED = (
     "Moss covered the north side of the old wall.",
     "She hesitated, then nodded slowly.",
     "The third paragraph repeats the first.",
@@ -68,7 +68,7 @@ class Meanings:
     def closeness(self, query: Vectors, size: int) -> Scores:
         """For each row, from 0 (as far as an unrelated text) to 1."""
         if self._unrelated is None:
-            unrelated = embedded(self.embedder.documents, [*UNRELATED], len(query))
+            unrelated = embedded(self.embedder.documents, [*_UNRELATED], len(query))
             self._unrelated, self._vectors = unrelated, unrelated[:0]
         _check_width(len(query), self._unrelated.shape[1])
         if (short := size - len(self._vectors)) > 0:
@@ -87,7 +87,7 @@ class Meanings:
         texts = [text for row in rows for text in self._waiting[row]]
         vectors = iter(embedded(self.embedder.documents, texts, self._vectors.shape[1]))
         sums = [sum(w * next(vectors) for w in self._waiting.pop(row).values()) for row in rows]
-        self._vectors[rows] = units_of(np.array(sums))
+        self._vectors[rows] = _units(np.array(sums))
 
 
 def embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 0) -> Vectors:
@@ -107,10 +107,10 @@ def embedded(embed: Callable[[list[str]], Any], texts: list[str], width: int = 0
     if not np.isfinite(vectors).all():
         raise ConfigError("the embedder gave a vector with NaN or an infinity in it")
     _check_width(vectors.shape[1], width or vectors.shape[1])
-    return units_of(vectors)
+    return _units(vectors)
 
 
-def units_of(vectors: NDArray[Any]) -> Vectors:
+def _units(vectors: NDArray[Any]) -> Vectors:
     lengths = np.hypot.reduce(vectors, axis=1, keepdims=True, initial=0)
     units: Vectors = (vectors / np.where(lengths, lengths, 1)).astype(np.float32)
     return units
