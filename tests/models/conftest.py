@@ -24,7 +24,7 @@ class Asker:
         self.model = Models(chat, self.settings).connect(None)
         self.slots = Limit(self.settings.max_concurrency)
         self.meter = Meter(self.settings.token_budget)
-        self.node = "node"
+        self.path = ("node",)
         self.wants_tokens = tokens
         self.is_abandoned = False
         self.events = []
