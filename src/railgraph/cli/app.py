@@ -2,13 +2,13 @@
 
 import os
 import signal
-import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, NoReturn
 
 import typer
 
+from railgraph.cli import control
+from railgraph.cli.commanding import Concurrency, Db, Json, Models, Named, Terminated, Using, do
 from railgraph.cli.options import (
     STATUSES,
     one_of,
@@ -18,10 +18,10 @@ from railgraph.cli.options import (
     tiers_of,
 )
 from railgraph.cli.status import Status
-from railgraph.cli.terminal import Terminal, claim_stdout
+from railgraph.cli.terminal import Terminal
 
 app = typer.Typer(
-    help="Check, show, run and resume railgraph pipelines.",
+    help="Check, show, run and resume railgraph pipelines, machines and agents.",
     epilog="Exit status: 0 completed, 1 failed or invalid, 2 usage, 3 paused, 4 rejected.",
     add_completion=False,
     no_args_is_help=True,
@@ -30,41 +30,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-Named = Annotated[
-    str, typer.Argument(metavar="TARGET", help="file.py[:name], module[:name] or a spec file.")
-]
-Using = Annotated[
-    str | None,
-    typer.Option(metavar="MODULE", help="The module with a spec file's functions and types."),
-]
-Models = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--model",
-        metavar="[TIER=]SPEC",
-        help="'local' or 'provider:name', for one tier or for all. May be repeated.",
-    ),
-]
-Db = Annotated[
-    str | None,
-    typer.Option(
-        "--db",
-        metavar="DB",
-        help="The run database: a SQLite file or postgresql://...; .railgraph/runs.db by default.",
-    ),
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Concurrency = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="The most calls at a time, in all.")
-]
-
-
-class _Terminated(KeyboardInterrupt):
-    """SIGTERM, which ends a command as Ctrl-C does."""
-
 
 def _terminate(*_: object) -> NoReturn:
-    raise _Terminated
+    raise Terminated
 
 
 def main() -> None:
@@ -110,7 +78,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to pu
 
         return scaffold(terminal, folder)
 
-    _do(work)
+    do(work)
 
 
 @app.command()
@@ -124,7 +92,7 @@ def check(target: Named, model: Models = None, using: Using = None) -> None:
 
         return check_target(terminal, Target(target, using), models)
 
-    _do(work)
+    do(work)
 
 
 @app.command()
@@ -146,7 +114,7 @@ def show(
         is_chart = mermaid or suffix == ".mmd"
         return show_target(terminal, Target(target, using), out, mermaid=is_chart)
 
-    _do(work)
+    do(work)
 
 
 @app.command()
@@ -203,7 +171,7 @@ def run(
             return run_batch(terminal, request, Batch(batch, run_id, jobs, is_fresh=again))
         return run_once(terminal, request, run_id, input, as_json=as_json)
 
-    _do(work)
+    do(work)
 
 
 @app.command()
@@ -251,7 +219,7 @@ def resume(
         reply = Reply(approve, reject, edit, question or ())
         return resume_run(terminal, request, run_id, reply, as_json=as_json)
 
-    _do(work)
+    do(work)
 
 
 @app.command()
@@ -301,25 +269,8 @@ def runs(
 
         return show_run(terminal, shelf, run_id, as_json=as_json)
 
-    _do(work)
+    do(work)
 
 
-def _do(work: Callable[[Terminal], Status]) -> NoReturn:
-    """Do a command's work, and turn whatever ends it into a message and an exit status."""
-    with claim_stdout() as terminal:
-        try:
-            from railgraph.cli.failures import UsageError, describe
-
-            try:
-                status = work(terminal)
-            except BrokenPipeError:
-                raise
-            except (Exception, SystemExit) as error:
-                terminal.note(f"error: {describe(error)}")
-                status = Status.USAGE if isinstance(error, UsageError) else Status.FAILED
-        except BrokenPipeError:
-            status = Status.PIPE_CLOSED
-        except KeyboardInterrupt as stop:
-            terminal.note("\n".join(["interrupted", *getattr(stop, "__notes__", ())]))
-            status = Status.TERMINATED if isinstance(stop, _Terminated) else Status.INTERRUPTED
-    sys.exit(int(status))
+app.command()(control.serve)
+app.add_typer(control.keys, name="keys")

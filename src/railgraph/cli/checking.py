@@ -14,6 +14,7 @@ from railgraph.ir.steps import agents_of
 
 
 def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) -> Status:
+    claims: tuple[str, ...] = ()
     try:
         checked = load(target, models).checked
     except CompileError as error:  # from the module's own call of `compile`
@@ -23,10 +24,16 @@ def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) 
         size = counted(len(program.steps), "call" if program.flow else "node")
         if program.state is not None:
             size = counted(len([*agents_of(program)]), "agent")
+        if program.machine is not None:
+            size = counted(len(program.machine.stages), "node")
+            claims = program.machine.claims
         found, subject = checked.diagnostics, f"{program.name} ({size})"
     for diagnostic in found:
         terminal.say(f"{diagnostic}\n")
     errors = sum(diagnostic.severity == "error" for diagnostic in found)
+    # A path that was left out, because an edge names no node, might break a claim.
+    for claim in claims if all(one.code.startswith("missing-") for one in found) else ():
+        terminal.say(f"proved: {claim}")
     counts = [(errors, "error"), (len(found) - errors, "warning")]
     verdict = ", ".join(counted(count, noun) for count, noun in counts if count)
     terminal.say(f"{subject}: {verdict or 'ok'}")

@@ -1,4 +1,4 @@
-"""Which of the things in a module is the pipeline or the agent that a target means."""
+"""Which of the things in a module is the pipeline, machine or agent that a target means."""
 
 from __future__ import annotations
 
@@ -15,13 +15,15 @@ from railgraph.core.source import Source
 from railgraph.core.values import within
 from railgraph.engine.graph import Graph
 from railgraph.ir.steps import as_identifier
+from railgraph.machine.machine import Machine
+from railgraph.machine.nodes import PipelineNode
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.modules import assemble
 from railgraph.pipeline.nodes import FunctionNode, Node
 from railgraph.pipeline.parts import Composite
 from railgraph.tools.declaring import Tool
 
-Made = Construct | Composite | BaseGraph
+Made = Construct | Composite | BaseGraph | Machine[Any]
 Written = Made | type[Composite] | type[BaseGraph]
 
 
@@ -70,7 +72,7 @@ def _is_written(value: object) -> bool:
         is_composite = issubclass(value, Composite) and hasattr(value, "_options")
         is_agent = issubclass(value, BaseGraph) and not value.__module__.startswith("railgraph.")
         return is_composite or is_agent
-    return isinstance(value, Made)
+    return isinstance(value, Construct | Composite | BaseGraph | Machine)
 
 
 def _instance(cls: type[Composite] | type[BaseGraph]) -> Made:
@@ -113,6 +115,10 @@ def _inner(held: Mapping[str, Any]) -> set[int]:
 def _used_by(value: Any, held: Mapping[str, object]) -> Iterator[object]:
     if isinstance(value, Construct):
         yield from (*value._bases, *value.nodes, *filter(None, [getattr(value, "owner", None)]))
+    elif isinstance(value, Machine):
+        yield from (node._given for node in value.nodes if isinstance(node, PipelineNode))
+    elif isinstance(value, PipelineNode):
+        yield value._given
     elif isinstance(value, Graph):
         yield from (value.plan.pipeline, _source_of(value))
     elif isinstance(value, Tool):

@@ -16,7 +16,10 @@ from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal, one_line
 from railgraph.core.codec import readable
 from railgraph.core.errors import show_path
+from railgraph.engine.machines.stored import is_machine, read_audit
+from railgraph.ir.machines import shown
 from railgraph.runs import catalog
+from railgraph.runs.audit import Audit, AuditEntry
 from railgraph.runs.checkpoints import DatabaseSaver
 from railgraph.runs.database import Database
 from railgraph.runs.records import INPUT, Record, Stored
@@ -30,8 +33,11 @@ def show_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) ->
     state = readable(stored.entries[INPUT].data) if INPUT in stored.entries else {}
     given = {k.removeprefix("__input_"): v for k, v in state.items() if not k.endswith("__")}
     outputs = {k: v for k, v in _values(shelf.db, stored).items() if k not in state}
+    if audit := read_audit(shelf.db, run_id) if is_machine(stored) else None:
+        committed = (one for one in audit if one.verdict == "committed" or one.number == 0)
+        outputs = {name: value for one in committed for name, value in one.writes.items()}
     done = outputs, catalog.questions_of(stored), record.usage, catalog.calls_of(stored)
-    outcome = Outcome(run_id, record.status, *done, record.reason)
+    outcome = Outcome(run_id, record.status, *done, record.reason, audit=audit or Audit())
     if as_json:
         more = {"token_budget": record.token_budget, "answers": [*map(_answer, answers)]}
         terminal.record(summary(record) | {"input": given} | outcome.record() | more)
@@ -71,7 +77,11 @@ def _head(record: Record) -> str:
 
 
 def _body(outcome: Outcome, answers: list[catalog.Given]) -> Iterator[str]:
-    for name, value in outcome.outputs.items():
+    if outcome.audit:
+        yield section("state", outcome.outputs)
+        yield f"audit, verified up to {outcome.audit.head}"
+        yield f"{table([*map(_entry, outcome.audit)])}\n"
+    for name, value in outcome.outputs.items() if not outcome.audit else ():
         yield section("output" if name == "output" else f"output of {one_line(name)}", value)
     for call in outcome.tool_calls:
         heading = f"tool call by {one_line(show_path(call.path))}: {one_line(call.name)}"
@@ -83,6 +93,13 @@ def _body(outcome: Outcome, answers: list[catalog.Given]) -> Iterator[str]:
         is_bare = one.verdict != "edited" and not one.detail
         yield f"{heading}\n" if is_bare else section(heading, one.detail)
     yield from map(described, outcome.pending)
+
+
+def _entry(one: AuditEntry) -> tuple[str, ...]:
+    move = " -> ".join(shown(node) for node in (one.node, one.next) if node is not None)
+    writes = printing.as_json(one.writes) if one.writes and one.number else ""
+    said = "; ".join(filter(None, [one.reason, writes and f"writes {writes}"]))
+    return f"  {one.number}", one_line(move), one.verdict, one_line(said, 300)
 
 
 def _answer(one: catalog.Given) -> dict[str, Any]:

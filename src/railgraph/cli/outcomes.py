@@ -15,6 +15,7 @@ from railgraph.core.errors import BudgetError, NodeError
 from railgraph.core.usage import Usage
 from railgraph.engine.results import Result
 from railgraph.ir.steps import Program
+from railgraph.runs.audit import Audit
 from railgraph.tools.records import ToolCall
 
 
@@ -32,11 +33,12 @@ class Outcome:
     error: str | None = None
     hint: str | None = None
     """The option that gets round the error."""
+    audit: Audit = field(default_factory=Audit)
 
     @classmethod
     def of_result(cls, result: Result) -> Self:
         done = result.outputs, result.pending, result.usage, result.tool_calls
-        return cls(result.run_id, result.status, *done, result.reason)
+        return cls(result.run_id, result.status, *done, result.reason, audit=result.audit)
 
     @classmethod
     def of_error(cls, run_id: str, error: BaseException, program: Program | None = None) -> Self:
@@ -55,6 +57,7 @@ class Outcome:
             "pending": [*map(_question, self.pending)],
             "usage": usage_record(self.usage),
             "tool_calls": [*map(_call, self.tool_calls)],
+            **(_of_a_machine(self.audit) if self.audit else {}),
             **({"reason": self.reason} if self.reason else {}),
             **({} if self.error is None else {"error": self.error}),
         }
@@ -72,6 +75,10 @@ def spent(usage: Usage) -> str:
         f"{counted(usage.total_tokens, 'token')} ({usage.input_tokens:,} in, "
         f"{usage.output_tokens:,} out), {counted(usage.calls, 'model call')}"
     )
+
+
+def _of_a_machine(audit: Audit) -> dict[str, Any]:
+    return {"path": audit.path, "audit": [one.to_dict() for one in audit]}
 
 
 def _counts(usage: Usage) -> dict[str, int]:

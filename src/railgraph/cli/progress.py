@@ -135,8 +135,10 @@ class BatchProgress:
 
 
 def _is_followed(part: str) -> bool:
-    """A node or a delegation is. The items of a fan-out are only counted."""
-    return not part.startswith("[") or bool(_DELEGATION.fullmatch(part))
+    """A node, a delegation or a further visit is. The items of a fan-out are only counted."""
+    return (
+        not part.startswith("[") or part.startswith("[visit ") or bool(_DELEGATION.fullmatch(part))
+    )
 
 
 def _verdict(call: ToolCall) -> str:

@@ -42,6 +42,9 @@ _WORDING: dict[QuestionKind, _Wording] = {
         ("n", "no"),
         "A note for the model",
     ),
+    "transition": _Wording(
+        "[a]pprove the step, [r]eject it and end the run, [e]dit what it writes", "What it writes"
+    ),
     "interrupt": _Wording(
         "[a]pprove (answer true), [r]eject and end the run, [e]nter an answer", "The answer"
     ),
@@ -86,7 +89,7 @@ def _settle(terminal: Terminal, question: Pending, go_on: GoOn) -> Outcome | Non
 
 
 def _edit(terminal: Terminal, question: Pending, go_on: GoOn) -> Outcome | None:
-    if question.kind in ("review", "approval"):
+    if question.kind in ("review", "approval", "transition"):
         terminal.note(f"Now: {as_json(plain(question.value))}")
     prompt = f"{_WORDING[question.kind].edited}, as a line of JSON or @FILE (empty to go back): "
     while text := _ask(terminal, prompt):

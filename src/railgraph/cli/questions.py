@@ -6,6 +6,7 @@ from railgraph.cli.layout import plain, section
 from railgraph.cli.terminal import one_line
 from railgraph.core.answers import Pending
 from railgraph.core.errors import show_path
+from railgraph.ir.machines import shown
 
 SHORT = 8
 """The characters of a question's id that are shown, which `--question` takes."""
@@ -22,6 +23,10 @@ def title(question: Pending) -> str:
             what = f"asks to call `{one_line(question.payload['tool'])}`"
         case "in_doubt":
             what = f"may or may not have called `{one_line(question.payload['tool'])}`"
+        case "transition":
+            what = f"asks to go on to `{one_line(shown(question.payload['to']))}`"
+        case "handler":
+            what = "waits for a client to run it"
         case _:
             what = "waits for an answer"
     return f"question {question.id[:SHORT]}: {place} {what}"
@@ -38,6 +43,9 @@ def described(question: Pending, *, is_prompted: bool = False) -> str:
             + f"{why}; its idempotency key is {payload['idempotency_key']}.\n"
             + f"Did it happen?{'' if is_prompted else _IN_DOUBT}\n"
         )
+    if question.kind == "transition":
+        writes = section("it writes:", payload["writes"]) if payload["writes"] else ""
+        return section(f"{heading}, with the state", payload["state"]) + writes
     text = section(heading, payload)
     if question.kind == "review" and plain(question.value) != plain(payload):
         text += section("its output:", question.value)

@@ -157,6 +157,8 @@ class _Sitting:
             if name in outcome.outputs and _is_printed(program, name, outcome):
                 title = name if program.state and hint is Any else f"{name}: {hints.show(hint)}"
                 self.terminal.say(section(title, outcome.outputs[name]))
+        if outcome.audit:
+            self.terminal.say(one_line(f"path: {' -> '.join(outcome.audit.path) or 'none'}", 2000))
         for question in outcome.pending:
             self.terminal.say(described(question))
 

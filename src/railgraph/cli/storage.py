@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterable
 
 from langgraph.checkpoint.base import BaseCheckpointSaver
@@ -15,6 +16,7 @@ from railgraph.core.errors import RailgraphError, StorageError
 from railgraph.engine.durable.stores import SaverStore
 from railgraph.engine.graph import Graph
 from railgraph.runs import catalog
+from railgraph.runs.database import Database
 from railgraph.runs.records import Record, Stored
 
 _LAST_WORD_SECONDS = 2.0
@@ -33,20 +35,8 @@ class Storage:
         self.name = shown(self.db) if self.db else "the module's checkpointer"
 
     def prepare(self) -> None:
-        """Nobody asked for the default folder, so it keeps itself out of version control."""
-        if not self._is_default or self.db is None or self.db.file is None:
-            return
-        folder = self.db.file.parent
-        try:
-            if not self.db.file.exists():
-                folder.mkdir(exist_ok=True)
-                with contextlib.suppress(FileExistsError), (folder / ".gitignore").open("x") as new:
-                    new.write("*\n")
-        except OSError as error:
-            raise StorageError(
-                f"the folder {folder} cannot be made: {error.strerror}. Store runs elsewhere with "
-                "--db FILE, or nowhere with --no-db."
-            ) from None
+        if self._is_default and self.db is not None:
+            prepare_default(self.db)
 
     def read(self, run_id: str) -> Stored | None:
         if self.db is not None:
@@ -77,3 +67,19 @@ class Storage:
     @functools.cached_property
     def _is_set_up(self) -> bool:
         return self.db is not None and self.db.is_set_up()
+
+
+def prepare_default(db: Database) -> None:
+    """Nobody asked for the default folder, so it keeps itself out of version control."""
+    if db.file is None or os.path.exists(db.file):
+        return
+    folder = db.file.parent
+    try:
+        folder.mkdir(exist_ok=True)
+        with contextlib.suppress(FileExistsError), (folder / ".gitignore").open("x") as new:
+            new.write("*\n")
+    except OSError as error:
+        raise StorageError(
+            f"the folder {folder} cannot be made: {error.strerror}. Store runs elsewhere with "
+            "--db FILE, or nowhere with --no-db."
+        ) from None

@@ -24,7 +24,8 @@ from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.names import suggest
 from railgraph.engine.compiler import Checked, check
 from railgraph.engine.graph import Graph
-from railgraph.ir.steps import Ensemble, Program, Think, agents_of, layers, programs_in
+from railgraph.ir.steps import models_in
+from railgraph.machine.machine import Machine
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type
 from railgraph.pipeline.lending import is_tool, unwrapped
@@ -72,7 +73,7 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
         raise UsageError(f"a spec file is one pipeline: give {place} without `:{name}`")
     if target.using is not None and not is_spec:
         raise UsageError(f"--using goes with a spec file, and {place} is none")
-    chosen: Construct | Composite | BaseGraph | Graph
+    chosen: Construct | Composite | BaseGraph | Machine[Any] | Graph
     origin: tuple[str, ...]
     try:
         with _offering(models):
@@ -84,7 +85,7 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
                 chosen = choose(module := import_target(place), place, name)
                 origin = (_file_of(module), _name_in(module, chosen))
     except CompileError as error:
-        if not isinstance(error._subject, Construct):
+        if not isinstance(error._subject, Construct | Machine):
             raise
         checked = _check_broken(error, error._subject, models)
         return Loaded(_advised(checked) if is_spec and target.using is None else checked)
@@ -97,7 +98,7 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
     else:
         loaded = Loaded(check(chosen, models=models))
     program = loaded.checked.program
-    tiers = dict.fromkeys([*_tiers_in(program), "default"])
+    tiers = dict.fromkeys([*(m for m in models_in(program) if isinstance(m, str)), "default"])
     for tier in models:
         if tier not in tiers:
             hint = suggest(tier, tiers, "its tiers are")
@@ -171,7 +172,9 @@ def _offering(models: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def _check_broken(error: CompileError, half_made: Construct, models: Mapping[str, str]) -> Checked:
+def _check_broken(
+    error: CompileError, half_made: Construct | Machine[Any], models: Mapping[str, str]
+) -> Checked:
     """Add the missing prompts and models to the problems that stopped the import."""
     checked = check(half_made, models=models)
     # The import never reached the module's own `compile`, which may supply what seems missing.
@@ -182,12 +185,3 @@ def _check_broken(error: CompileError, half_made: Construct, models: Mapping[str
     known = {(one.code, one.file, one.line, one.message): one for one in error.diagnostics}
     known |= {(one.code, one.file, one.line, one.message): one for one in more}
     return replace(checked, diagnostics=in_order(known.values()))
-
-
-def _tiers_in(program: Program) -> Iterator[str]:
-    steps = (step for inner in programs_in(program) for step in inner.steps)
-    bodies = (layer for step in steps for layer in layers(step.body))
-    asking = [body.merge if isinstance(body, Ensemble) else body for body in bodies]
-    models = [one.model for one in asking if isinstance(one, Think)]
-    models += [agent.talk.model for agent in agents_of(program) if agent.talk]
-    return (model for model in models if isinstance(model, str))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
-QuestionKind = Literal["review", "approval", "in_doubt", "interrupt"]
+QuestionKind = Literal["review", "approval", "in_doubt", "interrupt", "transition", "handler"]
 
 
 @dataclass(frozen=True, slots=True)

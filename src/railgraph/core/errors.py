@@ -150,7 +150,19 @@ class StorageError(RailgraphError):
 
 
 class RejectedError(RailgraphError):
-    """A person rejected the run, and it is a subgraph, whose parent must not go on."""
+    """The run was rejected, and it is a subgraph, whose parent must not go on."""
+
+
+class AuditError(RailgraphError):
+    """A machine's audit was changed, or does not agree with the machine or the stored state."""
+
+
+class ControlError(RailgraphError):
+    """The control server cannot be reached, or refuses. `status` is its HTTP status, if any."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
 
 
 class Halt(BaseException):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal, Protocol
 
-EntryKind = Literal["output", "reply", "tool", "answer", "note"]
+EntryKind = Literal["output", "reply", "tool", "answer", "audit", "note"]
 
 ABSENT: Any = object()
 

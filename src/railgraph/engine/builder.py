@@ -262,6 +262,12 @@ def nest(program: ir.Program, shop: Shop) -> Work:
     return _WorkMaker(step, shop, saves=False).work(body, {one.name: Any for one in params})
 
 
+def work_of(step: ir.Step, shop: Shop) -> Work:
+    """The work of a machine's node. A cycle may repeat it, so it is kept in the journal."""
+    given = {read.name: read.hint for read in step.reads}
+    return _WorkMaker(step, shop, saves=False).work(step.body, given)
+
+
 def _checkpoints(site: Site, *, is_apart: bool) -> dict[str, Any]:
     """Where a nested graph is saved. LangGraph would know a fan-out's items by their order."""
     run = site.run

@@ -85,24 +85,29 @@ def script_work(script: Script, resources: frozenset[str], names: Namespace) -> 
     output = Contract(script.output, names)
 
     async def work(site: Site, values: Values) -> Any:
-        args, kwargs = [], {}
         with blamed(site):
-            for param in script.params:
-                if param.name in values:
-                    value = values[param.name]
-                    value = value if param.name in resources else isolated(value)
-                elif param.positional:
-                    value = param.default
-                else:
-                    continue
-                if param.positional:
-                    args.append(value)
-                else:
-                    kwargs[param.name] = value
-            call = functools.partial(script.call, *args, **kwargs)
+            call = bound(script, values, resources)
             return checked(await call_user(site, call, script.is_async), output, "it")
 
     return work
+
+
+def bound(script: Script, values: Values, resources: frozenset[str]) -> Callable[[], Any]:
+    """The function with its arguments, which are copies unless they are resources."""
+    args, kwargs = [], {}
+    for param in script.params:
+        if param.name in values:
+            value = values[param.name]
+            value = value if param.name in resources else isolated(value)
+        elif param.positional:
+            value = param.default
+        else:
+            continue
+        if param.positional:
+            args.append(value)
+        else:
+            kwargs[param.name] = value
+    return functools.partial(script.call, *args, **kwargs)
 
 
 def think_work(think: Think, model: Model, names: Namespace) -> Work:

@@ -16,9 +16,10 @@ from railgraph.core.diagnostics import Diagnostic, in_order
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.settings import Settings
 from railgraph.engine.agents import root
-from railgraph.engine.builder import Shop, build, nest
+from railgraph.engine.builder import Shop, build, nest, work_of
 from railgraph.engine.graph import Graph
 from railgraph.engine.intake import Intake
+from railgraph.engine.machines import graph as machines
 from railgraph.engine.plans import Plan, Recheck
 from railgraph.ir.resources import Pipeline, Resources
 from railgraph.ir.steps import Program
@@ -55,7 +56,11 @@ class Checked:
             from railgraph.runs.database import Database  # SQLAlchemy is slow to import
 
             database = Database(db, self.settings.lease)
-        if program.state is None:
+        intake: Intake
+        if program.machine is not None:
+            intake = machines.MachineIntake(program)
+            builder = machines.build(program, intake, shop, work_of)
+        elif program.state is None:
             builder = build(program, intake := Intake(program), shop)
         else:
             builder, intake = root.build(program, shop, nest), root.AgentIntake(program)

@@ -18,7 +18,7 @@ from railgraph.ir.steps import LABEL, RESERVED, Input, Program
 OMITTED = "__omitted__"
 """The state key that lists the optional inputs left out, whose channels may hold old values."""
 FLOW = "__flow__"
-"""The state key that says where a flow stands."""
+"""The state key that says where a flow or a machine stands."""
 
 
 class Intake:

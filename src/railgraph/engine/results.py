@@ -11,6 +11,7 @@ from railgraph.core.answers import Pending
 from railgraph.core.handles import Handle
 from railgraph.core.names import suggest
 from railgraph.core.usage import Usage
+from railgraph.runs.audit import Audit
 from railgraph.tools.records import ToolCall
 
 T = TypeVar("T")
@@ -40,6 +41,8 @@ class Result(Mapping[str, Any]):
     tool_calls: list[ToolCall]
     reason: str
     """Why it was rejected or stopped, and where."""
+    audit: Audit
+    """Of a machine: each proposal, with its verdict."""
 
     @overload
     def __getitem__(self, key: Handle[T], /) -> T: ...

@@ -26,6 +26,7 @@ from railgraph.engine.results import Result
 from railgraph.engine.runs import FRAME
 from railgraph.engine.starting import Order
 from railgraph.ir.order import has_parallel_steps
+from railgraph.runs.records import Entry
 
 _GLANCE = 0.1
 """Python can miss a Ctrl-C that comes just as a wait begins, until that wait ends."""
@@ -93,6 +94,11 @@ def stream_resumed(
     return _events(graph, *_going_on(run_id, answers, options))
 
 
+def run_with_note(graph: Compiled, run_id: str, input: object, note: Entry) -> Result:
+    """Begin a run, or answer it with a `Command`. The note is stored if and only if that is."""
+    return _Begun(graph, ThreadDriver, input, {"run_id": run_id}, None, (note,)).block()
+
+
 def _events(graph: Compiled, input: object, options: Options) -> Generator[Event, None, None]:
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
     begun = _Begun(graph, ThreadDriver, input, options, events.put)
@@ -139,10 +145,14 @@ def _going_on(
 ) -> tuple[object, Options]:
     if not isinstance(run_id, str):
         raise ConfigError(f"resume takes the id of a run, not {brief(run_id)}")
+    given = by_id(answers)
+    return Command(resume=given) if given else None, {**options, "run_id": run_id}
+
+
+def by_id(answers: Answers | None) -> dict[str, object]:
     if not isinstance(answers, Mapping | None):
         raise InputError(f"answers= maps a question's id to its answer; it is not {brief(answers)}")
-    by_id = {k.id if isinstance(k, Pending) else k: v for k, v in (answers or {}).items()}
-    return Command(resume=by_id) if by_id else None, {**options, "run_id": run_id}
+    return {k.id if isinstance(k, Pending) else k: v for k, v in (answers or {}).items()}
 
 
 def is_in_a_node() -> bool:
@@ -159,6 +169,7 @@ class _Begun:
         input: object,
         options: Options,
         listener: Callable[[Event], None] | None,
+        notes: tuple[Entry, ...] = (),
     ) -> None:
         if not isinstance(graph, Graph):
             kind = type(graph).__name__
@@ -182,7 +193,7 @@ class _Begun:
         config = {**config, "configurable": {**given, "thread_id": run_id}}
         self._graph = graph
         self._context = options.get("context")
-        order = Order(settings, listener, options.get("token_budget") is not None)
+        order = Order(settings, listener, options.get("token_budget") is not None, notes)
         self.start = graph.start(driver, input, config, self._context, order)
 
     def block(self) -> Result:
@@ -213,15 +224,17 @@ class _Begun:
         usage, seconds = site.meter.usage(), time.perf_counter() - began
         status: Any = "completed" if start.is_done and not pending else "paused"
         status = "stopped" if site.run.shortfall else status
+        rejection = start.rejection or site.run.audit.rejection
         result = Result(
             site.run.id,
-            status if start.rejection is None else "rejected",
+            status if rejection is None else "rejected",
             start.outputs(),
             pending,
             usage,
             seconds,
             site.run.calls_in_order(),
-            start.rejection or site.run.shortfall,
+            rejection or site.run.shortfall,
+            site.run.audit,
         )
         site.emit("run_finished", value=result, usage=usage, seconds=seconds)
         return result

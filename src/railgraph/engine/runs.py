@@ -38,6 +38,7 @@ from railgraph.core.usage import Usage
 from railgraph.engine.durable.answering import answer_key
 from railgraph.ir.steps import Program
 from railgraph.models.meter import Meter
+from railgraph.runs.audit import Audit
 from railgraph.runs.journal import Journal
 from railgraph.runs.records import Entry
 from railgraph.tools.records import ToolCall
@@ -85,6 +86,8 @@ class Run:
     namespace: str = ""
     shortfall: str = ""
     """Why the agent at its root stopped before it had finished."""
+    audit: Audit = field(default_factory=Audit)
+    """Of the machine at its root."""
 
     @property
     def writes_at_once(self) -> bool:
@@ -266,7 +269,7 @@ class Frame:
         self.is_saved = is_saved
         self.error: NodeError | None = None
         self.flow: object = None
-        """Where a flow stands, once one of its nodes has run in this process."""
+        """Where a flow or a machine stands, once one of its nodes has run in this process."""
         self.busy = _Roll()
         self.unsaved = _Roll()
         """The steps that have ended, but whose output LangGraph has not taken yet."""

@@ -25,7 +25,7 @@ from langgraph.types import Command
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver
-from railgraph.core.errors import ConfigError, InputError, NodeError, RailgraphError
+from railgraph.core.errors import ConfigError, InputError, NodeError, RailgraphError, RejectedError
 from railgraph.core.events import Event
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
@@ -35,7 +35,7 @@ from railgraph.engine.plans import Plan
 from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site, StoppedError
 from railgraph.ir.flow.blocks import OUTPUT
 from railgraph.models.meter import Meter
-from railgraph.runs.records import OVER
+from railgraph.runs.records import OVER, Entry
 from railgraph.runs.savers import TypedSaver
 
 _LONGEST_ID = 200
@@ -48,6 +48,7 @@ class Order:
     settings: Settings
     listener: Callable[[Event], None] | None
     has_budget: bool
+    notes: tuple[Entry, ...]
 
 
 class Start:
@@ -71,7 +72,7 @@ class Start:
         self.stint: Stint | None = None
         self.is_nested = CONFIG_KEY_TASK_ID in around
         self._held: Held | None = None
-        self._is_new = False
+        self._is_new, self._is_native = False, order is None
         is_stored = plan.db is not None or saver is not None
         run_id = _run_id(plan, input, around)
         is_held = not is_stored and not self.is_nested and run_id in plan.memory
@@ -83,6 +84,8 @@ class Start:
                     f"there is no run `{run_id}` to resume: with no db= or checkpointer=, a run is "
                     "kept only by the graph that paused it, and only until it ends"
                 )
+            if plan.program.machine and input is not None and (input.update or input.goto):
+                raise InputError("a machine takes no Command with update= or goto=, only resume=")
             self.state = input
         else:
             # A parent graph hands a subgraph its whole state, and its own config with it.
@@ -146,7 +149,8 @@ class Start:
         run.saver = conf[CONFIG_KEY_CHECKPOINTER] = TypedSaver(store.saver, run.codec)
         may_reuse_id = order is None and run.shared_saver is not None  # as LangGraph allows
         has_budget = order is not None and order.has_budget
-        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent)
+        notes = order.notes if order else ()
+        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent, notes)
         self.stint = Stint(plan, run, store, intent)
         return conf
 
@@ -161,6 +165,8 @@ class Start:
     @property
     def is_done(self) -> bool:
         program, outputs = self.plan.program, self.outputs()
+        if program.machine is not None:
+            return self.frame.site.run.audit.is_completed
         if program.state is not None:
             return outputs.get("stop_reason") == "completed"
         return OUTPUT in outputs if program.flow else len(outputs) == len(program.steps)
@@ -201,6 +207,8 @@ class Start:
         finally:
             run.driver.close()
             self._forget()
+        if error is None and self.is_nested and self._is_native and run.audit.rejection:
+            return RejectedError(f"{run.audit.rejection}, so the graph around it cannot go on")
         return error
 
     def _forget(self) -> None:

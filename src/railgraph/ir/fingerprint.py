@@ -25,10 +25,13 @@ from railgraph.ir import steps as ir
 from railgraph.ir.agents import Agent, without_reducer
 from railgraph.ir.flow.blocks import Flow, successors
 from railgraph.ir.flow.routes import stop_at
+from railgraph.ir.machines import Machine, Rules, shown
 from railgraph.tools.specs import ToolSpec
 
 Outline = Mapping[str, str]
 """Each thing in a program, with what it is."""
+ENTRY = "the entry"
+"""Only the outline of a machine has this."""
 
 # Choices that were taken from a set have another order in each process.
 show = functools.partial(hints.show, arrange=sorted)
@@ -65,6 +68,8 @@ def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
         yield from ((one.hint, one.names) for one in inner.inputs)
         names = {name: held for step in inner.steps for name, held in step.names.items()}
         yield from ((hint, names) for hint in inner.outputs.values())
+        if inner.machine is not None:
+            yield inner.machine.state, inner.machine.names
         for step in inner.steps:
             yield from ((layer.output, step.names) for layer in ir.layers(step.body))
     for agent in ir.agents_of(program):
@@ -84,6 +89,8 @@ def shape_of(flow: Flow) -> str:
 def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
     for one in program.inputs if program.state is None else ():
         yield f"the input `{within}{one.name}`", show(one.hint) + " (optional)" * (not one.required)
+    if program.machine:
+        yield from _machine(program.machine)
     if program.flow:
         yield (
             f"the shape of `{within}forward` (its calls, branches or loops)",
@@ -103,6 +110,23 @@ def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
             yield from _structure(core.program, f"{within}{step.name}.")
         elif isinstance(core, ir.Delegate):
             yield from _agent(core.agent, f"{within}{step.name}")
+
+
+def _machine(machine: Machine) -> Iterator[tuple[str, str]]:
+    yield "the version", machine.version or "none"
+    yield ENTRY, machine.entry
+    yield "the place of the handlers", "a server's client" if machine.is_served else "this process"
+    yield from ((f"the axiom `{name}`", "an axiom") for name in machine.axioms)
+    for name, stage in machine.stages.items():
+        yield f"the step of `{name}`", f"{stage.kind}, writes ({', '.join(sorted(stage.writes))})"
+        if isinstance(router := stage.router, Rules):
+            targets = ", ".join(target for _, target in router.tests)
+            yield f"the rules of `{name}`", f"{targets}; otherwise {router.default}"
+        elif router is not None:
+            yield f"the routing of `{name}`", f"by {router.field}; otherwise {router.fallback}"
+        for way in stage.transitions.values():
+            gates = ["guard"] * bool(way.guard) + ["approval"] * bool(way.approval)
+            yield f"the edge from `{name}` to `{shown(way.target)}`", " and ".join(gates) or "open"
 
 
 def _schemas(tools: Iterable[ToolSpec], node: str) -> Iterator[tuple[str, str]]:

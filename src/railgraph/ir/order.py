@@ -42,7 +42,8 @@ def upstream(needs: Needs, name: str) -> set[str]:
 
 def has_parallel_steps(program: Program) -> bool:
     """Whether two steps can be under way at once, here or in a nested program."""
-    needs = {} if program.flow else {step.name: step.after for step in program.steps}
+    is_in_turn = program.flow or program.machine
+    needs = {} if is_in_turn else {step.name: step.after for step in program.steps}
     sorter = graphlib.TopologicalSorter(needs)
     sorter.prepare()
     while ready := sorter.get_ready():

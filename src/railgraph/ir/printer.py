@@ -10,6 +10,7 @@ from railgraph.core.hints import show
 from railgraph.ir.agents import Agent, Member
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Flow, Loop, Next, calls_in
 from railgraph.ir.flow.routes import START, routes, stop_at
+from railgraph.ir.machines import END, Intents, Machine, Rules, Stage, Transition, name_of, shown
 from railgraph.ir.steps import (
     Body,
     Delegate,
@@ -43,6 +44,9 @@ def _lines(program: Program) -> Iterator[str]:
         yield f"agent {program.name}"
         yield from (f"  {line}" for line in _agent(core.agent))
         return
+    if program.machine is not None:
+        yield from _machine(program, program.machine)
+        return
     yield f"pipeline {program.name}"
     for kind, given in (("input", program.inputs), ("context", program.context)):
         for one in given:
@@ -50,6 +54,40 @@ def _lines(program: Program) -> Iterator[str]:
     outline = program.flow.outline if program.flow else [(0, step) for step in program.steps]
     for depth, entry in outline:
         yield from (f"{'  ' * (depth + 1)}{line}" for line in _entry(entry))
+
+
+def _machine(program: Program, machine: Machine) -> Iterator[str]:
+    yield f"machine {program.name} over {show(machine.state)}, from {machine.entry}"
+    for stage in machine.stages.values():
+        yield f"  {stage.name}"
+        yield from (f"    {line}" for line in _stage(program, stage))
+        for way in stage.transitions.values():
+            label = _way(stage, way)
+            yield f"    -> {shown(way.target)}{f' ({label})' if label else ''}"
+    yield from (f"  axiom {name}" for name in machine.axioms)
+    yield from (f"  proved: {claim}" for claim in machine.claims)
+
+
+def _stage(program: Program, stage: Stage) -> Iterator[str]:
+    if isinstance(router := stage.router, Intents):
+        asks = f"; in doubt, model {_model(router.model)}" if stage.asks_model else ""
+        yield f"routes by what {router.field} says{asks}"
+    elif router is not None:
+        yield "routes by rules"
+    for step in (step for step in program.steps if step.name == stage.name):
+        yield from ["handler"] if stage.kind == "handler" else _doings(step)
+        yield f"writes {', '.join(stage.writes) or 'nothing'}"
+
+
+def _way(stage: Stage, way: Transition) -> str:
+    facts, router = [], stage.router
+    if isinstance(router, Rules):
+        facts += [f"rule {n}" for n, (_, to) in enumerate(router.tests, 1) if to == way.target]
+        facts += ["default"] * (router.default == way.target)
+    elif router is not None and router.fallback == way.target:
+        facts.append("fallback")
+    facts += [f"guard {name_of(way.guard)}"] if way.guard else []
+    return ", ".join(facts + ["approval"] * bool(way.approval))
 
 
 def _entry(entry: str | Loop | Step) -> Iterator[str]:
@@ -155,6 +193,9 @@ def _name(function: Function | None) -> str:
 
 
 def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[str]:
+    if program.machine:
+        yield from _machine_chart(program, program.machine, numbers, indent)
+        return
     if program.flow:
         yield from _flow_chart(program, program.flow, numbers, indent)
         return
@@ -180,6 +221,21 @@ def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[st
         taken = [inputs[read.key] for read in step.reads if read.origin == "input"]
         for start in dict.fromkeys([*taken, *(steps[name] for name in step.after)]):
             yield f"{indent}{start} --> {steps[step.name]}"
+
+
+def _machine_chart(
+    program: Program, machine: Machine, numbers: Iterator[int], indent: str
+) -> Iterator[str]:
+    first = f"n{next(numbers)}"
+    marks = {name: f"n{next(numbers)}" for name in (*machine.stages, END)}
+    yield f'{indent}{first}(["{_escaped(show(machine.state))}"]) --> {marks[machine.entry]}'
+    yield f'{indent}{marks[END]}(["END"])'
+    for name, stage in machine.stages.items():
+        text = "<br>".join(map(_escaped, [name, *_stage(program, stage)]))
+        yield f'{indent}{marks[name]}["{text}"]'
+        for way in stage.transitions.values():
+            arrow = f'-. "{_escaped(label)}" .->' if (label := _way(stage, way)) else "-->"
+            yield f"{indent}{marks[name]} {arrow} {marks[way.target]}"
 
 
 def _agent_chart(

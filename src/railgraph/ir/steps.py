@@ -7,14 +7,15 @@ item, and the innermost body takes the ones that its `params` name.
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from railgraph.core.hints import Hint, Namespace, innermost
 from railgraph.core.source import Source
 from railgraph.core.templates import Template
 from railgraph.ir.agents import Agent, agents_in, pipelines_of
+from railgraph.ir.machines import Intents, Machine
 from railgraph.tools.specs import ToolSpec
 
 if TYPE_CHECKING:
@@ -251,12 +252,16 @@ class Program:
     flow: Flow | None = None
     state: Mapping[str, Hint] | None = None
     """For a program that is an agent: the fields that its one step takes and gives."""
+    machine: Machine | None = None
+    """For a program that is a state machine: when its steps run, and what they may write."""
 
     @property
     def outputs(self) -> Mapping[str, Hint]:
         """The type of each output. The last is that of the program itself."""
         if self.state is not None:
             return self.state
+        if self.machine is not None:
+            return self.machine.fields
         return self.flow.outputs if self.flow else {step.name: step.output for step in self.steps}
 
 
@@ -306,6 +311,23 @@ def agents_of(program: Program) -> Iterator[Agent]:
             yield from agents_in(core.agent)
 
 
+def with_context_of(program: Program, steps: Iterable[Step]) -> Program:
+    """The program, asking only for the resources that these steps read."""
+    read = {one.key for step in steps for one in step.reads if one.origin == "context"}
+    return replace(program, context=tuple(one for one in program.context if one.name in read))
+
+
+def models_in(program: Program) -> Iterator[object]:
+    """What it says of the model wherever it asks one, at any depth."""
+    for step in (step for inner in programs_in(program) for step in inner.steps):
+        asking = (one.merge if isinstance(one, Ensemble) else one for one in layers(step.body))
+        yield from (one.model for one in asking if isinstance(one, Think))
+    yield from (agent.talk.model for agent in agents_of(program) if agent.talk)
+    for stage in program.machine.stages.values() if program.machine else ():
+        if isinstance(stage.router, Intents) and stage.asks_model:
+            yield stage.router.model
+
+
 def may_pause(program: Program) -> bool:
     """Whether it can ask a person. Any write can, because one that times out is in doubt."""
     programs = list(programs_in(program))
@@ -314,8 +336,10 @@ def may_pause(program: Program) -> bool:
     functions += [function for one in programs if one.flow for function in one.flow.functions]
     tools = [tool for body in bodies if isinstance(body, Think) for tool in body.tools]
     tools += [tool for agent in agents_of(program) if agent.talk for tool in agent.talk.tools]
+    stages = program.machine.stages.values() if program.machine else ()
     return (
         any(isinstance(body, Review) for body in bodies)
+        or any(way.approval for stage in stages for way in stage.transitions.values())
         or any(t.catalogue.may_pause if t.catalogue else t.approvals or t.writes for t in tools)
         or any(map(_names_interrupt, functions))
     )

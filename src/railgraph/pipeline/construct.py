@@ -15,7 +15,7 @@ from railgraph.ir.verify import verify
 from railgraph.pipeline.assembly import draft_of
 from railgraph.pipeline.drafts import Draft
 from railgraph.pipeline.nodes import FunctionNode
-from railgraph.pipeline.parts import Composite, Home, Part
+from railgraph.pipeline.parts import Home, Part, part_of
 from railgraph.pipeline.wiring import Wiring
 
 
@@ -42,12 +42,7 @@ class Construct(Part[Any]):
             raise CompileError(self._assembled[1], self)
 
     def _as_part(self, listed: object) -> Part[Any]:
-        if isinstance(listed, Part):
-            return listed
-        if isinstance(listed, Composite):
-            return listed._as_lowerable()
-        if hasattr(type(listed), "_as_part"):  # an agent
-            part: Part[Any] = listed._as_part()  # type: ignore[attr-defined]
+        if (part := part_of(listed)) is not None:
             return part
         if callable(listed) and not isinstance(listed, type):
             return FunctionNode(listed, self._home, self._source)

@@ -126,3 +126,13 @@ class Composite:
 
     def _as_lowerable(self) -> Construct:
         raise NotImplementedError
+
+
+def part_of(listed: object) -> Part[Any] | None:
+    """A node, a pipeline or an agent as something that can be listed."""
+    if isinstance(listed, Part):
+        return listed
+    if isinstance(listed, Composite):
+        return listed._as_lowerable()
+    as_part: Callable[[object], Part[Any]] | None = getattr(type(listed), "_as_part", None)
+    return as_part and as_part(listed)

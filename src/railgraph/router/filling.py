@@ -61,7 +61,7 @@ class ModelFiller:
         try:
             # What a model keeps of each output type would grow with every request.
             filled: Arguments = await ask(
-                replace(model, requests={}), prompt, wanted, _Caller(driver)
+                replace(model, requests={}), prompt, wanted, LoneCaller(driver)
             )
         except InvalidReplyError as error:
             raise InvalidReplyError(
@@ -110,9 +110,11 @@ class _Wanted(SchemaContract):
 
 
 @dataclass(frozen=True, slots=True)
-class _Caller(Standalone):
+class LoneCaller(Standalone):
+    """For a model call that is part of no run."""
+
     meter: Meter = field(default_factory=lambda: Meter(None))
-    node: str = "router"
+    path: tuple[str, ...] = ("router",)
     wants_tokens: bool = False
     is_abandoned: bool = False
 

@@ -73,8 +73,9 @@ class Database:
         engine = sa.create_engine(self._url, connect_args=self._options(), poolclass=sa.NullPool)
         return self._patiently(lambda: sa.inspect(engine).has_table(VERSION_TABLE), PATIENCE)
 
-    def read(self, work: Callable[[sa.Connection], T]) -> T:
-        return self._patiently(lambda: _transact(self._opened()[0], work, "BEGIN"), PATIENCE)
+    def read(self, work: Callable[[sa.Connection], T], *, is_patient: bool = True) -> T:
+        seconds = PATIENCE if is_patient else 0
+        return self._patiently(lambda: _transact(self._opened()[0], work, "BEGIN"), seconds)
 
     def write(self, work: Callable[[sa.Connection], T], *, is_patient: bool = True) -> T:
         """`work` may be run again after its commit was sent, so that must do no harm."""

@@ -50,7 +50,7 @@ class Lease:
             if before is None:
                 fresh = {"id": self.run_id, "created": db.now, "revision": 0, **taken}
                 connection.execute(
-                    _insert(db.is_sqlite, runs).values(fresh).on_conflict_do_nothing()
+                    insert_into(db.is_sqlite, runs).values(fresh).on_conflict_do_nothing()
                 )
             else:
                 is_same = (runs.c.id == self.run_id) & (runs.c.revision == before.revision)
@@ -153,13 +153,13 @@ def _fence(is_sqlite: bool) -> sa.Update:
     return sa.update(runs).where(is_ours).values(change)
 
 
-def _insert(is_sqlite: bool, table: sa.Table) -> Any:
+def insert_into(is_sqlite: bool, table: sa.Table) -> Any:
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
 
 
 @functools.cache
 def _upsert(is_sqlite: bool, table: sa.Table) -> Any:
-    insert = _insert(is_sqlite, table)
+    insert = insert_into(is_sqlite, table)
     if table is tables.texts:
         return insert.on_conflict_do_nothing()
     rest = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}

@@ -20,6 +20,8 @@ INPUT = "input"
 OUTLINE = "outline"
 PENDING = "pending"
 PARENT = "parent"
+REJECTION = "rejection"
+"""Why a person rejected a step of a machine, until its audit says so."""
 
 
 @dataclass(frozen=True, slots=True)

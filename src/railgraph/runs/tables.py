@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
 
-VERSION = "0001"
+VERSION = "0002"
 """The last revision in `migrations/versions`."""
 VERSION_TABLE = "railgraph_version"
 
@@ -78,4 +78,17 @@ writes = Table(
 # A long text is stored once for its run, however many of the rows above refer to it.
 texts = Table("railgraph_texts", metadata, _key("run_id"), _key("hash"), _text("data"))
 
-PARTS = (journal, checkpoints, writes, texts)
+# What the control server answered to a submission, by the hash of that.
+receipts = Table("railgraph_receipts", metadata, _key("run_id"), _key("request"), _text("answer"))
+
+PARTS = (journal, checkpoints, writes, texts, receipts)
+
+keys = Table(
+    "railgraph_keys",
+    metadata,
+    _key("id"),
+    _text("name"),
+    _text("hash"),
+    Column("created", Double, nullable=False),
+    Column("revoked", Double),
+)

@@ -26,8 +26,11 @@ from railgraph.core.names import listed
 from railgraph.core.secrets import redact
 from railgraph.engine.durable.answering import Accepted, Answering, Open
 from railgraph.engine.durable.stores import Store, ask_saver
+from railgraph.engine.intake import FLOW
+from railgraph.engine.machines.course import stored_audit
 from railgraph.engine.runs import Run
 from railgraph.ir import fingerprint
+from railgraph.runs.audit import Audit
 from railgraph.runs.journal import Journal
 from railgraph.runs.records import (
     INPUT,
@@ -35,6 +38,7 @@ from railgraph.runs.records import (
     OVER,
     PARENT,
     PENDING,
+    REJECTION,
     Entry,
     Record,
     RunStatus,
@@ -56,6 +60,8 @@ class Intent:
     may_reuse_id: bool = False
     has_budget: bool = False
     parent: Parent | None = None
+    notes: tuple[Entry, ...] = ()
+    """Stored as the run is claimed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +87,8 @@ class Stint:
         """For LangGraph's `configurable`."""
         self._open: Open = {}
         self._is_forked = False
+        self._place: Mapping[str, Any] | None = None
+        """Where a machine stands."""
 
     async def open(self, config: RunnableConfig) -> Any:
         """Own the run, and give LangGraph's input. After an error, the run is as it was."""
@@ -93,6 +101,7 @@ class Stint:
             else:
                 state, new = intent.state, await self._begin(stored, config)
                 stored = None
+            new += intent.notes
             if self.is_over or await self._store.claim(
                 stored.record if stored else None, self.record, new
             ):
@@ -101,14 +110,19 @@ class Stint:
         run.journal = Journal(self._store.write, entries)
         calls = (one for one in entries.values() if one.kind == "tool")
         run.tool_calls |= {one.key: run.codec.loads(one.data) for one in calls}
+        if self._plan.program.machine is not None:
+            run.audit = stored_audit(run, self._place)
+            if self._place is not None:
+                Audit(run.audit[: self._place["length"]]).verify(self._place["head"])
         return state
 
     async def close(self, error: BaseException | None, *, is_done: bool) -> None:
         run, reason = self._run, ""
         asked = {name: (one, run.editors.get(name, "")) for name, one in [*run.pending.items()]}
         status: RunStatus
-        if self.rejection is not None:
-            status, reason, asked = "rejected", self.rejection, {}
+        # A machine has not ended until its checkpoint says so too.
+        if rejection := self.rejection or (error is None and run.audit.rejection):
+            status, reason, asked = "rejected", rejection, {}
         elif error is None and run.shortfall:
             status, reason = "failed", run.shortfall
         elif error is None or (isinstance(error, GraphBubbleUp) and asked):
@@ -162,11 +176,14 @@ class Stint:
             if wanted == checkpoint.checkpoint["id"]:  # LangGraph would do its nodes again
                 wanted = self.overrides["checkpoint_id"] = None
                 self.overrides["checkpoint_map"] = {}
+            elif self._plan.program.machine is not None:
+                raise InputError(f"run `{run.id}` cannot go back: its audit is only added to")
             else:
                 checkpoint = await self._checkpoint(config, wanted)
         if checkpoint is not None:
             written = {k: v for task, k, v in checkpoint.pending_writes if task != NULL_TASK_ID}
             values = checkpoint.checkpoint["channel_values"] | written
+            self._place = values.get(FLOW)
             kept = {k: values[k] for k in self._plan.program.outputs if k in values}
             self.restored = {k: v.value if isinstance(v, Overwrite) else v for k, v in kept.items()}
         if stored is None:
@@ -181,6 +198,10 @@ class Stint:
         state, accepted = self._answered(entries, before)
         if checkpoint is None and state is None:  # it died before its first checkpoint
             state = run.codec.loads(entries[INPUT].data)
+        if self._plan.program.machine is not None and accepted.rejection is not None:
+            # The node that was waiting ends the run, so that the audit says why.
+            accepted.entries.append(Entry(REJECTION, run.codec.dumps(accepted.rejection)))
+            accepted.rejection = None
         is_fork = bool(wanted) and state is None
         was_rejected = before.status == "rejected" and not is_fork
         self.rejection = before.reason if was_rejected else accepted.rejection

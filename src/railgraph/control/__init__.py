@@ -1,0 +1,1 @@
+"""The control server: it decides and commits, while its clients run the handlers."""

@@ -1,0 +1,142 @@
+"""A machine as a LangGraph graph: a node for each of its own, and a state key for each field."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+from langgraph.channels import EphemeralValue
+from langgraph.graph import START
+from pydantic import AliasChoices, AliasPath, BaseModel
+from typing_extensions import TypedDict
+
+from railgraph.core.contracts import Contract, MismatchError, brief
+from railgraph.core.errors import ConfigError, InputError
+from railgraph.core.names import listed, suggest
+from railgraph.core.records import constraints_of
+from railgraph.engine.calls import Work
+from railgraph.engine.graph import Builder, Graph
+from railgraph.engine.intake import FLOW, Intake
+from railgraph.engine.machines.commit import Gate
+from railgraph.engine.machines.proposing import Proposer, ask_client, router_proposer, step_proposer
+from railgraph.engine.machines.visits import REJECTED, MachineNode
+from railgraph.ir.machines import Machine, Stage
+from railgraph.ir.steps import LABEL, Program, Step
+
+if TYPE_CHECKING:
+    from railgraph.engine.builder import Shop
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    """An input that came as JSON, which a strict field reads otherwise than Python's values."""
+
+    values: Mapping[str, Any]
+
+
+class MachineIntake(Intake):
+    """Takes a state, or the fields of one."""
+
+    def __init__(self, program: Program) -> None:
+        super().__init__(program)
+        assert program.machine is not None
+        self.keys = {name: name for name in self.keys}
+        self.gate = Gate(program.machine)
+
+    def check(self, given: object, *, shared: bool = False) -> dict[str, Any]:
+        machine, states = self.gate.machine, self.gate.states
+        try:
+            if isinstance(given, machine.state):
+                self._check_names(given.model_fields_set)
+                return states.adopted(given)
+            named = given.values if isinstance(given, Sent) else {} if given is None else given
+            if not isinstance(named, Mapping):
+                raise MismatchError(f"give a dict or a `{machine.state.__name__}`: {brief(given)}")
+            known = _spellings(machine)
+            named = {k: v for k, v in named.items() if k in known or not (shared or k == LABEL)}
+            self._check_names(named)
+            return states.first(named, "json" if isinstance(given, Sent) else "python")
+        except MismatchError as error:
+            raise InputError(f"the input does not fit `{machine.name}`: {error}") from None
+
+    def state(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {**values, FLOW: None}
+
+    def _check_names(self, names: Any) -> None:
+        machine = self.gate.machine
+        known = _spellings(machine)
+        for name in (name for name in names if name not in known):
+            hint = suggest(str(name)[:80], machine.inputs, "its inputs are").removesuffix(".")
+            raise MismatchError(f"`{str(name)[:80]}` is none of its inputs ({hint})")
+
+
+class MachineGraph(Graph):
+    """`update_state` would go round the gate."""
+
+    def bulk_update_state(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise ConfigError(
+            f"the state of `{self.name}` changes only through its gate. To have a person change "
+            "it, put approval=True on an edge, and answer with Edit."
+        )
+
+    async def abulk_update_state(self, *args: Any, **kwargs: Any) -> NoReturn:
+        self.bulk_update_state()
+
+
+def build(
+    program: Program, intake: MachineIntake, shop: Shop, work_of: Callable[[Step, Shop], Work]
+) -> Builder:
+    machine, gate = intake.gate.machine, intake.gate
+    make: Any = TypedDict
+    fields, ending = machine.fields, {REJECTED: Annotated[str, EphemeralValue]}
+    graph = Builder(
+        make("State", {**fields, **ending, FLOW: Any}, total=False),
+        input_schema=make("Input", {**fields, FLOW: Any}, total=False),
+        output_schema=make("Output", {**fields, **ending}, total=False),
+    )
+    graph.subgraphs, graph.makes = {}, MachineGraph
+    steps = {step.name: step for step in program.steps}
+    for name, stage in machine.stages.items():
+        propose: Proposer
+        if stage.router is not None:
+            propose = router_proposer(stage.router, shop)
+        elif stage.kind == "handler" and machine.is_served:
+            propose = ask_client
+        else:
+            propose = step_proposer(stage, steps[name], work_of(steps[name], shop.at(name)))
+        editor = f"{shop.at(name).within} edge"
+        shop.editors[editor] = functools.partial(_edited, machine.state, stage)
+        node: Any = MachineNode(name, gate, propose, editor)
+        graph.add_node(name, node, destinations=tuple(stage.transitions))
+    graph.add_edge(START, machine.entry)
+    return graph
+
+
+def _edited(state: type[BaseModel], stage: Stage, writes: object) -> dict[str, Any]:
+    """A slip of a person's leaves the run waiting. The gate judges the edit all the same."""
+    if not isinstance(writes, Mapping):
+        raise MismatchError(f"it must be a dict of the fields to write, not {brief(writes)}")
+    for name, value in writes.items():
+        if name not in stage.writes:
+            declared = listed(stage.writes) or "nothing"
+            raise MismatchError(f"`{stage.name}` writes {declared}, and not {brief(name)}")
+        field = state.model_fields[name]
+        rules = constraints_of(field)
+        hint: Any = Annotated[(field.annotation, *rules)] if rules else field.annotation
+        try:
+            Contract(hint).edit(value)
+        except MismatchError as error:
+            raise MismatchError(f"{name}: {error}") from None
+    return dict(writes)
+
+
+def _spellings(machine: Machine) -> set[object]:
+    """The keys that an input may have."""
+    found: set[object] = {*machine.inputs}
+    for name in machine.inputs:
+        alias = machine.state.model_fields[name].validation_alias
+        for one in alias.choices if isinstance(alias, AliasChoices) else [alias or name]:
+            found.add(one.path[0] if isinstance(one, AliasPath) else one)
+    return found
