@@ -22,6 +22,8 @@ bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/ranking.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/prompt_size.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/delegation.py
+	$(BIN)/python benchmarks/intents.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/control_server.py
 
 crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness

@@ -17,6 +17,9 @@ MISSING = "PostgreSQL is not installed: there is no pg_ctl"
 
 
 class Postgres:
+    def __init__(self, *, syncs=False):
+        self._syncs = syncs
+
     def __enter__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="railgraph-pg-"))
         self._user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
@@ -35,7 +38,7 @@ class Postgres:
 
     def start(self):
         # Without fsync (-F) it still survives its own crash, though not the machine's.
-        options = f"-F -p {self.port} -h 127.0.0.1 -k {self._folder}"
+        options = f"{'' if self._syncs else '-F'} -p {self.port} -h 127.0.0.1 -k {self._folder}"
         self._control("start", "-w", "-l", self._folder / "log", "-o", options)
 
     def stop(self, mode="immediate"):

@@ -31,7 +31,7 @@ from railgraph.core.errors import (
 from railgraph.core.names import listed
 from railgraph.engine.compiler import Checked, Location
 from railgraph.engine.durable.answering import answer_key
-from railgraph.engine.machines.graph import MachineIntake, Sent
+from railgraph.engine.machines.intake import MachineIntake, Sent
 from railgraph.engine.machines.stored import read_audit
 from railgraph.engine.running import resume, run_with_note
 from railgraph.ir import fingerprint

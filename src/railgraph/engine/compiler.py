@@ -20,6 +20,7 @@ from railgraph.engine.builder import Shop, build, nest, work_of
 from railgraph.engine.graph import Graph
 from railgraph.engine.intake import Intake
 from railgraph.engine.machines import graph as machines
+from railgraph.engine.machines.intake import MachineIntake
 from railgraph.engine.plans import Plan, Recheck
 from railgraph.ir.resources import Pipeline, Resources
 from railgraph.ir.steps import Program
@@ -58,7 +59,7 @@ class Checked:
             database = Database(db, self.settings.lease)
         intake: Intake
         if program.machine is not None:
-            intake = machines.MachineIntake(program)
+            intake = MachineIntake(program)
             builder = machines.build(program, intake, shop, work_of)
         elif program.state is None:
             builder = build(program, intake := Intake(program), shop)

@@ -11,7 +11,7 @@ from railgraph.core.errors import ConfigError, InputError
 from railgraph.engine import running
 from railgraph.engine.compiler import Location, compile
 from railgraph.engine.graph import Compiled, Graph
-from railgraph.engine.machines.graph import MachineIntake
+from railgraph.engine.machines.intake import MachineIntake
 from railgraph.engine.results import Result
 from railgraph.machine.machine import Machine
 from railgraph.machine.outcomes import Outcome

@@ -16,7 +16,7 @@ from railgraph.core.drivers import Driver, ThreadDriver, finish
 from railgraph.core.errors import ChangedError, ConfigError, ControlError, NodeError, reason_of
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.engine.calls import bound
-from railgraph.engine.machines.graph import MachineIntake
+from railgraph.engine.machines.intake import MachineIntake
 from railgraph.engine.machines.proposals import proposal_of
 from railgraph.engine.machines.proposing import values_for
 from railgraph.engine.machines.states import values_of

@@ -15,7 +15,7 @@ from railgraph.core.errors import InputError, OutputError, RailgraphError
 from railgraph.core.names import listed
 from railgraph.core.values import within
 from railgraph.engine.machines.commit import Gate
-from railgraph.engine.machines.graph import MachineIntake, Sent
+from railgraph.engine.machines.intake import MachineIntake, Sent
 from railgraph.engine.machines.proposals import Proposal
 from railgraph.engine.machines.states import States
 from railgraph.machine.protocol import Decision

@@ -26,11 +26,10 @@ from railgraph.core.names import listed
 from railgraph.core.secrets import redact
 from railgraph.engine.durable.answering import Accepted, Answering, Open
 from railgraph.engine.durable.stores import Store, ask_saver
-from railgraph.engine.intake import FLOW
-from railgraph.engine.machines.course import stored_audit
+from railgraph.engine.machines.intake import MachineIntake
+from railgraph.engine.machines.stored import resumed_audit
 from railgraph.engine.runs import Run
 from railgraph.ir import fingerprint
-from railgraph.runs.audit import Audit
 from railgraph.runs.journal import Journal
 from railgraph.runs.records import (
     INPUT,
@@ -87,8 +86,6 @@ class Stint:
         """For LangGraph's `configurable`."""
         self._open: Open = {}
         self._is_forked = False
-        self._place: Mapping[str, Any] | None = None
-        """Where a machine stands."""
 
     async def open(self, config: RunnableConfig) -> Any:
         """Own the run, and give LangGraph's input. After an error, the run is as it was."""
@@ -110,10 +107,6 @@ class Stint:
         run.journal = Journal(self._store.write, entries)
         calls = (one for one in entries.values() if one.kind == "tool")
         run.tool_calls |= {one.key: run.codec.loads(one.data) for one in calls}
-        if self._plan.program.machine is not None:
-            run.audit = stored_audit(run, self._place)
-            if self._place is not None:
-                Audit(run.audit[: self._place["length"]]).verify(self._place["head"])
         return state
 
     async def close(self, error: BaseException | None, *, is_done: bool) -> None:
@@ -180,16 +173,20 @@ class Stint:
                 raise InputError(f"run `{run.id}` cannot go back: its audit is only added to")
             else:
                 checkpoint = await self._checkpoint(config, wanted)
+        values: dict[str, Any] = {}
         if checkpoint is not None:
             written = {k: v for task, k, v in checkpoint.pending_writes if task != NULL_TASK_ID}
             values = checkpoint.checkpoint["channel_values"] | written
-            self._place = values.get(FLOW)
             kept = {k: values[k] for k in self._plan.program.outputs if k in values}
             self.restored = {k: v.value if isinstance(v, Overwrite) else v for k, v in kept.items()}
         if stored is None:
-            if checkpoint is None:
+            if checkpoint is None or self._plan.program.machine is not None:
                 raise InputError(f"{self._store.name} has no run `{run.id}` to resume")
             return intent.state, [Entry(OUTLINE, self._plan.outline_text)]  # `update_state` made it
+        if isinstance(intake := self._plan.intake, MachineIntake):
+            run.audit = resumed_audit(
+                intake.gate, stored, values, run.codec, is_in_database=self._store.write is not None
+            )
         before, entries = stored.record, stored.entries
         questions = run.codec.loads(entries[PENDING].data) if PENDING in entries else []
         is_fresh = checkpoint is not None and not checkpoint.pending_writes

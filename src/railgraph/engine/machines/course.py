@@ -9,13 +9,13 @@ from typing import Any
 from railgraph.core.errors import AuditError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.secrets import redact, secrets_in
+from railgraph.core.values import isolated
 from railgraph.engine.intake import FLOW
 from railgraph.engine.machines.commit import Gate, Ruling
 from railgraph.engine.machines.states import values_of
-from railgraph.engine.runs import Frame, Run, Site
+from railgraph.engine.runs import Frame, Site
 from railgraph.ir.machines import START
-from railgraph.runs.audit import Audit, AuditEntry, audit_in
-from railgraph.runs.records import INPUT
+from railgraph.runs.audit import Audit, AuditEntry
 
 FIRST, HELD, LAST = "audit of the start", "audit of the wait", "audit of the step"
 """The slots of the entries that one visit to a node may add."""
@@ -23,25 +23,13 @@ _OF_A_CALL = ("name", "arguments", "status", "result", "node")
 
 
 class Course:
-    """A resumed run takes its state from the audit, and holds the checkpoint to that."""
+    """`values` are LangGraph's. Those of a resumed run have been held to its audit."""
 
     def __init__(self, gate: Gate, frame: Frame, base: Site, values: Mapping[str, Any]) -> None:
-        self._gate, self._frame, run = gate, frame, base.run
-        place, fields = values.get(FLOW), gate.machine.fields
-        stored = stored_audit(run, place)
-        self.audit = Audit(stored[: place["length"] if place else 0])
-        if place:
-            self.audit.verify(place["head"])
-            self.state = gate.replay(self.audit, judges=False)
-        else:
-            first = frame.values
-            if not first and run.journal is not None and INPUT in run.journal.entries:
-                first = run.codec.loads(run.journal.entries[INPUT].data)
-            self.state = gate.states.of({name: first.get(name) for name in fields})
-        for name, value in values_of(self.state).items():
-            if name not in values or not gate.states.is_same(values[name], value):
-                raise AuditError(f"`{name}` was changed outside the machine's gate")
-        is_behind = len(stored) > len(self.audit)
+        self._gate, self._frame = gate, frame
+        self.state = gate.states.of({name: isolated(values[name]) for name in gate.machine.fields})
+        self.audit = Audit(base.run.audit[: values[FLOW]["length"] if values.get(FLOW) else 0])
+        is_behind = len(base.run.audit) > len(self.audit)
         if is_behind and all(self._kept(base, slot) is ABSENT for slot in (FIRST, HELD, LAST)):
             raise AuditError("the run is being taken back, but its audit goes on from there")
 
@@ -104,9 +92,3 @@ class Course:
     def _add(self, entry: AuditEntry, changes: Mapping[str, Any]) -> None:
         self.audit = self._frame.site.run.audit = Audit([*self.audit, entry])
         self.state = self._gate.states.of(values_of(self.state) | dict(changes))
-
-
-def stored_audit(run: Run, place: Mapping[str, Any] | None) -> Audit:
-    if run.journal is not None and run.writes_at_once:
-        return audit_in(run.journal.entries)
-    return Audit.from_dicts(place["entries"] or ()) if place else Audit()

@@ -4,72 +4,28 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from langgraph.channels import EphemeralValue
 from langgraph.graph import START
-from pydantic import AliasChoices, AliasPath, BaseModel
+from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from railgraph.core.contracts import Contract, MismatchError, brief
-from railgraph.core.errors import ConfigError, InputError
-from railgraph.core.names import listed, suggest
+from railgraph.core.errors import ConfigError
+from railgraph.core.names import listed
 from railgraph.core.records import constraints_of
 from railgraph.engine.calls import Work
 from railgraph.engine.graph import Builder, Graph
-from railgraph.engine.intake import FLOW, Intake
-from railgraph.engine.machines.commit import Gate
+from railgraph.engine.intake import FLOW
+from railgraph.engine.machines.intake import MachineIntake
 from railgraph.engine.machines.proposing import Proposer, ask_client, router_proposer, step_proposer
 from railgraph.engine.machines.visits import REJECTED, MachineNode
-from railgraph.ir.machines import Machine, Stage
-from railgraph.ir.steps import LABEL, Program, Step
+from railgraph.ir.machines import Stage
+from railgraph.ir.steps import Program, Step
 
 if TYPE_CHECKING:
     from railgraph.engine.builder import Shop
-
-
-@dataclass(frozen=True, slots=True)
-class Sent:
-    """An input that came as JSON, which a strict field reads otherwise than Python's values."""
-
-    values: Mapping[str, Any]
-
-
-class MachineIntake(Intake):
-    """Takes a state, or the fields of one."""
-
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
-        assert program.machine is not None
-        self.keys = {name: name for name in self.keys}
-        self.gate = Gate(program.machine)
-
-    def check(self, given: object, *, shared: bool = False) -> dict[str, Any]:
-        machine, states = self.gate.machine, self.gate.states
-        try:
-            if isinstance(given, machine.state):
-                self._check_names(given.model_fields_set)
-                return states.adopted(given)
-            named = given.values if isinstance(given, Sent) else {} if given is None else given
-            if not isinstance(named, Mapping):
-                raise MismatchError(f"give a dict or a `{machine.state.__name__}`: {brief(given)}")
-            known = _spellings(machine)
-            named = {k: v for k, v in named.items() if k in known or not (shared or k == LABEL)}
-            self._check_names(named)
-            return states.first(named, "json" if isinstance(given, Sent) else "python")
-        except MismatchError as error:
-            raise InputError(f"the input does not fit `{machine.name}`: {error}") from None
-
-    def state(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {**values, FLOW: None}
-
-    def _check_names(self, names: Any) -> None:
-        machine = self.gate.machine
-        known = _spellings(machine)
-        for name in (name for name in names if name not in known):
-            hint = suggest(str(name)[:80], machine.inputs, "its inputs are").removesuffix(".")
-            raise MismatchError(f"`{str(name)[:80]}` is none of its inputs ({hint})")
 
 
 class MachineGraph(Graph):
@@ -130,13 +86,3 @@ def _edited(state: type[BaseModel], stage: Stage, writes: object) -> dict[str, A
         except MismatchError as error:
             raise MismatchError(f"{name}: {error}") from None
     return dict(writes)
-
-
-def _spellings(machine: Machine) -> set[object]:
-    """The keys that an input may have."""
-    found: set[object] = {*machine.inputs}
-    for name in machine.inputs:
-        alias = machine.state.model_fields[name].validation_alias
-        for one in alias.choices if isinstance(alias, AliasChoices) else [alias or name]:
-            found.add(one.path[0] if isinstance(one, AliasPath) else one)
-    return found
