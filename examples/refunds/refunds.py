@@ -6,8 +6,8 @@ Locally:
 
 With a server that decides and commits, while this process only runs the handlers:
 
+    railgraph serve refunds.py    # and then, in another terminal:
     export RAILGRAPH_API_KEY=$(railgraph keys create desk) RAILGRAPH_URL=http://127.0.0.1:8470
-    railgraph serve refunds.py &
     python refunds.py "Please refund 30 euros for order A-17, the mug arrived broken"
 """
 

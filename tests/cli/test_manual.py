@@ -1,7 +1,8 @@
-"""The shell samples of docs/cli.md run, and give what the page shows."""
+"""The shell samples of the manual run, and give what it shows."""
 
 import json
 import re
+import shlex
 import subprocess
 from pathlib import Path
 
@@ -9,11 +10,12 @@ import typer.main
 
 from railgraph.cli.app import app
 
-PAGE = (Path(__file__).parents[2] / "docs" / "cli.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+PAGE, SERVER = ((DOCS / name).read_text("utf-8") for name in ("cli.md", "control-server.md"))
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.DOTALL | re.MULTILINE)
+def blocks(language, page=PAGE):
+    return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
 
 
 def test_the_shell_samples_run():
@@ -27,7 +29,22 @@ def test_the_shell_samples_run():
     assert {row["row"]: row["outputs"]["total"] for row in results} == {1: 3, 2: 30}
 
 
+def test_the_control_servers_samples_run():
+    Path("desk.py").write_text(*blocks("python", SERVER), encoding="utf-8")
+    serve, use = blocks("sh", SERVER)
+    command = shlex.split(serve.replace("8470", "0"))
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            serving = next(line for line in server.stderr if line.startswith("serving"))
+            use = use.replace("8470", re.search(r"127\.0\.0\.1:(\d+)", serving)[1])
+            done = subprocess.run(["sh", "-ec", use], capture_output=True, text=True)
+        finally:
+            server.terminate()
+    assert (done.returncode, server.returncode) == (0, 143), done.stderr
+    assert done.stdout.startswith("completed 30\n") and "/claim-1" in done.stdout
+
+
 def test_every_option_is_on_the_page():
     commands = typer.main.get_command(app).commands.values()
     options = {name for one in commands for param in one.params for name in param.opts}
-    assert [name for name in options if name.startswith("--") and f"`{name}" not in PAGE] == []
+    assert [name for name in options if name.startswith("--") and f"`{name}" not in PAGE + SERVER] == []
