@@ -47,4 +47,6 @@ def test_the_control_servers_samples_run():
 def test_every_option_is_on_the_page():
     commands = typer.main.get_command(app).commands.values()
     options = {name for one in commands for param in one.params for name in param.opts}
-    assert [name for name in options if name.startswith("--") and f"`{name}" not in PAGE + SERVER] == []
+    assert [
+        name for name in options if name.startswith("--") and f"`{name}" not in PAGE + SERVER
+    ] == []

@@ -28,6 +28,11 @@ class Settings(BaseModel):
     max_turns: PositiveInt = 25
     max_tool_result: PositiveInt = 20_000
     lease: Annotated[float, Field(ge=1, le=3600)] = 15.0
+    requests_per_minute: PositiveInt | dict[str, PositiveInt] = {}
+    tokens_per_minute: PositiveInt | dict[str, PositiveInt] = {}
+    prompt_cache: bool = True
+    run_ahead: bool = True
+    cache: bool = False
     db: str | None = None
     """For the command line alone."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, assert_never, get_args
+from typing import TYPE_CHECKING, Annotated, Any, assert_never, get_args
 
 from langgraph._internal._constants import (
     CONF,
@@ -28,6 +28,7 @@ from railgraph.core.settings import Settings
 from railgraph.engine import calls, reviews, wrappers
 from railgraph.engine.agents.crews import Crew
 from railgraph.engine.agents.steps import agent_work
+from railgraph.engine.caching.serving import cached
 from railgraph.engine.calls import Values, Work
 from railgraph.engine.durable.answering import Editors
 from railgraph.engine.flow.calling import Caller, function_caller, step_caller
@@ -44,6 +45,9 @@ from railgraph.models import clients
 from railgraph.models.resolve import Models
 from railgraph.tools import editing
 
+if TYPE_CHECKING:
+    from railgraph.runs.database import Database
+
 
 @dataclass(frozen=True, slots=True)
 class Shop:
@@ -52,6 +56,7 @@ class Shop:
     models: Models
     settings: Settings
     editors: Editors
+    db: Database | None
     within: str = ""
 
     def at(self, name: str) -> Shop:
@@ -152,7 +157,7 @@ class _WorkMaker:
         names = self._step.names
         match body:
             case ir.Script():
-                return self._proving(body, given, calls.script_work(body, self._resources, names))
+                return self._proving(body, given, self._script(body))
             case ir.Think():
                 return self._proving(body, given, self._think(body))
             case ir.Nested():
@@ -182,7 +187,14 @@ class _WorkMaker:
             case _:
                 assert_never(body)
 
+    def _script(self, script: ir.Script) -> Work:
+        work = calls.script_work(script, self._resources, self._step.names)
+        return cached(script, self._step, self._shop, work)
+
     def _think(self, think: ir.Think) -> Work:
+        return cached(think, self._step, self._shop, self._asking(think))
+
+    def _asking(self, think: ir.Think) -> Work:
         wanted: Any = think.model
         shop, model = self._shop, self._shop.models.connect(wanted)
         if think.tools:

@@ -52,11 +52,11 @@ class Checked:
         program, settings, database = self.program, self.settings, None
         if program.state is not None and settings.max_model_calls is None:
             settings = settings.updated(max_model_calls=root.MOST_MODEL_CALLS)
-        shop = Shop(self.models, settings, {})
         if db is not None:
             from railgraph.runs.database import Database  # SQLAlchemy is slow to import
 
             database = Database(db, self.settings.lease)
+        shop = Shop(self.models, settings, {}, database)
         intake: Intake
         if program.machine is not None:
             intake = MachineIntake(program)
@@ -98,6 +98,11 @@ def compile(
     max_turns: int | None = None,
     max_tool_result: int | None = None,
     lease: float | None = None,
+    requests_per_minute: int | dict[str, int] | None = None,
+    tokens_per_minute: int | dict[str, int] | None = None,
+    prompt_cache: bool | None = None,
+    run_ahead: bool | None = None,
+    cache: bool | None = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The pipeline as a LangGraph graph, or a `CompileError` with every problem in it.
 
@@ -123,6 +128,11 @@ def compile(
         max_turns=max_turns,
         max_tool_result=max_tool_result,
         lease=lease,
+        requests_per_minute=requests_per_minute,
+        tokens_per_minute=tokens_per_minute,
+        prompt_cache=prompt_cache,
+        run_ahead=run_ahead,
+        cache=cache,
     )
     return checked.graph(checkpointer, db)
 

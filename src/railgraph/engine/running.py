@@ -37,6 +37,8 @@ class ResumeOptions(TypedDict, total=False):
     config: RunnableConfig | None
     max_concurrency: int | None
     token_budget: int | None
+    run_ahead: bool | None
+    cache: bool | None
 
 
 class Options(ResumeOptions, total=False):
@@ -50,7 +52,7 @@ def run(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Re
     """Run the graph until it ends or pauses. A node's failure raises `NodeError`.
 
     `input` holds the pipeline's inputs by name, and `context` its resources. `config` is passed to
-    LangGraph. `max_concurrency` and `token_budget` replace those of `compile` for this run.
+    LangGraph. The other options replace those of `compile` for this run.
     """
     return _Begun(graph, ThreadDriver, _first(input), options, None).block()
 
@@ -189,6 +191,8 @@ class _Begun:
         settings = graph.plan.settings.updated(
             max_concurrency=config.get("max_concurrency") if limit is None else limit,
             token_budget=options.get("token_budget"),
+            run_ahead=options.get("run_ahead"),
+            cache=options.get("cache"),
         )
         config = {**config, "configurable": {**given, "thread_id": run_id}}
         self._graph = graph

@@ -34,6 +34,7 @@ from railgraph.core.events import Event, EventKind
 from railgraph.core.journaling import ABSENT, EntryKind
 from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact, secrets_in
+from railgraph.core.settings import Settings
 from railgraph.core.usage import Usage
 from railgraph.engine.durable.answering import answer_key
 from railgraph.ir.steps import Program
@@ -67,6 +68,7 @@ class Run:
     meter: Meter
     context: Mapping[str, Any]
     listener: Callable[[Event], None] | None
+    settings: Settings
     is_abandoned: bool = False
     is_left: bool = False
     """Its caller went away before it ended."""

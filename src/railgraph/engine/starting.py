@@ -100,7 +100,7 @@ class Start:
         width = settings.max_concurrency
         meter = Meter(settings.token_budget, settings.max_model_calls)
         listener = order.listener if order else None
-        run = Run(run_id, driver(width), Limit(width), meter, resources, listener)
+        run = Run(run_id, driver(width), Limit(width), meter, resources, listener, settings)
         conf = {**config.get(CONF, {})}
         if is_stored or (plan.may_pause and not self.is_nested):
             conf |= self._store(run, around, saver, order)

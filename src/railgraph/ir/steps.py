@@ -30,7 +30,8 @@ RESERVED = frozenset({"configurable", "checkpoint_id", "checkpoint_ns", "checkpo
 
 Origin = Literal["node", "input", "context", "argument"]
 Effect = Literal["none", "read", "write", "unknown"]
-"""What a step may do outside the run, apart from spending tokens. Python code is `"unknown"`."""
+"""What a step may do outside the run, apart from spending tokens. Python code is `"unknown"`,
+unless it is declared pure."""
 
 Mode = Literal["scripted", "think", "agent", "act"]
 
@@ -218,6 +219,8 @@ class Step:
     source: Source
     names: Namespace
     """Local names that the step's postponed annotations may refer to."""
+    cache: bool | None = None
+    """What its node says of the cache. With `None`, the run decides."""
 
     @property
     def output(self) -> Hint:

@@ -31,6 +31,8 @@ class Options(TypedDict, total=False):
     prompt: str | Path
     model: object
     tools: Sequence[object]
+    pure: bool
+    cache: bool
     ensemble_n: int
     merge_fn: Named
     merge_prompt: str | Path

@@ -56,6 +56,7 @@ def draft_node(draft: Draft, node: Node[Any]) -> None:
         _draft_script(draft, node)
     else:
         _draft_think(draft, node)
+    draft.cache = node.cache
     draft.follows = not isinstance(node, FunctionNode) and node.inputs is None
 
 
@@ -76,6 +77,10 @@ def _check_options(draft: Draft, node: Node[Any]) -> None:
     elif node.tools and node.mode in ("scripted", "think"):
         hint = 'add mode="agent" if they only read, or mode="act" if they may write.'
         refuse("tools", f"lists tools, which a {node.mode} node cannot call", hint)
+    if not isinstance(node.pure, bool):
+        refuse("pure", f"has `pure={node.pure!r}`", "give True or False.")
+    elif node.pure and node.mode == "act":
+        refuse("pure", "is an act node, so it is not pure", 'remove `pure`, or use mode="agent".')
     for keyword, lead in node._stray_options if isinstance(node, FunctionNode) else ():
         refuse(keyword, f"has `{keyword}` but no `{lead}`", f"add `{lead}=`, or remove it.")
 
@@ -88,7 +93,7 @@ def _draft_script(draft: Draft, node: Node[Any]) -> None:
     else:
         message = f"`{draft.name}` has no function and no prompt"
         scope.report(at, "missing-function", message, "give it `fn=`, or `prompt=` and `outputs=`.")
-    draft.is_open = fn is None
+    draft.is_open, draft.effect = fn is None, "none" if node.pure is True else "unknown"
     call = fn or _not_found
     signature = read_signature(call, at, scope.names, scope.problems)
     draft.output = _output(draft, node, signature.returns)

@@ -49,6 +49,7 @@ class Draft:
     wants: list[Want] = field(default_factory=list)
     output: Hint = Any
     effect: Effect = "unknown"
+    cache: bool | None = None
     build: Callable[[Sequence[Want]], Core] = field(init=False)
     model: object = None
     thinks: bool = False

@@ -31,6 +31,7 @@ class Node(Part[T_co]):
     receives the output of the node before it. `inputs` may be a node or an input, a list of them,
     a dict of names and types, a dict of parameter names and nodes, or the type to be received.
     With `mode="agent"` the model may call `tools` that read, and with `mode="act"` any.
+    `pure` declares that `fn` has no side effects, so that it may start early, or be cached.
     """
 
     @overload
@@ -45,6 +46,8 @@ class Node(Part[T_co]):
         tools: Sequence[object] = (),
         fn: str | Callable[..., object] | None = None,
         inputs: object = None,
+        pure: bool = False,
+        cache: bool | None = None,
     ) -> None: ...
     @overload
     def __init__(
@@ -54,6 +57,8 @@ class Node(Part[T_co]):
         mode: Mode | None = None,
         fn: Callable[..., Awaitable[T]],
         inputs: object = None,
+        pure: bool = False,
+        cache: bool | None = None,
     ) -> None: ...
     @overload
     def __init__(
@@ -63,6 +68,8 @@ class Node(Part[T_co]):
         mode: Mode | None = None,
         fn: Callable[..., T] | str,
         inputs: object = None,
+        pure: bool = False,
+        cache: bool | None = None,
     ) -> None: ...
     def __init__(
         self,
@@ -75,6 +82,8 @@ class Node(Part[T_co]):
         tools: Sequence[object] = (),
         fn: str | Callable[..., object] | None = None,
         inputs: object = None,
+        pure: bool = False,
+        cache: bool | None = None,
     ) -> None:
         frame = sys._getframe(1)
         super().__init__(name, Source.of_frame(frame), Home.of_frame(frame))
@@ -85,6 +94,8 @@ class Node(Part[T_co]):
         self.tools = tools
         self.fn = fn
         self.inputs = inputs
+        self.pure = pure
+        self.cache = cache
 
     @property
     def _is_function(self) -> bool:

@@ -153,6 +153,7 @@ class Wiring:
             draft.effect,
             draft.part._source,
             {**names, **draft.scope.names} if names else draft.scope.names,
+            draft.cache,
         )
 
     def _meet(self, draft: Draft, want: Want) -> Read | None:

@@ -115,7 +115,7 @@ class Callee:
         names = draft.scope.names
         context = tuple(Input(p.name, p.hint, p.required, p.source, names) for p in wanted)
         reads = tuple(Read(one.name, "context", one.name, one.hint) for one in context)
-        step = Step(part.name, script, reads, (), draft.effect, part._source, names)
+        step = Step(part.name, script, reads, (), draft.effect, part._source, names, draft.cache)
         return Program(part.name, (), context, (step,), self._at)
 
     def _bind(

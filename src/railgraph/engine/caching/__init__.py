@@ -1,0 +1,1 @@
+"""The cache of steps that have no side effects."""
