@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Annotated, Any, assert_never, get_args
 
+from langchain_core.utils.uuid import uuid7
 from langgraph._internal._constants import (
     CONF,
     CONFIG_KEY_CHECKPOINT_NS,
@@ -35,9 +37,10 @@ from railgraph.engine.flow.calling import Caller, function_caller, step_caller
 from railgraph.engine.flow.graph import FlowGraph
 from railgraph.engine.graph import Builder, Compiled
 from railgraph.engine.intake import FLOW, OMITTED, Intake
-from railgraph.engine.nodes import StepNode
 from railgraph.engine.runs import Frame, Site
+from railgraph.engine.steps import StepNode
 from railgraph.ir import steps as ir
+from railgraph.ir.ahead import schedule_of
 from railgraph.ir.compat import is_vague
 from railgraph.ir.flow import blocks
 from railgraph.ir.order import upstream
@@ -83,10 +86,12 @@ def build(program: ir.Program, intake: Intake, shop: Shop, *, saves: bool = True
         later = place | {key: types[key] for key in flow.seen.values()}
         flow.add_to(graph, _schema("Reads", inputs | omitted | later), _schema("Place", later))
         return graph
+    schedule, nodes = schedule_of(program), dict[str, StepNode]()
     for step in program.steps:
         maker = _WorkMaker(step, shop.at(step.name), saves=saves)
         given = {read.name: read.hint for read in step.reads}
-        node = StepNode(step, maker.work(step.body, given), intake.keys, _seen_by(step, program))
+        work, seen = maker.work(step.body, given), _seen_by(step, program)
+        node = nodes[step.name] = StepNode(step, work, intake.keys, seen, schedule, nodes)
         read = {key: types[key] for one, key in node.reads if one.origin != "context"}
         graph.add_node(step.name, node, input_schema=_schema("Reads", {**read, **omitted}))
         if maker.subgraph is not None:
@@ -249,6 +254,7 @@ class _WorkMaker:
             config = frame.config(program)
             if frame.is_saved:
                 config[CONF] = _checkpoints(site, is_apart=is_apart) | config[CONF]
+            frame.errands.trace = config["run_id"] = uuid7()
             try:
                 if isinstance(site.driver, TaskDriver):
                     final = await graph.ainvoke(state, config)
@@ -256,6 +262,8 @@ class _WorkMaker:
                     final = graph.invoke(state, config)
             except (StorageError, ConflictError) as error:  # no `except` of a flow's may see these
                 site.run.halt(error)
+            finally:
+                await frame.close(sys.exception())
             if last not in frame.values:  # it had ended before the run was resumed
                 return final[last]
             with calls.blamed(site):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.utils.uuid import uuid7
 from langgraph._internal._config import ensure_config
 from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINTER
 from langgraph.graph import END
@@ -77,7 +78,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
             while (place := _to_clear(start)) and self.get_state(place).next:
                 self.update_state(place, *_last_word(start))
             if not start.is_over:
-                chunks: Any = super().stream(start.state, start.config, **_options(start, kwargs))
+                chunks: Any = super().stream(start.state, start.config, **self._how(start, kwargs))
                 with contextlib.closing(chunks):
                     try:
                         for chunk in chunks:
@@ -103,7 +104,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
             while (place := _to_clear(start)) and (await self.aget_state(place)).next:
                 await self.aupdate_state(place, *_last_word(start))
             if not start.is_over:
-                chunks: Any = super().astream(start.state, start.config, **_options(start, kwargs))
+                chunks: Any = super().astream(start.state, start.config, **self._how(start, kwargs))
                 async with contextlib.aclosing(chunks):
                     async for chunk in chunks:
                         if run.pending:
@@ -132,7 +133,15 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         given: Any = {**(config or {})}
         if limit := (self.config or {}).get("max_concurrency"):
             given.setdefault("max_concurrency", limit)
+        given["run_id"] = whole.get("run_id") or uuid7()  # early work is traced under it
         return Start(self.plan, driver, input, given, whole[CONF], saver, context, order)
+
+    def _how(self, start: Start, given: dict[str, Any]) -> dict[str, Any]:
+        """Note the breakpoints. A run database always stores a step before the next begins."""
+        errands = start.frame.errands
+        errands.before = given.get("interrupt_before") or self.interrupt_before_nodes
+        errands.after = given.get("interrupt_after") or self.interrupt_after_nodes
+        return given | {"durability": None} if start.plan.db else given
 
     def _resolve_checkpointer(self, config: RunnableConfig) -> Saver | None:
         """Whichever saver LangGraph would use, the values in it are the codec's."""
@@ -163,8 +172,3 @@ def _last_word(start: Start) -> tuple[dict[str, Any] | None, str]:
     said = {"stop_reason": "rejected", "stop_detail": why, "report": why}
     start.frame.values |= said
     return {**said, FLOW: None}, program.name
-
-
-def _options(start: Start, given: dict[str, Any]) -> dict[str, Any]:
-    """A run database always stores a step before the next begins."""
-    return given | {"durability": None} if start.plan.db else given

@@ -1,12 +1,11 @@
-"""The LangGraph node that runs one step."""
+"""What all the LangGraph nodes share: how they run, fail, read their values and report."""
 
 from __future__ import annotations
 
 import contextlib
-import functools
 import time
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -23,10 +22,11 @@ from railgraph.core.contracts import Contract
 from railgraph.core.drivers import finish
 from railgraph.core.errors import NodeError, node_of
 from railgraph.core.hints import Namespace
-from railgraph.engine.calls import Work, blamed, reconfigure, remembered
+from railgraph.engine.ahead.feeds import Feed
+from railgraph.engine.calls import blamed, reconfigure
 from railgraph.engine.intake import OMITTED
 from railgraph.engine.runs import FRAME, Frame, Site, StoppedError
-from railgraph.ir.steps import NO_DEFAULT, Read, Step
+from railgraph.ir.steps import NO_DEFAULT, Read
 
 State = dict[str, Any]
 
@@ -71,30 +71,6 @@ class GraphNode(Runnable[State, State]):
         raise frame.error
 
 
-class StepNode(GraphNode):
-    """Reads the step's values from the state, does its work, and writes its one key."""
-
-    def __init__(
-        self, step: Step, work: Work, input_keys: Mapping[str, str], also: Iterable[Read]
-    ) -> None:
-        self.name = step.name
-        self._step = step
-        self._work = work
-        reads = (*step.reads, *also)
-        self.reads = [(r, input_keys[r.key] if r.origin == "input" else r.key) for r in reads]
-        """Each read, with its key in the state."""
-
-    async def update(self, frame: Frame, base: Site, state: State) -> State:
-        name = self._step.name
-        site = base.at(name)
-        with reported(site) as finished:
-            values = values_of(self.reads, self._step.names, frame, site, state)
-            work = functools.partial(self._work, site, values)
-            output = frame.values[name] = await remembered(site, "output", work)
-            finished(output)
-        return {name: output}
-
-
 @contextlib.contextmanager
 def reported(site: Site) -> Iterator[Callable[[Any], None]]:
     """Emit the events of a node's start and end. What it gives is to be called with the output."""
@@ -131,8 +107,9 @@ def note_pause(site: Site, pause: GraphInterrupt) -> None:
 
 
 def values_of(
-    reads: Iterable[tuple[Read, str]], names: Namespace, frame: Frame, site: Site, state: State
+    reads: Iterable[tuple[Read, str]], names: Namespace, made: State, site: Site, state: State
 ) -> State:
+    """`made` has the values that this process made, as opposed to restored ones."""
     values = {}
     for read, key in reads:
         if read.origin == "context":
@@ -140,7 +117,7 @@ def values_of(
                 values[read.name] = site.run.context[key]
         elif key in state and (read.origin == "node" or read.key not in state.get(OMITTED, ())):
             values[read.name] = state[key]
-            if frame.values.get(key, NO_DEFAULT) is not state[key]:
+            if made.get(key, NO_DEFAULT) is not state[key] and not isinstance(state[key], Feed):
                 # `update_state` may have put a dict where a model belongs.
                 with blamed(site):
                     values[read.name] = Contract(read.hint, names).restore(state[key])

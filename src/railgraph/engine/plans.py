@@ -14,8 +14,11 @@ from railgraph.engine.durable.answering import Editors
 from railgraph.engine.durable.stores import Held
 from railgraph.engine.intake import Intake
 from railgraph.ir import fingerprint
+from railgraph.ir.ahead import schedule_of
+from railgraph.ir.flow.stretches import stretches_of
+from railgraph.ir.order import has_parallel_steps
 from railgraph.ir.resources import Pipeline
-from railgraph.ir.steps import Program, may_pause
+from railgraph.ir.steps import Program, may_pause, programs_in
 from railgraph.models.resolve import ModelLike, Models
 
 if TYPE_CHECKING:
@@ -44,6 +47,13 @@ class Plan:
     @functools.cached_property
     def may_pause(self) -> bool:
         return may_pause(self.program)
+
+    @functools.cached_property
+    def is_parallel(self) -> bool:
+        """Whether two steps can be under way at once."""
+        inner = (one for one in programs_in(self.program) if one.machine is None)
+        leads = (stretches_of(one.flow) if one.flow else schedule_of(one) for one in inner)
+        return has_parallel_steps(self.program) or any(leads)
 
     @functools.cached_property
     def codec(self) -> Codec:

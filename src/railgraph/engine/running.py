@@ -25,7 +25,6 @@ from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
 from railgraph.engine.runs import FRAME
 from railgraph.engine.starting import Order
-from railgraph.ir.order import has_parallel_steps
 from railgraph.runs.records import Entry
 
 _GLANCE = 0.1
@@ -201,7 +200,7 @@ class _Begun:
         self.start = graph.start(driver, input, config, self._context, order)
 
     def block(self) -> Result:
-        if not has_parallel_steps(self.start.plan.program):
+        if not self.start.plan.is_parallel:
             return finish(self.complete())
         # On Ctrl-C, LangGraph would wait for its threads before this one could tell them to stop.
         try:

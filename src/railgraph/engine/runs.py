@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import sys
 import threading
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
@@ -36,6 +37,7 @@ from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
 from railgraph.core.usage import Usage
+from railgraph.engine.ahead.errands import Errands
 from railgraph.engine.durable.answering import answer_key
 from railgraph.ir.steps import Program
 from railgraph.models.meter import Meter
@@ -86,6 +88,8 @@ class Run:
     shared_saver: BaseCheckpointSaver[Any] | None = None
     """The user's own, which a graph that a node invokes inherits."""
     namespace: str = ""
+    epoch: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """The same when the run is resumed, and new in a fork."""
     shortfall: str = ""
     """Why the agent at its root stopped before it had finished."""
     audit: Audit = field(default_factory=Audit)
@@ -272,6 +276,9 @@ class Frame:
         self.error: NodeError | None = None
         self.flow: object = None
         """Where a flow or a machine stands, once one of its nodes has run in this process."""
+        self.lead: object = None
+        """What starts its steps early, once one of its nodes has run."""
+        self.errands = Errands(site.driver)
         self.busy = _Roll()
         self.unsaved = _Roll()
         """The steps that have ended, but whose output LangGraph has not taken yet."""
@@ -301,6 +308,7 @@ class Frame:
     def fail(self, error: NodeError) -> None:
         """Note a step's failure. Its siblings go on only if a checkpointer keeps their work."""
         self.error = self.error or error
+        self.errands.stop()
         if not self.is_saved:
             self._stop()
 
@@ -308,6 +316,12 @@ class Frame:
         """The caller has left, so even a reply that is on its way is of no use."""
         self.site.run.is_abandoned = True
         self._stop()
+
+    async def close(self, error: BaseException | None) -> None:
+        """Leave nothing behind. Early calls that are under way end, unless the caller has left."""
+        is_left = error is not None and not isinstance(error, Exception)
+        self._stop()
+        await self.errands.close(cancels=is_left)
 
     def _stop(self) -> None:
         self.site.group.stopped = True

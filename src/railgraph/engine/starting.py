@@ -105,6 +105,7 @@ class Start:
         if is_stored or (plan.may_pause and not self.is_nested):
             conf |= self._store(run, around, saver, order)
         self.frame = Frame(Site(run, Group()), values, is_saved=run.saver is not None)
+        self.frame.errands.trace = config.get("run_id")
         ours = self.frame.config(plan.program, conf.get(CONFIG_KEY_NODE_FINISHED))
         merged: Any = {**config, **ours, CONF: conf | ours[CONF]}
         self.config: RunnableConfig = merged
@@ -191,6 +192,12 @@ class Start:
     async def end(self, error: BaseException | None) -> BaseException | None:
         """Record how the run ended, and give the error that its caller is to get."""
         run = self.frame.site.run
+        try:
+            if error is not None and not isinstance(error, Exception):
+                self.frame.abandon()
+            await self.frame.close(error)
+        except BaseException as interruption:
+            error = interruption
         self.frame.abandon()
         if self.is_nested and (outer := self._around[CONF].get(FRAME)):
             outer.site.run.relayed |= run.pending

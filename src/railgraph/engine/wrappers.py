@@ -16,25 +16,42 @@ from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.values import isolated, reach
+from railgraph.engine.ahead.feeds import FEED, Feed
 from railgraph.engine.calls import Values, Work, blamed, call_function, remembered, unshared
 from railgraph.engine.runs import Site, StoppedError
 from railgraph.ir.steps import VARIANTS, Ensemble, FanOut, Function, Repeat
 
 Job = Callable[[Site, int], Coroutine[Any, Any, Any]]
+Label = Callable[[int], Coroutine[Any, Any, str]]
 
 
 def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
     async def work(site: Site, values: Values) -> Any:
+        values = dict(values)
+        onward, again = values.pop(FEED, None), values.get(fan_out.again)
+        feed = values.get(fan_out.over) if isinstance(values.get(fan_out.over), Feed) else None
+        places: dict[Any, int] = {}
         with blamed(site):
-            again = values.get(fan_out.again)
-            items = await _items(fan_out, values, site) if again is None else _elements(again)
-            keys = list(again) if isinstance(again, dict) else await _keys(fan_out, items, site)
+            if feed is not None:
+                items: list[Any] = [None] * feed.count
+                keys: list[Any] | None = None if fan_out.key is None else [*items]
+            else:
+                items = await _items(fan_out, values, site) if again is None else _elements(again)
+                keys = list(again) if isinstance(again, dict) else await _keys(fan_out, items, site)
+
+        async def label(index: int) -> str:
+            if feed is not None:
+                items[index] = await feed.item(index, site)
+                with blamed(site):
+                    if keys is not None:
+                        keys[index] = await _key(fan_out, items[index], index, places, site)
+            return f"[{index if keys is None else keys[index]}]"
 
         async def job(here: Site, index: int) -> Any:
             return await inner(here, {**values, fan_out.item: items[index]})
 
-        labels = [f"[{key}]" for key in (range(len(items)) if keys is None else keys)]
-        outcomes = await _in_parallel(site, labels, job, len(items) if fan_out.collect else 0)
+        spare = len(items) if fan_out.collect else 0
+        outcomes = await _in_parallel(site, len(items), label, job, spare, onward)
         outputs = [o.failure if isinstance(o, _Failed) else o for o in outcomes]
         return outputs if keys is None else dict(zip(keys, outputs, strict=True))
 
@@ -44,11 +61,13 @@ def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
 def ensemble_work(ensemble: Ensemble, inner: Work, asked: Work | None, names: Namespace) -> Work:
     """`asked` is the merge prompt's work, if the variants are not merged by a function."""
     output = Contract(ensemble.output, names)
-    labels = [f"[variant {number + 1}]" for number in range(ensemble.count)]
+
+    async def label(index: int) -> str:
+        return f"[variant {index + 1}]"
 
     async def work(site: Site, values: Values) -> Any:
-        spare = ensemble.count - ensemble.needed
-        outcomes = await _in_parallel(site, labels, lambda here, _: inner(here, values), spare)
+        count, spare = ensemble.count, ensemble.count - ensemble.needed
+        outcomes = await _in_parallel(site, count, label, lambda at, _: inner(at, values), spare)
         variants = [outcome for outcome in outcomes if not isinstance(outcome, _Failed)]
         site = site.at("[merge]")
         if asked is not None:
@@ -95,20 +114,33 @@ class _Failed:
         self.failure = failure
 
 
-async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) -> list[Any]:
+async def _in_parallel(
+    site: Site, count: int, label: Label, job: Job, spare: int, onward: Feed | None = None
+) -> list[Any]:
     """Each job's output, in order. Up to `spare` of them may fail, and give a `_Failed`.
 
     A job that pauses holds up no other, and all their questions are asked together.
     """
-    site.emit("fan_out", value=len(labels))
+    site.emit("fan_out", value=count)
+    if onward is not None:
+        onward.count = count
     together = site.grouped()
     failures: list[NodeError] = []
     questions: dict[int, Sequence[Interrupt]] = {}
     # A collected failure is a result. A variant's is not, and a resumed run tries it again.
-    is_collected = spare == len(labels)
+    is_collected = spare == count
 
     async def one(index: int) -> Any:
-        here = together.at(labels[index], mark=index)
+        try:
+            here = together.at(await label(index), mark=index)
+        except StoppedError:
+            return None
+        outcome = await attempt(here, index)
+        if onward is not None and outcome is not ABSENT:
+            onward.put(index, outcome.failure if isinstance(outcome, _Failed) else outcome)
+        return outcome
+
+    async def attempt(here: Site, index: int) -> Any:
         try:
             here.check_running()
             if is_collected and (kept := here.recall("failure")) is not ABSENT:
@@ -117,10 +149,10 @@ async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) 
             work = functools.partial(job, here, index)
             output = await repeated(here, remembered(here, "output", work))
         except StoppedError:
-            return None  # the error that stopped it is raised, here or further out
+            return ABSENT  # the error that stopped it is raised, here or further out
         except GraphInterrupt as pause:
             questions[index] = pause.args[0]
-            return None
+            return ABSENT
         except NodeError as error:
             here.emit("item_failed", text=error.reason)
             failures.append(error)
@@ -135,7 +167,7 @@ async def _in_parallel(site: Site, labels: Sequence[str], job: Job, spare: int) 
         here.emit("item_finished", value=output)
         return output
 
-    outcomes = await site.driver.gather(len(labels), one)
+    outcomes = await site.driver.gather(count, one)
     site.check_running()
     if questions:
         raise GraphInterrupt([asked for index in sorted(questions) for asked in questions[index]])
@@ -178,18 +210,20 @@ def _elements(collection: Iterable[Any]) -> list[Any]:
 
 
 async def _keys(fan_out: FanOut, items: Sequence[Any], site: Site) -> list[Any] | None:
-    key = fan_out.key
-    if key is None:
+    if fan_out.key is None:
         return None
     places: dict[Any, int] = {}
-    for place, item in enumerate(items):
-        if isinstance(key, Function):
-            found = await call_function(site, key, isolated(item))
-        else:
-            found = reach(item, key)
-        if places.setdefault(found, place) != place:
-            raise OutputError(
-                f"items {places[found]} and {place} of `{fan_out.written}` have the same key, "
-                f"{brief(found)}; a duplicate key would lose one result, so no item was run"
-            )
-    return list(places)
+    return [await _key(fan_out, item, place, places, site) for place, item in enumerate(items)]
+
+
+async def _key(fan_out: FanOut, item: Any, place: int, places: dict[Any, int], site: Site) -> Any:
+    if isinstance(key := fan_out.key, Function):
+        found = await call_function(site, key, isolated(item))
+    else:
+        found = reach(item, key or ())
+    if (other := places.setdefault(found, place)) != place:
+        raise OutputError(
+            f"items {min(other, place)} and {max(other, place)} of `{fan_out.written}` have the "
+            f"same key, {brief(found)}; a duplicate key would lose one result"
+        )
+    return found

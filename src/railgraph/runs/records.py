@@ -16,6 +16,7 @@ OVER: tuple[RunStatus, ...] = ("completed", "rejected")
 """A run with any other status can go on."""
 
 # The keys of the entries that every run has.
+EPOCH = "epoch"
 INPUT = "input"
 OUTLINE = "outline"
 PENDING = "pending"

@@ -32,6 +32,7 @@ from railgraph.engine.runs import Run
 from railgraph.ir import fingerprint
 from railgraph.runs.journal import Journal
 from railgraph.runs.records import (
+    EPOCH,
     INPUT,
     OUTLINE,
     OVER,
@@ -155,7 +156,7 @@ class Stint:
         self.record = replace(
             self.record, token_budget=run.meter.budget if intent.has_budget else None
         )
-        new = [Entry(OUTLINE, plan.outline_text), Entry(INPUT, first)]
+        new = [Entry(OUTLINE, plan.outline_text), Entry(INPUT, first), self._epoch()]
         return new + ([Entry(PARENT, json.dumps(intent.parent.thread))] if intent.parent else [])
 
     async def _go_on(
@@ -179,10 +180,18 @@ class Stint:
             values = checkpoint.checkpoint["channel_values"] | written
             kept = {k: values[k] for k in self._plan.program.outputs if k in values}
             self.restored = {k: v.value if isinstance(v, Overwrite) else v for k, v in kept.items()}
+        state = intent.state
+        is_steered = isinstance(state, Command) and bool(state.update or state.goto)
+        if not (wanted or is_steered):  # each of those is a fork, which has an epoch of its own
+            if checkpoint is not None and checkpoint.metadata["source"] == "update":
+                run.epoch = checkpoint.checkpoint["id"]
+            elif stored is not None and EPOCH in stored.entries:
+                run.epoch = json.loads(stored.entries[EPOCH].data)
         if stored is None:
             if checkpoint is None or self._plan.program.machine is not None:
                 raise InputError(f"{self._store.name} has no run `{run.id}` to resume")
-            return intent.state, [Entry(OUTLINE, self._plan.outline_text)]  # `update_state` made it
+            # `update_state` made it.
+            return state, [Entry(OUTLINE, self._plan.outline_text), self._epoch()]
         if isinstance(intake := self._plan.intake, MachineIntake):
             run.audit = resumed_audit(
                 intake.gate, stored, values, run.codec, is_in_database=self._store.write is not None
@@ -216,7 +225,7 @@ class Stint:
             token_budget=budget,
         )
         still = [self._pending({} if is_final else self._open)] if questions else []
-        return None if is_final else state, [*accepted.entries, *still]
+        return None if is_final else state, [*accepted.entries, *still, self._epoch()]
 
     def _check(self, stored: Stored) -> None:
         record, plan = stored.record, self._plan
@@ -275,6 +284,9 @@ class Stint:
             given = dict.fromkeys(self._open, given)
         accepted = answering.accept(given)
         return replace(state, resume=accepted.passed_on), accepted
+
+    def _epoch(self) -> Entry:
+        return Entry(EPOCH, json.dumps(self._run.epoch))
 
     def _pending(self, questions: Open) -> Entry:
         return Entry(PENDING, self._run.codec.dumps(list(map(list, questions.values()))))

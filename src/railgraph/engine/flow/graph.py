@@ -19,6 +19,8 @@ from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.values import isolated
+from railgraph.engine.ahead.calls import Scout, journalled, site_of, step_number
+from railgraph.engine.ahead.collecting import collected
 from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.loops import Looper
@@ -29,6 +31,7 @@ from railgraph.engine.nodes import GraphNode, State, note_pause, reported, value
 from railgraph.engine.runs import Frame, Site
 from railgraph.ir.flow import blocks, routes
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next
+from railgraph.ir.flow.stretches import stretches_of
 from railgraph.ir.steps import Program, Read, reads_state
 
 _AGAIN = "__again__"
@@ -51,6 +54,11 @@ class FlowGraph:
         assert program.flow is not None
         self.program, self.flow, self.callers = program, program.flow, callers
         self.code = Code(self.flow)
+        self.stretches = stretches_of(self.flow)
+        self.early = {
+            term.call.site for one in self.stretches.values() for term in one[1:] if term.call
+        }
+        """The calls that may have been started before the flow comes to them."""
         self.ways = routes.routes(self.flow)
         given = [(one, "input") for one in program.inputs] + [
             (c, "context") for c in program.context
@@ -173,7 +181,7 @@ class _FlowNode(GraphNode):
             with blamed(here):
                 return graph.snapshots.load(stored["saved"], frame.site)
         names = next((one.names for one in graph.program.inputs), {})
-        given = values_of(graph.reads, names, frame, here, state)
+        given = values_of(graph.reads, names, frame.values, here, state)
         inputs = {read.name for read, _ in graph.reads if read.origin == "input"}
         given |= isolated({name: value for name, value in given.items() if name in inputs})
         machine = Machine(graph.code, graph.flow.blocks[0])
@@ -196,13 +204,14 @@ class _FlowNode(GraphNode):
             return await self._loop(frame, base, machine, end.loop)
         assert isinstance(end, Call)
         reports: list[Callable[[], None]] = []
-        if not await deliver(machine, end, self._call(base, machine, end, reports)):
+        if not await deliver(machine, end, self._call(frame, base, machine, end, reports)):
             return None
         kept = self._kept(frame, machine)
         if kept is not None and base.run.writes_at_once:
             made = {**kept, "outputs": _storable(machine.outputs, frame)}
             await base.at(ENTRY).keep(_MADE, made, "output")
-        reports[0]()  # only now is it true that the call will not be made again
+        for report in reports:  # only now is it true that the call will not be made again
+            report()
         return kept
 
     def _kept(self, frame: Frame, machine: Machine) -> State | None:
@@ -211,14 +220,38 @@ class _FlowNode(GraphNode):
         return None
 
     async def _call(
-        self, base: Site, machine: Machine, call: Call, reports: list[Callable[[], None]]
+        self,
+        frame: Frame,
+        base: Site,
+        machine: Machine,
+        call: Call,
+        reports: list[Callable[[], None]],
     ) -> Any:
-        site = base.at(*call.site.path)
+        name, scout = ".".join(call.site.path), self._scout(frame, machine, call)
+        errand = scout.enter(machine) if scout else None
+        if (output := await collected(errand, frame)) is not ABSENT:
+            machine.outputs[name] = isolated(output)
+            return output
+        site, caller = base.at(*call.site.path), self._graph.callers[call.site]
+        if call.site in self._graph.early:
+            step = step_number(var_child_runnable_config.get())
+            site = site_of(frame, call, step, machine.arguments)
+            caller = functools.partial(journalled, caller)
         with reported(site) as finished:
-            output = await self._graph.callers[call.site](site, machine)
-            kept = machine.outputs[".".join(call.site.path)] = isolated(output)
+            output = await caller(site, machine)
+            kept = machine.outputs[name] = isolated(output)
             reports.append(functools.partial(finished, kept))
+        if scout is not None:
+            scout.finished(output)
         return output
+
+    def _scout(self, frame: Frame, machine: Machine, call: Call) -> Scout | None:
+        if not isinstance(scout := frame.lead, Scout) or not scout.covers(call):
+            stretch = self._graph.stretches.get(machine.block)
+            if stretch is None or not frame.site.run.settings.run_ahead:
+                return None
+            scout = frame.lead = Scout(stretch, frame, machine, self._graph.callers)
+        return scout
 
     async def _loop(
         self, frame: Frame, base: Site, machine: Machine, loop: blocks.Loop

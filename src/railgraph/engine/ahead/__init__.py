@@ -1,0 +1,1 @@
+"""Starts work that has no side effects before LangGraph has come to its node."""
