@@ -5,14 +5,17 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
 from pathlib import Path
 
 import httpx
 import pytest
-from tickets import Ticket, refunds
+from tickets import Refund, Ticket, refunds
 
 from railgraph import ChangedError, ConfigError, ConflictError, InputError
 from railgraph.control import keys, receipts
+from railgraph.control.door import Limits
+from railgraph.core.codec import Codec
 from railgraph.machine import ControlError, ControlManager
 from railgraph.machine.protocol import PREFIX
 
@@ -191,6 +194,34 @@ def test_bodies_have_limits(serve):
     for message in (b"[" * 70 + b"]" * 70, b"[" * 900, b"NaN", b'"\\ud800"', b'"\xff"', b"1"):
         assert refusal(send(message)) == (422, "invalid")
     assert send(b'"a\\u0000"', lead=b"\xef\xbb\xbf").json()["state"]["message"] == "a\0"
+
+
+def test_typed_values_are_vetted_and_then_judged_like_any_others(serve):
+    server, codec = serve(refunds()), Codec([(Ticket, {})])
+    view = step(server, begin(server).json()).json()
+    good = codec.dumps({"refund": Refund(amount=5)})
+    bomb, circle = [], []
+    for _ in range(40):
+        bomb = [bomb, bomb]
+    circle.append(circle)
+    for typed, said in [
+        (codec.dumps({"paid": Limits(1, 1)}), "no declared type leads"),
+        (codec.dumps({"paid": bomb}), "far more room"),
+        (codec.dumps({"paid": circle}), "within itself"),
+        (codec.dumps({"paid": range(10**12)}), "no plain data"),
+        (codec.dumps({"paid": Decimal("1e999999999")}), "digits"),
+        (codec.dumps({1: 1}), "no field's name"),
+        (good.replace('"amount":5', '"other":5'), "lacks a field"),
+        ("[" * 300 + "]" * 300, "levels"),
+        ("[]", "not a dict"),
+        ("{", "malformed"),
+    ]:
+        response = step(server, view, typed=typed)
+        assert refusal(response) == (422, "invalid") and said in response.json()["message"]
+    for number, forged in enumerate(['"amount":-5}', '"amount":"5"},"v":[["amount"],null,null]']):
+        view = step(server, begin(server, str(number)).json()).json()
+        ended = step(server, view, typed=good.replace('"amount":5}', forged)).json()
+        assert ended["status"] == "rejected" and "amount" in ended["reason"]
 
 
 def test_each_key_has_a_rate_and_the_client_waits_for_it(serve):

@@ -51,6 +51,10 @@ class Locked(BaseModel):
     id: int = Field(frozen=True)
 
 
+class Hiding(BaseModel):
+    _blocked: bool = False
+
+
 def takes_text(amount: str) -> str:
     return amount
 
@@ -82,6 +86,7 @@ def takes_other(customer: str) -> str:
         (lambda: problems(Handler("a", "absent")), "missing-function"),
         (lambda: problems(Handler("a", nothing, writes="id"), state=Locked), "frozen"),
         (lambda: problems(A, state=Locked, inputs=[]), "has no default"),
+        (lambda: problems(A, state=Hiding), "private attribute `_blocked`"),
         (lambda: problems(A, inputs=["totl"]), "unknown-field"),
         (lambda: problems(A, edges=[Edge(A, END, guard=lambda: True)]), "bad-condition"),
         (lambda: problems(A, edges=[Edge(A, END, guard=True)]), "bad-condition"),

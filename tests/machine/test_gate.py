@@ -1,15 +1,17 @@
 """What is committed and what is rejected, locally and on a server alike."""
 
 import datetime
+import enum
 import threading
 import uuid
 from decimal import Decimal
+from typing import Any
 
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from tickets import Refund, Ticket, refunds, single
 
-from railgraph import InputError, NodeError
+from railgraph import Edit, InputError, NodeError
 from railgraph.machine import END, Axiom, DeterministicRouter, Edge, Handler, Machine, Propose
 
 
@@ -258,15 +260,85 @@ def test_values_keep_their_types_and_pass_each_validator_once(manage):
     assert machine.replay(outcome.audit) == outcome.state
 
 
-def test_an_instance_that_json_would_change_is_never_committed_changed(manage):
-    manager = manage(single(Books, lambda s: {"cents": Cents(value=2)}, ["cents"]))
-    if not manage.is_remote:
-        assert manager.run({"cents": Cents(value=1)}).state.cents.value == 200
-        return
-    with pytest.raises(NodeError, match="would read `cents` as another value"):
-        manager.run({})
-    with pytest.raises(InputError, match="would read `cents` as another value"):
-        manager.run({"cents": Cents(value=1)})
+class Card(BaseModel):
+    id: uuid.UUID = Field(default_factory=uuid.uuid4)
+    cents: Cents | None = None
+    unit_price: int = Field(0, alias="unitPrice")
+
+
+class Visa(Card):
+    last_four: str
+
+
+class Wallet(BaseModel):
+    card: Card | None = None
+    spare: Card | None = None
+    other: Card | None = None
+    receipt: dict[Any, Any] = {}
+    raw: bytes = b""
+
+
+def test_instances_subclasses_aliases_and_loose_values_arrive_as_they_are(manage):
+    shared = [Decimal("9.99")]
+    written = {
+        "card": Visa(last_four="4242", cents=Cents(value=2)),
+        "receipt": {1: shared, "again": shared, "on": datetime.date(2030, 1, 2)},
+        "raw": b"\xff",
+    }
+    fields = [*written, "other"]
+    manager = manage(single(Wallet, lambda s: {**written, "other": {"unitPrice": 30}}, fields))
+    for given in (dict, Wallet):
+        state = manager.run(given(spare={"cents": Cents(value=1)})).state
+        assert {name: getattr(state, name) for name in written} == written
+        assert (state.card.cents.value, state.spare.cents.value) == (200, 100)
+        assert state.other.unit_price == 30
+
+
+def test_an_edit_of_a_strict_state_may_be_typed_or_json(manage):
+    manager = manage(single(Books, lambda s: {"rate": Decimal(1)}, "rate", approval=True))
+    for edited in (Decimal(3), "3"):
+        paused = manager.run({})
+        outcome = manager.resume(paused.run_id, {paused.pending[0]: Edit({"rate": edited})})
+        assert outcome.state.rate == Decimal(3)
+
+
+class Bill(BaseModel):
+    total: int = 100
+    paid: int = 0
+    log: list[str] = []
+
+    @field_validator("paid")
+    @classmethod
+    def covered(cls, paid, info):
+        assert paid <= info.data["total"], "more than the total"
+        return paid
+
+    def model_post_init(self, context):
+        self.log.append("validated")
+
+
+def test_a_field_that_is_not_written_is_still_held_to_one_that_is(manage):
+    manager = manage(single(Bill, lambda s: {"total": 10}, ["total", "log"]))
+    assert "paid: Assertion failed, more than the total" in manager.run({"paid": 50}).reason
+    assert manager.run({"paid": 5}).state.log == ["validated"] * 2
+
+
+class Step(str, enum.Enum):  # noqa: UP042
+    ROUTE, ADD, COUNT = "route", "add", "count"
+
+
+def test_names_may_be_members_of_an_enum(manage):
+    nodes = [
+        DeterministicRouter(Step.ROUTE, rules=[(lambda s: s.count < 1, Step.ADD)], default=END),
+        Handler(Step.ADD, lambda s: Propose({Step.COUNT: 1}, Step.ROUTE), writes=[Step.COUNT]),
+    ]
+    edges = [Edge(Step.ADD, Step.ROUTE)]
+    machine = Machine("m", state=Basket, entry=Step.ROUTE, nodes=nodes, edges=edges, inputs=[])
+    manager, changed = manage(machine), Basket()
+    assert machine.replay(manager.run(Basket()).audit).count == 1
+    changed.items.append("boss")
+    with pytest.raises(InputError, match="`items` is none of its inputs"):
+        manager.run(changed)
 
 
 class Range(BaseModel):

@@ -1,7 +1,8 @@
 """`compile(machine)`, through `run` and through LangGraph's own methods."""
 
+import operator
 import random
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
@@ -9,7 +10,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.types import Command
 from pydantic import BaseModel
-from tickets import Ticket, refunds
+from tickets import Ticket, refunds, single
 
 from railgraph import (
     Approve,
@@ -125,6 +126,26 @@ def test_a_rejection_stops_the_graph_around_it():
     assert outer.invoke({"amount": 4, "other": "x"}) == {"amount": 4, "paid": 4, "other": "x"}
     with pytest.raises(RejectedError, match="within the total"):
         outer.invoke({"amount": 400})
+
+
+def test_as_subgraphs_two_machines_give_only_what_they_write():
+    class Outer(TypedDict, total=False):
+        amount: Annotated[int, operator.add]
+        paid: int
+        note: str
+
+    builder = StateGraph(Outer)
+    for field, value in {"paid": 1, "note": "n"}.items():
+        machine = single(Ticket, lambda s, writes={field: value}: writes, field)
+        builder.add_node(field, compile(machine)).add_edge(START, field)
+    assert builder.compile().invoke({"amount": 4}) == {"amount": 4, "paid": 1, "note": "n"}
+
+
+def test_runs_that_are_not_stored_have_keys_of_their_own_on_one_thread():
+    keys = set()
+    graph = compile(refunds(pay=lambda s, idempotency_key: keys.add(idempotency_key)))
+    graph.batch([{}, {}], THREAD)
+    assert len(keys) == 2
 
 
 class Pair(BaseModel):

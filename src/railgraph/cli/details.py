@@ -35,6 +35,10 @@ def show_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) ->
     outputs = {k: v for k, v in _values(shelf.db, stored).items() if k not in state}
     if audit := read_audit(shelf.db, run_id) if is_machine(stored) else None:
         committed = (one for one in audit if one.verdict == "committed" or one.number == 0)
+        # A client's result is stored as an answer, but it is no person's, and the audit has it.
+        answers = [
+            a for a in answers if not isinstance(a.detail, dict) or "refusal" not in a.detail
+        ]
         outputs = {name: value for one in committed for name, value in one.writes.items()}
     done = outputs, catalog.questions_of(stored), record.usage, catalog.calls_of(stored)
     outcome = Outcome(run_id, record.status, *done, record.reason, audit=audit or Audit())

@@ -14,6 +14,7 @@ import uuid
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from typing import Any
 
 from langgraph.types import Command
 
@@ -21,6 +22,7 @@ from railgraph.control import receipts
 from railgraph.control.refusals import RefusedError
 from railgraph.control.views import view_of
 from railgraph.core.answers import Answer, Approve, Edit, Reject
+from railgraph.core.codec import UnreadableError
 from railgraph.core.errors import (
     BudgetError,
     ConfigError,
@@ -78,17 +80,23 @@ class Service:
             if stored is not None:
                 message = f"the server already has a run `{run_id}`. Give another run_id"
                 raise RefusedError("exists", f"{message}, or carry it on with resume.")
-            return Sent(body.input)
+            if body.typed is None:
+                return Sent(body.input)
+            return self._typed(body.typed, dict | self._gate.machine.state | None) or {}
 
         return self._once(holder, run_id, body, given)
 
     def submit(self, holder: str, run_id: str, body: Step) -> str:
-        result = Edit(body.model_dump(include={"writes", "next", "refusal"}))
-        return self._answer(holder, run_id, body, {body.task: result})
+        result = body.model_dump(include={"writes", "next", "refusal"}) | {"form": "json"}
+        if body.typed is not None:
+            result |= {"writes": self._typed(body.typed, dict), "form": "python"}
+            if not all(type(name) is str for name in result["writes"]):
+                raise RefusedError("invalid", "`typed` has a key that is no field's name")
+        return self._answer(holder, run_id, body, {body.task: Edit(result)})
 
     def resume(self, holder: str, run_id: str, body: Resume) -> str:
         if body.answers:
-            answers = {name: _answer_of(one) for name, one in body.answers.items()}
+            answers = {name: self._answer_of(one) for name, one in body.answers.items()}
             return self._answer(holder, run_id, body, answers)
         self._check_version(body)
         with self._turn(name := f"{holder}/{run_id}"):
@@ -121,6 +129,20 @@ class Service:
             return Command(resume=given)
 
         return self._once(holder, run_id, body, command)
+
+    def _answer_of(self, given: Decision) -> Answer:
+        if given.verdict == "edit":
+            return Edit(given.value if given.typed is None else self._typed(given.typed, object))
+        return Approve() if given.verdict == "approve" else Reject(given.reason)
+
+    def _typed(self, text: str, kind: Any) -> Any:
+        try:
+            value = self._graph.plan.codec.loads_foreign(text)
+        except UnreadableError as error:
+            raise RefusedError("invalid", f"`typed` cannot be read: {error}") from None
+        if not isinstance(value, kind):
+            raise RefusedError("invalid", f"`typed` holds a `{type(value).__name__}`, not a dict")
+        return value
 
     def _once(
         self, holder: str, run_id: str, body: Submission, act: Callable[[Stored | None], object]
@@ -196,12 +218,6 @@ class Service:
             )
             message = f"run `{run_id}` began with another form of `{stored.record.pipeline}`"
             raise RefusedError("version", f"{message}, so it was left as it is: {changes}")
-
-
-def _answer_of(given: Decision) -> Answer:
-    if given.verdict == "edit":
-        return Edit(given.value)
-    return Approve() if given.verdict == "approve" else Reject(given.reason)
 
 
 def _unknown(run_id: str) -> RefusedError:

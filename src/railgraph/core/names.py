@@ -50,3 +50,8 @@ def _within(a: str, b: str, edits: int) -> bool:
     if a[:2] == b[:2][::-1]:
         rests.append((a[2:], b[2:]))
     return any(_within(x, y, edits - 1) for x, y in rests)
+
+
+def bare_text(name: str) -> str:
+    """The text itself, of a member of a `(str, Enum)` too, whose `str` is `"Class.member"`."""
+    return str.__str__(name)

@@ -49,7 +49,7 @@ def within(values: Iterable[Any]) -> Iterator[Any]:
             continue
         seen.add(id(held))
         yield held
-        if isinstance(held, dict | list | tuple | set | collections.deque):
+        if isinstance(held, dict | list | tuple | set | frozenset | collections.deque):
             pending += held.values() if isinstance(held, dict) else held
         elif not isinstance(held, type) and is_users_class(type(held)):
             pending += getattr(held, "__dict__", {}).values()

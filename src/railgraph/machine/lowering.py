@@ -160,6 +160,9 @@ def _check_choice(stage: Stage, step: Step | None, scope: Scope) -> None:
 
 def _check_fields(written: Machine[Any], stages: dict[str, Stage], scope: Scope) -> None:
     at = written._source
+    for name in written.state.__private_attributes__:
+        message = f"the state has the private attribute `{name}`, which no gate or audit can hold"
+        scope.report(at.keyword("state"), "bad-option", message, "make it a field or a property.")
     for name, field in written.state.model_fields.items():
         if name in RESERVED:
             message = f"LangGraph reserves the name `{name}`, which a field has"

@@ -18,6 +18,8 @@ from railgraph.machine.outcomes import Outcome
 from railgraph.runs.audit import Audit
 
 if TYPE_CHECKING:
+    from langgraph.checkpoint.base import BaseCheckpointSaver
+
     from railgraph.engine.compiler import Functions, Location, Prompts, Tools
     from railgraph.engine.running import Answers
     from railgraph.models.resolve import ModelLike
@@ -55,6 +57,7 @@ class ControlManager(Generic[S]):
         functions: Functions | None = None,
         tools: Tools | None = None,
         db: Location | None = None,
+        checkpointer: BaseCheckpointSaver[Any] | None = None,
         url: str | None = None,
         api_key: str | None = None,
         **limits: Any,
@@ -72,7 +75,7 @@ class ControlManager(Generic[S]):
             from railgraph.machine.local import Local
 
             named = {"models": models, "prompts": prompts, "functions": functions, "tools": tools}
-            self._control = Local(machine, db, named | limits)
+            self._control = Local(machine, db, named | limits | {"checkpointer": checkpointer})
         elif url is None or api_key is None:
             lacking = "url= or RAILGRAPH_URL" if url is None else "api_key= or RAILGRAPH_API_KEY"
             raise ConfigError(

@@ -11,6 +11,7 @@ from typing import Any
 from railgraph.core.contracts import brief
 from railgraph.core.errors import ConfigError
 from railgraph.core.handles import Handle
+from railgraph.core.names import bare_text
 from railgraph.core.source import Source
 from railgraph.pipeline.parts import Home, part_of
 
@@ -23,7 +24,7 @@ class BaseNode(Handle[Any]):
     def __init__(self, name: str, frame: FrameType) -> None:
         if not isinstance(name, str):
             raise ConfigError(f"a {type(self).__name__} takes its name first, not {brief(name)}")
-        self.name = name
+        self.name = bare_text(name)
         self._source, self._home = Source.of_frame(frame), Home.of_frame(frame)
 
     def __repr__(self) -> str:
@@ -117,18 +118,22 @@ class PipelineNode(BaseNode):
 
 
 def names_in(given: object, option: str) -> tuple[str, ...]:
-    names = [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    names: list[Any] = (
+        [given] if isinstance(given, str) or not isinstance(given, Iterable) else [*given]
+    )
     if not all(isinstance(name, str) for name in names):
         raise ConfigError(f"{option}= takes the names of fields, not {brief(given)}")
-    return tuple(dict.fromkeys(map(str, names)))
+    return tuple(dict.fromkeys(map(bare_text, names)))
 
 
 def name_of(node: object, role: str) -> str:
     name = node if isinstance(node, str) else getattr(node, "name", None)
     if not isinstance(name, str):
         raise ConfigError(f"{role} is a node or its name, not {brief(node)}")
-    return name
+    return bare_text(name)
 
 
 def _target(writes: Fields | None) -> str | tuple[str, ...] | None:
-    return writes if isinstance(writes, str | None) else names_in(writes, "writes")
+    if isinstance(writes, str):
+        return bare_text(writes)
+    return None if writes is None else names_in(writes, "writes")

@@ -28,6 +28,10 @@ ErrorCode = Literal[
     "unavailable",
 ]
 _Short = Annotated[str, Field(max_length=200)]
+_Typed = Annotated[
+    str | None,
+    Field(description="From railgraph's client, in place of plain JSON: the values with types."),
+]
 
 
 def outline_of(program: Program) -> fingerprint.Outline:
@@ -54,6 +58,7 @@ class Start(Submission):
         None, description="Without one, each submission begins a new run."
     )
     input: dict[str, Any] = {}
+    typed: _Typed = None
 
 
 class Refusal(_Body):
@@ -66,6 +71,7 @@ class Refusal(_Body):
 class Step(Submission):
     task: _Short = Field(description="The id of the task that the run waits for.")
     writes: dict[str, Any] = {}
+    typed: _Typed = None
     next: str | None = None
     refusal: Refusal | None = None
 
@@ -74,6 +80,7 @@ class Decision(_Body):
     verdict: Literal["approve", "reject", "edit"]
     reason: str = ""
     value: Any = None
+    typed: _Typed = None
 
 
 class Resume(Submission):

@@ -31,6 +31,9 @@ from railgraph.machine.protocol import About, Entries, Resume, Start, Step, Task
 from railgraph.runs.audit import Audit
 from railgraph.runs.records import usage_from
 
+_MOST_STALLS = 20
+"""Times that a run is found to have been interrupted on the server, within one command."""
+
 
 class Remote:
     def __init__(
@@ -57,14 +60,14 @@ class Remote:
     ) -> Outcome[Any]:
         run_id = uuid.uuid4().hex[:12] if run_id is None else _checked(run_id)
         given, resources = sending.input_of(self._intake, input), self._intake.resources(context)
-        start = Start(machine=self._gate.machine.name, run_id=run_id, input=given, **self._stamp())
+        start = Start(machine=self._gate.machine.name, run_id=run_id, typed=given, **self._stamp())
         return await self._follow(driver, run_id, "/runs", start, resources)
 
     async def resume(
         self, driver: Driver, run_id: str, answers: Answers | None, context: object
     ) -> Outcome[Any]:
-        states, resources = self._gate.states, self._intake.resources(context)
-        given = {str(k): sending.decision_of(states, v) for k, v in by_id(answers).items()}
+        codec, resources = self._gate.states.codec, self._intake.resources(context)
+        given = {str(k): sending.decision_of(codec, v) for k, v in by_id(answers).items()}
         body = Resume(answers=given, **self._stamp())
         return await self._follow(
             driver, run_id, f"/runs/{_checked(run_id)}/resume", body, resources
@@ -78,9 +81,12 @@ class Remote:
     ) -> Outcome[Any]:
         """The execute/commit loop."""
         view = await self._post(driver, path, body, is_first=True)
+        stalls = 0
         try:
             while view.status in ("waiting", "interrupted", "running"):
                 if (task := view.task) is None:
+                    if (stalls := stalls + 1) > _MOST_STALLS:
+                        raise ControlError(f"the server leaves the run {view.status}")
                     view = await self._post(
                         driver, f"/runs/{run_id}/resume", Resume(**self._stamp())
                     )
@@ -93,7 +99,8 @@ class Remote:
                 raise self._failure(view, view.reason)
             audit = Audit((await self._audit(driver, run_id))[: view.audit_length])
         except ControlError as error:
-            message = f"{error}. To carry the run on, call resume({run_id!r})."
+            first = "raise its --max-body and " * (error.status == 413)
+            message = f"{error}. To carry the run on, {first}call resume({run_id!r})."
             raise ControlError(message, error.status) from None
         audit.verify(view.audit_head)
         pending = [
@@ -112,9 +119,9 @@ class Remote:
         call = bound(step.body, values_for(step, state, task.id, resources), shared)
         try:
             returned = await driver.call(call, is_async=step.body.is_async)
-            fields = sending.step_of(self._gate, task.node, state, proposal_of(returned))
         except Exception as error:
             raise self._failure(view, redact(reason_of(error), secrets_in(resources))) from error
+        fields = sending.step_of(self._gate.states.codec, proposal_of(returned))
         return Step(task=task.id, **fields, **self._stamp())
 
     async def _post(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish
 from railgraph.core.errors import ConfigError, InputError
+from railgraph.core.names import bare_text
 from railgraph.core.settings import Settings
 from railgraph.ir.machines import Intents
 from railgraph.machine.nodes import BaseNode, Named, name_of
@@ -71,7 +72,8 @@ class SemanticRouter(BaseNode):
         if len(known) < len(routes):
             raise ConfigError(f"two routes of `{name}` have the same target")
         classifier = Classifier(known, embedder)
-        self._intents = Intents(text, known, name_of(fallback, "fallback="), classifier, model)
+        otherwise = name_of(fallback, "fallback=")
+        self._intents = Intents(bare_text(text), known, otherwise, classifier, model)
 
     def classify(self, text: str) -> str:
         """The name of the route, or of the fallback."""

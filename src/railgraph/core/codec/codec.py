@@ -12,6 +12,7 @@ from typing import Any
 from railgraph.core.codec.classes import Classes, Declared
 from railgraph.core.codec.errors import RefusedError, UnreadableError, UnstorableError
 from railgraph.core.codec.exceptions import EXCEPTION, INVALID
+from railgraph.core.codec.foreign import vetted
 from railgraph.core.codec.forms import STANDARD, Form
 from railgraph.core.codec.layouts import Layouts
 from railgraph.core.codec.reader import Reader, parsed
@@ -69,6 +70,10 @@ class Codec:
         """Raises an `UnreadableError`. Imports nothing, and runs no constructor or validator."""
         with parsed(text) as (table, root):
             return Reader(self._rules, table).document(root) if f'"{TAG}' in text else root
+
+    def loads_foreign(self, text: str) -> Any:
+        """`loads` for what a client sent. Its instances are still to be validated."""
+        return self.loads(vetted(text, self._rules.classes))
 
     def _written(self, value: object) -> str:
         writer = Writer(self._rules)

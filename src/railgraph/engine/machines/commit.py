@@ -105,8 +105,8 @@ class Gate:
         else:
             ways = dict(self.machine.stages[node].transitions)
         if target is not None and target not in ways:
-            problem = f"no edge leads to {brief(shown(target), 80)}"
-            raise _RefusedError("transition", f"{problem}, only to {listed(map(shown, ways))}")
+            problem = f"no edge leads to {brief(target, 80)}"
+            raise _RefusedError("transition", f"{problem}, only to {listed(ways)}")
         return [*ways.values()] if target is None else [ways[target]]
 
     def _changes(self, node: str, state: BaseModel, proposal: Proposal) -> dict[str, Any]:

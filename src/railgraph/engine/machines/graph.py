@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
+from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import CONF, CONFIG_KEY_TASK_ID
 from langgraph.channels import EphemeralValue
 from langgraph.graph import START
 from pydantic import BaseModel
@@ -29,9 +31,22 @@ if TYPE_CHECKING:
 
 
 class MachineGraph(Graph):
-    """`update_state` would go round the gate."""
+    def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return super().invoke(input, config, **self._giving(config) | kwargs)
+
+    async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
+        return await super().ainvoke(input, config, **self._giving(config) | kwargs)
+
+    def _giving(self, config: RunnableConfig | None) -> dict[str, Any]:
+        """As a subgraph it gives only what it may write, or a parent's reducer would add again."""
+        machine = self.plan.program.machine
+        if machine is None or CONFIG_KEY_TASK_ID not in (config or {}).get(CONF, {}):
+            return {}
+        written = {name for stage in machine.stages.values() for name in stage.writes}
+        return {"output_keys": [*(name for name in machine.fields if name in written), REJECTED]}
 
     def bulk_update_state(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """`update_state` would go round the gate."""
         raise ConfigError(
             f"the state of `{self.name}` changes only through its gate. To have a person change "
             "it, put approval=True on an edge, and answer with Edit."

@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import AliasChoices, AliasPath
 
+from railgraph.core.codec import UnstorableError
 from railgraph.core.contracts import MismatchError, brief
 from railgraph.core.errors import InputError
 from railgraph.core.names import suggest
@@ -34,30 +35,31 @@ class MachineIntake(Intake):
         self.gate = Gate(program.machine)
 
     def check(self, given: object, *, shared: bool = False) -> dict[str, Any]:
-        machine, states = self.gate.machine, self.gate.states
+        name = self.gate.machine.name
         try:
-            if isinstance(given, machine.state):
-                self._check_names(given.model_fields_set)
-                return states.adopted(given)
-            named = given.values if isinstance(given, Sent) else {} if given is None else given
-            if not isinstance(named, Mapping):
-                raise MismatchError(f"give a dict or a `{machine.state.__name__}`: {brief(given)}")
-            known = _spellings(machine)
-            named = {k: v for k, v in named.items() if k in known or not (shared or k == LABEL)}
-            self._check_names(named)
-            return states.first(named, "json" if isinstance(given, Sent) else "python")
+            self.gate.states.codec.dumps(values := self._first(given, shared))
         except MismatchError as error:
-            raise InputError(f"the input does not fit `{machine.name}`: {error}") from None
+            raise InputError(f"the input does not fit `{name}`: {error}") from None
+        except UnstorableError as error:
+            raise InputError(f"the audit of `{name}` cannot hold the input: {error}") from None
+        return values
 
     def state(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {**values, FLOW: None}
 
-    def _check_names(self, names: Any) -> None:
-        machine = self.gate.machine
+    def _first(self, given: object, shared: bool) -> dict[str, Any]:
+        machine, states = self.gate.machine, self.gate.states
+        if isinstance(given, machine.state):
+            return states.adopted(given)
+        named = given.values if isinstance(given, Sent) else {} if given is None else given
+        if not isinstance(named, Mapping):
+            raise MismatchError(f"give a dict or a `{machine.state.__name__}`: {brief(given)}")
         known = _spellings(machine)
-        for name in (name for name in names if name not in known):
+        named = {k: v for k, v in named.items() if k in known or not (shared or k == LABEL)}
+        for name in (name for name in named if name not in known):
             hint = suggest(str(name)[:80], machine.inputs, "its inputs are").removesuffix(".")
             raise MismatchError(f"`{str(name)[:80]}` is none of its inputs ({hint})")
+        return states.first(named, "json" if isinstance(given, Sent) else "python")
 
 
 def _spellings(machine: Machine) -> set[object]:

@@ -8,6 +8,7 @@ from typing import Any
 
 from railgraph.core.contracts import brief
 from railgraph.core.handles import Handle
+from railgraph.core.names import bare_text
 from railgraph.engine.machines.states import Form
 from railgraph.runs.audit import Check
 
@@ -42,4 +43,5 @@ def proposal_of(returned: object) -> Proposal:
         return Proposal(why=f"it gave {brief(writes)}, and not a dict of fields", flaw="writes")
     if not isinstance(target, str | None):
         return Proposal(why=f"it gave next={brief(target)}, which is no node", flaw="transition")
-    return Proposal(dict(writes), target)
+    fields = {bare_text(name): value for name, value in writes.items()}
+    return Proposal(fields, None if target is None else bare_text(target))

@@ -58,7 +58,8 @@ async def ask_client(site: Site, state: BaseModel) -> Proposal:
         site.pause([Question(slot, "handler", {"node": site.node}, None, "")])
     given = answer.value
     refusal = given["refusal"] or {"reason": "", "check": ""}
-    return Proposal(given["writes"], given["next"], "json", refusal["reason"], refusal["check"])
+    flaw = refusal["reason"], refusal["check"]
+    return Proposal(given["writes"], given["next"], given["form"], *flaw)
 
 
 def values_for(
@@ -71,4 +72,4 @@ def values_for(
 
 def _slot(site: Site) -> str:
     # Where nothing is saved, a site has the same place in every run.
-    return f"handler of {site.run.id}"
+    return f"handler in {site.run.epoch}"

@@ -102,7 +102,8 @@ class _Visit:
                     why += f": {reason}" if reason else ""
                     answered = Proposal(values, held.next, why=why, flaw="approval")
                 case Edit(value):
-                    answered = Proposal(value, held.next, why="a person edited and approved it")
+                    form = self._gate.states.form_of(value)
+                    answered = Proposal(value, held.next, form, "a person edited and approved it")
                 case _:
                     answered = Proposal(values, held.next, "settled", "a person approved it")
         return await self._decide(answered, is_approved=True)
