@@ -60,6 +60,9 @@ class GraphNode(Runnable[State, State]):
                 return update
         except NodeError as error:
             frame.fail(error)
+        except GraphInterrupt:
+            frame.errands.is_open = False
+            raise
         except StoppedError:
             if frame.error is None:
                 raise

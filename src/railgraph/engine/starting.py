@@ -204,6 +204,7 @@ class Start:
         if isinstance(error, StoppedError | NodeError) and run.broken is not None:
             error = run.broken
         if isinstance(error, NodeError):
+            self.frame.values = self.frame.errands.outputs | self.frame.values
             error.outputs, error.usage = self.outputs(), run.meter.usage()
             error.tool_calls = run.calls_in_order()
         try:

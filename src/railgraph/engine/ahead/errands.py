@@ -33,6 +33,7 @@ class OutOfTurn(GraphBubbleUp):
 
 @dataclass(eq=False, slots=True)
 class Errand:
+    name: str
     group: Group
     ended: Future[None] = field(default_factory=Future)
     output: Any = None
@@ -57,7 +58,7 @@ class Errands:
 
     def start(self, name: str, step: int, group: Group, job: Job, like: Any) -> Errand | None:
         """`like` is the config of any task of the graph, and `step` the number of the node's."""
-        errand, config = Errand(group), self._config(name, step, like)
+        errand, config = Errand(name, group), self._config(name, step, like)
         errand.ended.set_running_or_notify_cancel()
         is_async = isinstance(self._driver, TaskDriver)
 
@@ -81,11 +82,16 @@ class Errands:
                 worker = asyncio.create_task(main(), context=self._context.copy())
             else:
                 given = (finish, main())
-                worker = threading.Thread(None, self._context.copy().run, "railgraph", given)
+                worker = threading.Thread(None, self._context.copy().run, "railgraph-early", given)
                 worker.daemon = True
                 worker.start()
             self._started.append((errand, worker))
         return errand
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        done = (one for one, _ in self._started if one.ended.done() and one.error is None)
+        return {one.name: one.output for one in done}
 
     def stop(self) -> None:
         """Start no more, and have the early ones end with the calls that they have begun."""
