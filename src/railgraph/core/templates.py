@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import jinja2
@@ -54,6 +55,24 @@ class Template:
 
     def render(self, values: Mapping[str, object]) -> str:
         return self._compiled.render(values)
+
+    def pieces(self, values: Mapping[str, object]) -> list[str]:
+        """The rendered text, cut before and after each value that is inserted."""
+        return list(self._generate(values))
+
+    def lead(self, values: Mapping[str, object], unknown: Collection[str]) -> list[str]:
+        """The pieces up to the first that needs one of the `unknown` values."""
+        known = {name: value for name, value in values.items() if name not in unknown}
+        pieces: list[str] = []
+        with contextlib.suppress(Exception):  # a filter may fail in any way on what is undefined
+            pieces.extend(self._generate(known))
+        return pieces
+
+    def _generate(self, values: Mapping[str, object]) -> Iterator[str]:
+        if type(self).render is Template.render:
+            yield from self._compiled.generate(values)
+        else:  # its `render` may set bounds, which must hold here too
+            yield self.render(values)
 
 
 @functools.lru_cache(maxsize=4096)

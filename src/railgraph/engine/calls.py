@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from contextvars import Token
 from typing import Any
 
@@ -23,6 +23,7 @@ from railgraph.engine.runs import AFRESH, Site, StoppedError
 from railgraph.ir.steps import Function, Script, Think
 from railgraph.models.agent import act
 from railgraph.models.call import ask
+from railgraph.models.prefixes import Prompt
 from railgraph.models.resolve import Model
 from railgraph.tools.gate import Gate
 from railgraph.tools.toolbox import Toolbox
@@ -110,24 +111,35 @@ def bound(script: Script, values: Values, resources: frozenset[str]) -> Callable
     return functools.partial(script.call, *args, **kwargs)
 
 
-def think_work(think: Think, model: Model, names: Namespace) -> Work:
+def think_work(
+    think: Think, model: Model, names: Namespace, varying: Sequence[str] | None = None
+) -> Work:
+    """If the work is repeated, `varying` names the values that change, outermost first."""
     output = Contract(think.output, names)
 
     async def work(site: Site, values: Values) -> Any:
         with blamed(site):
-            return await ask(model, _render(think, values), output, site)
+            return await ask(model, _render(think, values, model, varying), output, site)
 
     return work
 
 
-def agent_work(think: Think, model: Model, names: Namespace, name: str, limits: Settings) -> Work:
+def agent_work(
+    think: Think,
+    model: Model,
+    names: Namespace,
+    name: str,
+    limits: Settings,
+    varying: Sequence[str] | None = None,
+) -> Work:
     """`name` is that of its gate."""
     output = Contract(think.output, names)
 
     async def work(site: Site, values: Values) -> Any:
         gate = Gate(name, Toolbox(think.tools), site, limits)
         with blamed(site), unshared(site):
-            return await act(model, _render(think, values), output, site, gate, limits.max_turns)
+            prompt = _render(think, values, model, varying)
+            return await act(model, prompt, output, site, gate, limits.max_turns)
 
     return work
 
@@ -170,12 +182,20 @@ def _stream_writer(site: Site) -> contextlib.AbstractContextManager[None]:
     return reconfigured({CONFIG_KEY_RUNTIME: runtime})
 
 
-def _render(think: Think, values: Values) -> str:
+def _render(think: Think, values: Values, model: Model, varying: Sequence[str] | None) -> Prompt:
     assert think.prompt is not None
     known = {param.name: values.get(param.name, param.default) for param in think.params}
     known |= {alias: known[name] for alias, name in think.aliases.items()}
-    sections = [think.prompt.template.render(known)]
-    for name in think.appended:
-        if name in values or known[name] is not None:
-            sections.append(f"{name}:\n{as_text(known[name])}")
-    return "\n\n".join(sections)
+    template, late = think.prompt.template, [*(varying or ())]
+    given = [name for name in think.appended if name in values or known[name] is not None]
+    steady = [name for name in given if name not in late]
+    pieces = template.pieces(known)
+    own = len(pieces)
+    for name in [*steady, *(name for name in dict.fromkeys(late) if name in given)]:
+        pieces.append(f"\n\n{name}:\n{as_text(known[name])}")
+    if varying is None or model.prefixes is None:
+        return Prompt(tuple(pieces))
+    late += [alias for alias, name in think.aliases.items() if name in late]
+    lead = template.lead(known, late)
+    shared = next((at for at, piece in enumerate(lead[:own]) if piece != pieces[at]), len(lead))
+    return Prompt(tuple(pieces), shared if shared < own else own + len(steady))

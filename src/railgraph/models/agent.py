@@ -5,13 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage
 
 from railgraph.core.contracts import Contract, MismatchError
 from railgraph.core.errors import InvalidReplyError, LoopLimitError, ProviderError
 from railgraph.models import schemas, structured, transcripts
 from railgraph.models.call import REPAIRS, Caller, Dialogue
 from railgraph.models.model import Model, Request
+from railgraph.models.prefixes import Prompt
 from railgraph.tools.gate import Gate
 from railgraph.tools.records import ToolCall
 
@@ -29,16 +30,17 @@ async def take_turn(
 
 
 async def act(
-    model: Model, prompt: str, output: Contract, caller: Caller, gate: Gate, max_turns: int
+    model: Model, prompt: Prompt, output: Contract, caller: Caller, gate: Gate, max_turns: int
 ) -> Any:
     """The model's answer to `prompt`, for which it may call the gate's tools."""
-    dialogue, opening = Dialogue(model, caller), _opening(model, prompt, output)
-    messages: list[BaseMessage] = [opening]
+    dialogue, prompt = Dialogue(model, caller), prompt.after(_lead(model, output))
+    messages: list[BaseMessage] = []
     turns, idle = 0, list[int]()
     while turns < max_turns + gate.tools.budgets + len(idle):
         # The last repair goes without tools, so that the provider can enforce the type.
         tools = gate.tools.offered if dialogue.repairs < REPAIRS else []
         request = structured.request_with(model, output, tools)
+        messages = messages or [dialogue.opening(request, prompt)]
         try:
             reply, results = await take_turn(dialogue, request, messages, gate)
         except ProviderError as error:
@@ -70,13 +72,13 @@ async def act(
     )
 
 
-def _opening(model: Model, prompt: str, output: Contract) -> HumanMessage:
+def _lead(model: Model, output: Contract) -> str:
     """The same in every turn, which lets a provider cache it."""
     form = structured.request_for(model, output).form
     if form.sent is None or model.dialect in ("local", "offline"):
-        return HumanMessage(prompt)
+        return ""
     ending = structured.instructions(schemas.standard(form.source))
-    return HumanMessage(f"{prompt}\n\nUse the tools as you need to. Then, to finish: {ending}")
+    return f"Use the tools as you need to for the task below. Then, to finish: {ending}"
 
 
 def _answer(request: Request, text: str) -> Any:

@@ -16,12 +16,16 @@ from railgraph.core.events import EventKind
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
 from railgraph.core.usage import Usage
-from railgraph.models import clients, failures, replies, structured, transcripts
+from railgraph.models import clients, failures, history, marks, replies, structured, transcripts
 from railgraph.models.local import LocalModel
-from railgraph.models.meter import Meter
+from railgraph.models.marks import Layout
+from railgraph.models.meter import Meter, estimate
 from railgraph.models.model import Chat, Model, Request
+from railgraph.models.pacing import Claim, Size
+from railgraph.models.prefixes import Prompt
 
 REPAIRS = 2
+_MOST_OUTPUT = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _Record = Callable[[tuple[str, ...], Usage], None]
 
 
@@ -67,7 +71,13 @@ class Dialogue:
     def __init__(self, model: Model, caller: Caller) -> None:
         self.model, self.caller = model, caller
         self.number = 0
+        self.layout = Layout()
         self._invalid: list[int] = []
+
+    def opening(self, request: Request, prompt: Prompt) -> HumanMessage:
+        """The first message of the requests from now on."""
+        self.layout = marks.layout_of(self.model, request, prompt)
+        return HumanMessage(prompt.text)
 
     async def reply(self, request: Request, messages: Sequence[BaseMessage]) -> AIMessage:
         self.number += 1
@@ -75,7 +85,7 @@ class Dialogue:
             self.number += 1
         if (kept := self.caller.recall(slot := f"reply {self.number}")) is not ABSENT:
             return AIMessage(**kept)
-        message = await send(self.model, request, messages, self.caller)
+        message = await send(self.model, request, messages, self.layout, self.caller)
         fields = transcripts.settled(message, messages)
         await self.caller.keep(slot, fields, "reply")
         return AIMessage(**fields)
@@ -122,15 +132,18 @@ class Dialogue:
             await self.caller.keep(f"reply {number} given up", True)
 
 
-async def ask(model: Model, prompt: str, output: Contract, caller: Caller) -> Any:
+async def ask(model: Model, prompt: str | Prompt, output: Contract, caller: Caller) -> Any:
     """The model's answer to `prompt`, as a value of the output type."""
     dialogue = Dialogue(model, caller)
-    history: list[BaseMessage] = []
+    repairs: list[BaseMessage] = []
+    lead = None
     while True:
         request = structured.request_for(model, output)
-        opening = f"{prompt}\n\n{request.instructions}" if request.instructions else prompt
+        if request.instructions != lead:
+            lead = request.instructions
+            opening = dialogue.opening(request, Prompt.of(prompt).after(lead))
         try:
-            message = await dialogue.reply(request, [HumanMessage(opening), *history])
+            message = await dialogue.reply(request, [opening, *repairs])
         except ProviderError as error:
             if not dialogue.falls_back(request, error):
                 raise
@@ -140,22 +153,29 @@ async def ask(model: Model, prompt: str, output: Contract, caller: Caller) -> An
             return request.form.read(text)
         except MismatchError as error:
             problem = str(error)
-        history += await dialogue.repair(request, text, problem)
+        repairs += await dialogue.repair(request, text, problem)
 
 
 async def send(
-    model: Model, request: Request, messages: Sequence[BaseMessage], caller: Caller
+    model: Model, request: Request, messages: Sequence[BaseMessage], layout: Layout, caller: Caller
 ) -> AIMessage:
     """One whole reply."""
     for member in clients.members(model.chat):
         if isinstance(member, LocalModel):  # before the slots and the timeout: it may take minutes
             await caller.driver.call(member.load)
+    claim = Claim(_size(model, request, messages, caller))
+    messages = marks.marked(model, request, messages, layout)
     attempts = 0
     while True:
         attempts += 1
-        async with _admitted(model, messages, caller) as record:
+        async with (
+            _in_order(model, layout, caller),
+            _admitted(model, messages, claim, caller) as record,
+        ):
             exchange = _Exchange(request.chat, messages, caller)
             outcome = await _attempt(model, exchange, caller, request, record)
+            if isinstance(outcome, Exception):  # before its place passes to another call
+                model.pace.hold(failures.hold_after(outcome))
         if isinstance(outcome, AIMessage):
             return outcome
         # A local model would spend the same time on the same tokens again.
@@ -167,26 +187,78 @@ async def send(
         await caller.driver.sleep(wait)
 
 
+def _size(model: Model, request: Request, messages: Sequence[BaseMessage], caller: Caller) -> Size:
+    if not model.pace.counts_tokens:
+        return Size()
+    prompt = estimate(request.preamble) + sum(map(history.size, messages))
+    most = next((n for n in clients.option(model.chat, *_MOST_OUTPUT) if isinstance(n, int)), None)
+    # OpenAI counts a request as at least its `max_tokens`.
+    return Size(
+        node_of(caller.path), prompt, most, most if most and model.dialect == "openai" else 0
+    )
+
+
+def _in_order(
+    model: Model, layout: Layout, caller: Caller
+) -> contextlib.AbstractAsyncContextManager[None]:
+    if model.prefixes is None or layout.prefix is None:
+        return contextlib.nullcontext()
+    return model.prefixes.writing(layout.prefix, caller.driver)
+
+
 @contextlib.asynccontextmanager
 async def _admitted(
-    model: Model, messages: Sequence[BaseMessage], caller: Caller
+    model: Model, messages: Sequence[BaseMessage], claim: Claim, caller: Caller
 ) -> AsyncIterator[_Record]:
-    """Hold a place in the budget, with the model and in the run.
-
-    The run's comes last, so that calls queueing for a slow model leave it to other work.
-    """
+    """Hold a place in the budget, with the model and in the run, at a time that the rates allow."""
     prompt = "".join(message.text for message in messages)
     with contextlib.ExitStack() as held:
-        for limit in (
-            *caller.meter.limits(node_of(caller.path), prompt),
-            model.limit,
-            caller.slots,
-        ):
+        await _acquire(caller.meter.limits(node_of(caller.path), prompt), caller, held)
+        while (counted := await _start(model, claim, caller, held)) is None:
             caller.check_running()
-            await caller.driver.acquire(limit)
-            held.callback(limit.release)
+
+        def record(path: tuple[str, ...], usage: Usage) -> None:
+            counted(path, usage)
+            model.pace.settle(claim, usage)
+
+        yield record
+
+
+async def _start(
+    model: Model, claim: Claim, caller: Caller, held: contextlib.ExitStack
+) -> _Record | None:
+    """Add the places to `held`, or give None if the rates no longer allow a call once they are had.
+
+    A request is counted at the moment that it can leave, or those that had queued for a place would
+    leave in a burst. So a call never waits for a place in the line, nor in the line with a place.
+    """
+    # The run's comes last, so that calls queueing for a slow model leave it to other work.
+    missing = [model.limit, caller.slots]
+    with contextlib.ExitStack() as places:
+
+        def leave() -> _Record | None:
+            caller.check_running()
+            record = places.enter_context(caller.meter.calling())
+            if not model.pace.take(claim):
+                return None
+            held.push(places.pop_all())
+            return record
+
+        if not model.pace.is_open:
+            async with model.pace.turn(claim, caller.driver, caller.check_running):
+                while missing and missing[0].try_acquire():
+                    places.callback(missing.pop(0).release)
+                if not missing:
+                    return leave()
+        await _acquire(missing, caller, places)
+        return leave()
+
+
+async def _acquire(limits: Iterable[Limit], caller: Caller, held: contextlib.ExitStack) -> None:
+    for limit in limits:
         caller.check_running()
-        yield held.enter_context(caller.meter.calling())
+        await caller.driver.acquire(limit)
+        held.callback(limit.release)
 
 
 async def _attempt(

@@ -18,6 +18,11 @@ from railgraph.core.secrets import secrets_in
 from railgraph.models.local import LocalModel
 from railgraph.models.model import Chat, Dialect, OfflineModel
 
+_ADDRESSES = (
+    *("openai_api_base", "anthropic_api_url", "base_url"),
+    *("azure_endpoint", "deployment_name", "region_name"),
+)
+
 _home_loops = weakref.WeakKeyDictionary[object, weakref.ref[asyncio.AbstractEventLoop]]()
 
 
@@ -78,6 +83,28 @@ def name_of(chat: Chat) -> str:
             dialect = _dialect(first)
             return f"{dialect}:{name}" if dialect in ("openai", "anthropic", "local") else name
     return type(first).__name__
+
+
+def option(chat: Chat, *names: str) -> Iterator[Any]:
+    """The values that are set under these names. One that is bound comes before the model's own."""
+    if isinstance(chat, RunnableWithFallbacks):
+        for member in chat.runnables:
+            yield from option(member, *names)
+    elif isinstance(chat, RunnableBindingBase):
+        yield from filter(None, map(chat.kwargs.get, names))
+        yield from option(chat.bound, *names)
+    else:
+        fields = getattr(chat, "__dict__", {})
+        for held in (fields.get("model_kwargs"), fields):
+            yield from filter(None, map(held.get, names)) if isinstance(held, Mapping) else ()
+
+
+def account_of(chat: Chat) -> tuple[str, ...] | None:
+    """What a provider counts a rate by: the model, the address and the key. None if unknown."""
+    first = next(members(chat))
+    if (name := name_of(first)) == type(first).__name__ or _dialect(first) == "offline":
+        return None
+    return name, *map(str, option(first, *_ADDRESSES)), *sorted(set(secrets_of(first)))
 
 
 def can_await(chat: Chat) -> bool:

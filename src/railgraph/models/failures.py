@@ -41,8 +41,17 @@ def rejects_schema(error: ProviderError) -> bool:
 
 
 def wait_after(error: Exception, failures: int) -> float:
-    headers = getattr(getattr(error, "response", None), "headers", None) or {}
-    return waits.wait_after(failures, waits.retry_after(headers))
+    return waits.wait_after(failures, _asked(error))
+
+
+def hold_after(error: Exception) -> float:
+    """The seconds for which the provider wants no request at all."""
+    asked = _asked(error) if status_of(error) == 429 and is_transient(error) else None
+    return min(asked or 0.0, waits.LONGEST_WAIT)
+
+
+def _asked(error: Exception) -> float | None:
+    return waits.retry_after(getattr(getattr(error, "response", None), "headers", None) or {})
 
 
 def describe(error: Exception, model: Model) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +13,8 @@ from railgraph.core.contracts import Contract
 from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact
 from railgraph.models.forms import Form
+from railgraph.models.pacing import Pace
+from railgraph.models.prefixes import Prefixes
 
 Chat: TypeAlias = Runnable[LanguageModelInput, Any]
 Dialect: TypeAlias = Literal["openai", "anthropic", "local", "offline", "other"]
@@ -30,7 +33,18 @@ class Request:
     instructions: str = ""
     """Added to the prompt, where the provider has no other place for the schema."""
     streams: bool = True
-    has_tools: bool = False
+    tools: tuple[dict[str, Any], ...] = ()
+    """The name, description and parameters of each."""
+
+    @property
+    def has_tools(self) -> bool:
+        return bool(self.tools)
+
+    @property
+    def preamble(self) -> str:
+        """What the model reads besides the messages: the tools, and a schema sent beside them."""
+        parts = [*self.tools, None if self.instructions else self.form.sent]
+        return "".join(json.dumps(one, ensure_ascii=False, default=str) for one in parts if one)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +57,9 @@ class Model:
     retries: int
     secrets: tuple[str, ...] = field(default=(), repr=False)
     requests: dict[Contract, Request] = field(default_factory=dict, repr=False)
+    pace: Pace = field(default_factory=Pace, repr=False)
+    prefixes: Prefixes | None = field(default=None, repr=False)
+    """None if its requests get no marks for a prompt cache."""
 
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)

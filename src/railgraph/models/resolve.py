@@ -6,7 +6,8 @@ import importlib.util
 import os
 import re
 import threading
-from collections.abc import Mapping
+import weakref
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TypeAlias
 
@@ -18,9 +19,10 @@ from railgraph.core.limit import Limit
 from railgraph.core.names import near_misses, suggest
 from railgraph.core.secrets import redact
 from railgraph.core.settings import Settings
-from railgraph.models import clients
+from railgraph.models import clients, marks
 from railgraph.models.local import DEFAULT_MODEL, LocalModel
 from railgraph.models.model import Chat, Model
+from railgraph.models.pacing import Pace
 
 __all__ = ["Model", "ModelLike", "Models"]
 
@@ -28,6 +30,7 @@ ModelLike: TypeAlias = str | BaseChatModel | Chat
 
 _DEFAULT = "default"
 _MOST_BORROWED = 16
+_PER_MODEL = ("model_concurrency", "requests_per_minute", "tokens_per_minute")
 _EXTRAS = {"langchain_openai": "openai", "langchain_anthropic": "anthropic"}
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FORMS = 'write "provider:name", "local" or "local:<hub id or folder>", or pass a chat model.'
@@ -45,10 +48,13 @@ class Models:
         self._settings = settings
         self._connected: dict[object, tuple[ModelLike, Model]] = {}
         self._borrowed: dict[int, tuple[ModelLike, Model]] = {}
+        self._paces = weakref.WeakValueDictionary[object, Pace]()
+        self._wanted: set[str] = set()
         self._lock = threading.Lock()
 
     def problem(self, wanted: ModelLike | None) -> tuple[str, str] | None:
         """A message and a hint if `wanted` names no usable model. No client is made."""
+        self._wanted.add(_name(wanted))
         found = self._find(wanted)
         if found is None:
             return self._unassigned(wanted if isinstance(wanted, str) else _DEFAULT)
@@ -89,6 +95,17 @@ class Models:
                 del self._borrowed[next(iter(self._borrowed))]
             return held[1]
 
+    def stray_limits(self) -> Iterator[str]:
+        """A warning for each key of a limit that names no tier or model known so far."""
+        tiers = {_DEFAULT, *self._wanted, *self._given, *self._settings.models}
+        known = tiers | {_name(self._find(tier)) for tier in tiers}
+        for setting in _PER_MODEL:
+            stated = getattr(self._settings, setting)
+            for key in () if isinstance(stated, int) else stated:
+                if _identity(key) not in map(_identity, known):
+                    hint = suggest(key, sorted(known), "its tiers and models are")
+                    yield f"`{key}` in {setting} names no model of this pipeline; {hint}"
+
     def _find(self, wanted: ModelLike | None) -> ModelLike | None:
         tier = _DEFAULT if wanted is None else wanted
         if not isinstance(tier, str):
@@ -127,27 +144,38 @@ class Models:
         )
         name = found if isinstance(found, str) else clients.name_of(chat)
         dialect = clients.dialect_of(chat)
-        size = settings.model_concurrency
-        if not isinstance(size, int):
-            stated = (
-                most
-                for key, most in size.items()
-                if key == name or _identity(self._find(key)) == _identity(found)
-            )
-            size = min(stated, default=1 if dialect == "local" else 64)
+
+        def lowest(stated: int | Mapping[str, int]) -> int | None:
+            if isinstance(stated, int):
+                return stated
+            keys = (k for k in stated if k == name or _identity(self._find(k)) == _identity(found))
+            return min((stated[key] for key in keys), default=None)
+
+        # Two objects for one model, say with two temperatures, draw on one limit at the provider.
+        account = clients.account_of(chat)
+        pace = Pace() if account is None else self._paces.setdefault(account, Pace())
+        pace.restrict(lowest(settings.requests_per_minute), lowest(settings.tokens_per_minute))
         return Model(
             name=name,
             chat=chat,
             dialect=dialect,
-            limit=Limit(size),
+            limit=Limit(lowest(settings.model_concurrency) or (1 if dialect == "local" else 64)),
             timeout=settings.timeout,
             retries=settings.retries,
             secrets=tuple(clients.secrets_of(chat)),
+            pace=pace,
+            prefixes=marks.prefixes_for(chat, dialect) if settings.prompt_cache else None,
         )
 
 
 def _is_spec(text: str) -> bool:
     return text == "local" or ":" in text
+
+
+def _name(model: object) -> str:
+    if isinstance(model, Runnable):
+        return clients.name_of(model)
+    return model if isinstance(model, str) else _DEFAULT
 
 
 def _variable(tier: str) -> str:

@@ -53,20 +53,20 @@ def request_with(model: Model, output: Contract, tools: Sequence[ToolSpec]) -> R
         request = _prompted(model, output, request.form.source)
     if not tools:
         return request
-    return replace(request, chat=_with_tools(request.chat, tools), has_tools=True)
+    described = tuple(
+        {"name": one.name, "description": one.description, "parameters": one.parameters}
+        for one in tools
+    )
+    return replace(request, chat=_with_tools(request.chat, described), tools=described)
 
 
-def _with_tools(chat: Any, tools: Sequence[ToolSpec]) -> Any:
+def _with_tools(chat: Any, tools: Sequence[dict[str, Any]]) -> Any:
     if isinstance(chat, RunnableBindingBase):  # its `bind_tools` would lose what it binds
         return chat.model_copy(update={"bound": _with_tools(chat.bound, tools)})
     if isinstance(chat, RunnableWithFallbacks):
         first, *others = (_with_tools(member, tools) for member in chat.runnables)
         return chat.model_copy(update={"runnable": first, "fallbacks": others})
-    described = (
-        {"name": one.name, "description": one.description, "parameters": one.parameters}
-        for one in tools
-    )
-    return chat.bind_tools([{"type": "function", "function": one} for one in described])
+    return chat.bind_tools([{"type": "function", "function": one} for one in tools])
 
 
 def fall_back(model: Model, refused: Request) -> None:

@@ -116,9 +116,10 @@ class Conversation:
         if self._asking is None or self._asking[0] != offered:
             self._asking = offered, structured.request_with(model, _TEXT, offered)
         messages = as_messages(state["messages"])
-        sent = await self._prompt.sent(site, state, messages)
+        dialogue = Dialogue(model, site)
+        sent, dialogue.layout = await self._prompt.sent(site, model, state, messages)
         async with self._telling():
-            reply = await Dialogue(model, site).reply(self._asking[1], sent)
+            reply = await dialogue.reply(self._asking[1], sent)
         # The reducer would take a reply with the id of an earlier one for an edit of that.
         if reply.id is None or any(one.id == reply.id for one in messages):
             reply.id = site.key("message")

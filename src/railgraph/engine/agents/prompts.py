@@ -18,6 +18,8 @@ from railgraph.engine.agents.handing import task_text
 from railgraph.engine.runs import Site
 from railgraph.ir.agents import Code, Talk
 from railgraph.models.history import History, size
+from railgraph.models.marks import Layout, system_message
+from railgraph.models.model import Model
 from railgraph.models.transcripts import text_of
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ class Prompt:
     def __init__(self, session: Session, talk: Talk) -> None:
         self._session, self._talk, self._fields = session, talk, session.crew.fields
         self._history = History(self._talk.max_history_tokens)
-        self._instructions: list[str] = []
+        self._instructions: list[str | BaseMessage] = []
         self._brief: set[str | None] = set()
         """The ids of the task's message, and of what the front stages added to it."""
 
@@ -79,25 +81,27 @@ class Prompt:
         self._instructions = []
         for name, value in await call_code(site, code, state, read):
             if name == "messages" and isinstance(value, list):
-                self._instructions += [m.text for m in value if isinstance(m, SystemMessage)]
+                self._instructions += [m for m in value if isinstance(m, SystemMessage)]
                 value = [m for m in value if not isinstance(m, SystemMessage)]
             writes.append((name, value))
         return writes
 
     async def sent(
-        self, site: Site, state: Mapping[str, Any], messages: list[BaseMessage]
-    ) -> list[BaseMessage]:
-        own = (str(one.text) for one in messages if isinstance(one, SystemMessage))
-        instructions = "\n\n".join(filter(None, [*self._instructions, *own]))
+        self, site: Site, model: Model, state: Mapping[str, Any], messages: list[BaseMessage]
+    ) -> tuple[list[BaseMessage], Layout]:
+        """What changes least comes first, and the reminder, which is never kept, last."""
+        own = (one for one in messages if isinstance(one, SystemMessage))
+        instructions = system_message(model, [*self._instructions, *own])
         reminder = self._talk.reminder
         if isinstance(reminder, Code):
             reminder = await call_code(site, reminder, state, lambda said, _: text_of(said or ""))
-        first: list[BaseMessage] = [SystemMessage(instructions)] if instructions else []
+        first: list[BaseMessage] = [instructions] if instructions.content else []
         last: list[BaseMessage] = [HumanMessage(reminder)] if reminder else []
         said = [one for one in messages if not isinstance(one, SystemMessage)]
         said = said if said and isinstance(said[0], HumanMessage) else [_BEGIN, *said]
         besides = sum(map(size, [*first, *last]))
-        return [*first, *self._history.fitted(said, self._brief, besides), *last]
+        fitted = self._history.fitted(said, self._brief, besides)
+        return [*first, *fitted, *last], Layout(passing=len(last))
 
 
 def as_update(given: Any) -> Any:
