@@ -14,9 +14,11 @@ rules gets a 400.
 import contextlib
 import itertools
 import json
+import math
 import re
 import threading
 import time
+from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -31,6 +33,8 @@ class Say:
     finish: str = "stop"
     """`stop`, `length`, `refusal`, `filter`, or a provider's own word."""
     usage: tuple[int, int] | None = (10, 5)
+    cached: tuple[int, int] = (0, 0)
+    """Of the input tokens, those read from the prompt cache and those written to it."""
     delay: float = 0
     breaks_off: bool = False
     """End a stream after its text, with no finish reason."""
@@ -54,6 +58,37 @@ class Fail:
     code: str | None = None
     retry_after: str | None = None
     headers: dict = field(default_factory=dict)
+
+
+class Quota:
+    """A provider's limit a minute, enforced in three ways at once.
+
+    They are a sliding minute, a token bucket that holds `burst` seconds, and, if `by_second`, a
+    sixtieth of the limit in each second of the clock.
+    """
+
+    def __init__(self, per_minute, burst=1.0, by_second=False):
+        self._limit, self._by_second = per_minute, by_second
+        self._depth = self._level = per_minute / 60 * burst
+        self._taken, self._filled = deque(), -math.inf
+        self._lock = threading.Lock()
+
+    def admits(self, amount, now):
+        with self._lock:
+            now = max(now, self._filled)
+            while self._taken and self._taken[0][0] <= now - 60:
+                self._taken.popleft()
+            self._level = min(self._depth, self._level + (now - self._filled) * self._limit / 60)
+            self._filled = now
+            minute = amount + sum(size for _, size in self._taken)
+            second = amount + sum(size for at, size in self._taken if at // 1 == now // 1)
+            if amount > self._level + 1e-9 or minute > self._limit:
+                return False
+            if self._by_second and second > self._limit / 60:
+                return False
+            self._level -= amount
+            self._taken.append((now, amount))
+            return True
 
 
 @dataclass
@@ -81,6 +116,18 @@ class Request:
     @property
     def prompt(self):
         return self.messages[-1][1]
+
+    @property
+    def marked(self):
+        """The text of each block that is marked for the prompt cache."""
+        system = self.body.get("system") or ()
+        turns = self.body.get("messages") or self.body["input"]
+        blocks = [*system, *(block for turn in turns for block in turn.get("content") or ())]
+        return [
+            block.get("text") or _text(block.get("content"))
+            for block in blocks
+            if isinstance(block, dict) and block.keys() & _MARKS
+        ]
 
     @property
     def format(self):
@@ -227,6 +274,7 @@ def _openai(say, body):
         "prompt_tokens": say.usage[0],
         "completion_tokens": say.usage[1],
         "total_tokens": sum(say.usage),
+        "prompt_tokens_details": {"cached_tokens": say.cached[0]},
     }
     message = {"role": "assistant", "content": None, part: say.text}
     asked = [
@@ -308,6 +356,8 @@ def _anthropic(say, body):
     }
     stop = {"stop_reason": reasons.get(say.finish, say.finish), "stop_sequence": None}
     usage = dict(zip(("input_tokens", "output_tokens"), say.usage or (0, 0), strict=True))
+    usage["input_tokens"] -= sum(say.cached)
+    usage["cache_read_input_tokens"], usage["cache_creation_input_tokens"] = say.cached
     head = {"id": "msg_1", "type": "message", "role": "assistant", "model": body["model"]}
     whole = {**head, **stop, "content": [{"type": "text", "text": say.text}], "usage": usage}
     started = {**head, "content": [], "usage": {**usage, "output_tokens": 1}}
@@ -347,7 +397,8 @@ def tool_turns(request):
             assert isinstance(json.loads(turn["arguments"]), dict)
             yield "call", turn["call_id"], turn["name"]
         elif blocks and blocks[0]["type"] == "tool_result":
-            yield from (("result", b["tool_use_id"], _text(b["content"])) for b in blocks)
+            results = (b for b in blocks if b["type"] == "tool_result")
+            yield from (("result", b["tool_use_id"], _text(b["content"])) for b in results)
         else:
             yield "turn", None, None
             for call in turn.get("tool_calls", ()):
@@ -381,6 +432,8 @@ def _problem(request):
         )
         if not blocks or not all(block.get("text", "other").strip() for block in blocks):
             return "messages: text content blocks must be non-empty"
+    if len(request.marked) > 4:
+        return "a maximum of 4 blocks with cache_control may be provided"
     if problem := _transcript_problem(request):
         return problem
     if request.schema is None:
@@ -394,6 +447,7 @@ def _problem(request):
     return problem and f"Invalid schema for response_format: {problem}"
 
 
+_MARKS = {"cache_control", "prompt_cache_breakpoint"}
 _NAME = re.compile(r"[\w-]{1,64}", re.ASCII)
 _STRUCTURE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "enum"}
 _STRUCTURE |= {"const", "$ref", "$defs", "description", "title", "format", "pattern", "minItems"}
