@@ -99,6 +99,8 @@ class Models:
         """A warning for each key of a limit that names no tier or model known so far."""
         tiers = {_DEFAULT, *self._wanted, *self._given, *self._settings.models}
         known = tiers | {_name(self._find(tier)) for tier in tiers}
+        if self._wanted <= {_DEFAULT} and self._find(None) is None:
+            return  # the models, if there are any, come with each run's context
         for setting in _PER_MODEL:
             stated = getattr(self._settings, setting)
             for key in () if isinstance(stated, int) else stated:
