@@ -1,13 +1,14 @@
 """The order and the marks of what the real clients send."""
 
 import threading
+from typing import Annotated
 
 import pytest
 from agent_cast import finish
 from langchain_core.messages import HumanMessage, SystemMessage
 from loopback import Fail, Loopback, Say, calls
 
-from railgraph import Construct, Each, Node, compile, run
+from railgraph import Construct, Each, FromInput, Node, compile, node, run
 from railgraph.agents import BaseContext, ReactGraph
 from railgraph.core.drivers import ThreadDriver
 from railgraph.models import prefixes
@@ -96,7 +97,21 @@ def test_an_input_that_all_items_share_is_in_the_marked_part():
     with Loopback(lambda request: "ok") as server:
         graph = compile(Construct("p", nodes=[each]), models=server.anthropic())
         run(graph, input={"paper": RULES, "asks": list("abcd")})
-    assert [one.marked for one in server.requests].count([f"Read:\n{RULES}\n"]) >= 3
+    assert [one.marked for one in server.requests] == [[f"Read:\n{RULES}\n"]] * 4
+
+
+def test_an_appended_item_follows_the_other_inputs():
+    @node(prompt="Answer the question.", map_over="asks")
+    def answer(ask: str, paper: Annotated[str, FromInput]) -> str: ...
+
+    with Loopback(lambda request: "ok") as server:
+        graph = compile(Construct("p", nodes=[answer]), models=server.anthropic())
+        run(graph, input={"paper": RULES, "asks": ["why", "why"]})
+    shared = f"Answer the question.\n\npaper:\n{RULES}"
+    assert (server.requests[0].prompt, server.requests[0].marked) == (
+        f"{shared}\n\nask:\nwhy",
+        [shared],
+    )
 
 
 def test_calls_wait_for_the_one_that_writes_their_prefix(monkeypatch):

@@ -228,3 +228,9 @@ def test_a_key_that_names_nothing_is_found():
     typo, other = models.stray_limits()
     assert typo.startswith("`fsat` in tokens_per_minute") and "did you mean `fast`?" in typo
     assert other.startswith("`openai:b`")
+
+
+def test_compile_warns_of_such_a_key():
+    with pytest.warns(UserWarning, match="`fsat` in requests_per_minute") as caught:
+        graph_of(models=FillingModel(), requests_per_minute={"fsat": 1, "fast": 1})
+    assert [one.filename for one in caught] == [__file__]

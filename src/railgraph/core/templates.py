@@ -54,7 +54,7 @@ class Template:
         return _JINJA.from_string(self._text, globals=_JINJA_GLOBALS)
 
     def render(self, values: Mapping[str, object]) -> str:
-        return self._compiled.render(values)
+        return "".join(self._generate(values))
 
     def pieces(self, values: Mapping[str, object]) -> list[str]:
         """The rendered text, cut before and after each value that is inserted."""
@@ -69,10 +69,7 @@ class Template:
         return pieces
 
     def _generate(self, values: Mapping[str, object]) -> Iterator[str]:
-        if type(self).render is Template.render:
-            yield from self._compiled.generate(values)
-        else:  # its `render` may set bounds, which must hold here too
-            yield self.render(values)
+        return self._compiled.generate(values)
 
 
 @functools.lru_cache(maxsize=4096)

@@ -202,6 +202,7 @@ class _WorkMaker:
     def _asking(self, think: ir.Think) -> Work:
         wanted: Any = think.model
         shop, model = self._shop, self._shop.models.connect(wanted)
+        names, varying = self._step.names, self._varying(think)
         if think.tools:
             if not clients.can_call_tools(model.chat):
                 raise ConfigError(
@@ -209,8 +210,21 @@ class _WorkMaker:
                     "no `bind_tools`"
                 )
             shop.editors.update(editing.editors(shop.within, think.tools))
-            return calls.agent_work(think, model, self._step.names, shop.within, shop.settings)
-        return calls.think_work(think, model, self._step.names)
+            return calls.agent_work(think, model, names, shop.within, shop.settings, varying)
+        return calls.think_work(think, model, names, varying)
+
+    def _varying(self, think: ir.Think) -> list[str] | None:
+        """The values that differ between a step's calls of a model, or None if it makes one."""
+        varying: list[str] | None = None
+        for layer in ir.layers(self._step.body):
+            if isinstance(layer, ir.Ensemble) and layer.merge is think:
+                return varying and [*varying, ir.VARIANTS]
+            if isinstance(layer, ir.Ensemble):
+                varying = varying or []
+            elif isinstance(layer, ir.FanOut | ir.Repeat):
+                changed = layer.item if isinstance(layer, ir.FanOut) else layer.feeds
+                varying = [*(varying or ()), changed]
+        return varying
 
     def _proving(self, core: ir.Core, given: Mapping[str, Hint], work: Work) -> Work:
         """`work`, after a check of each value whose type the verifier had to take on trust."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -161,6 +162,8 @@ def check(
     found = Models(models, settings)
     resources = Resources(_prompts(prompts), functions or {}, found.problem, _tools(tools))
     program, problems = written._lower(resources)
+    for stray in found.stray_limits():  # no error: one table may serve several pipelines
+        warnings.warn(stray, stacklevel=3)
     own = models if isinstance(models, Mapping) else {} if models is None else {"default": models}
 
     def recheck(models: Mapping[str, ModelLike]) -> Checked:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import functools
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
 import jinja2
@@ -101,9 +101,9 @@ class Sandboxed(Template):
     def _compiled(self) -> jinja2.Template:
         return _JINJA.from_string(self._safe)
 
-    def render(self, values: Mapping[str, object]) -> str:
+    def _generate(self, values: Mapping[str, object]) -> Iterator[str]:
         with operations.allowance():
-            return self._compiled.render(values)
+            yield from self._compiled.generate(values)
 
     def holds(self, values: Mapping[str, object]) -> bool:
         return bool(self.render(values))
