@@ -24,6 +24,7 @@ bench: .venv/.installed-bench
 	$(WITH_TESTS) $(BIN)/python benchmarks/delegation.py
 	$(BIN)/python benchmarks/intents.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/control_server.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/rate_limits.py
 
 crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness

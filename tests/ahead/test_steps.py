@@ -281,19 +281,20 @@ def test_a_duplicate_key_or_a_collected_failure_is_as_it_would_be(stage, go):
 
 def random_pipeline(chance, calls):
     def work(name, given):
-        calls.append((name, str(given)))
+        calls.append((name, given))
         time.sleep(random.random() * 0.002)
         return f"{name}{len(given) % 7}"
+
+    def function(name):
+        return lambda *given: work(name, repr(given))
 
     nodes, lists, texts = [], ["items"], ["x"]
     for name in (f"n{number}" for number in range(chance.randint(4, 12))):
         inputs, kind = chance.sample(texts, min(len(texts), chance.randint(1, 2))), chance.random()
 
-        def fn(*given, name=name) -> str:
-            return work(name, repr(given))
-
+        fn = function(name)
         if kind < 0.3:
-            one = Node(name, fn=lambda item, f=fn: f(item), outputs=str, pure=kind < 0.25)
+            one = Node(name, fn=fn, outputs=str, pure=kind < 0.25)
             one |= Each(chance.choice(lists))
         elif kind < 0.6:
             one = Node(name, prompt=f"{name} says", outputs=str, inputs=inputs)
