@@ -19,6 +19,8 @@ EventKind = Literal[
     "model_replied",
     "model_retry",
     "tool_called",
+    "cache_hit",
+    "cache_skipped",
     "custom",
     "node_finished",
     "node_skipped",

@@ -15,6 +15,10 @@ class Usage:
     calls: int = 0
     by_node: Mapping[str, Usage] = field(default_factory=dict, repr=False, compare=False)
     """For a run: each node's share. A nested node is listed as `"outer.inner"`."""
+    cache_hits: int = field(default=0, kw_only=True)
+    """The calls of models and of pure functions that the cache answered."""
+    saved_tokens: int = field(default=0, kw_only=True)
+    """What those cost when they were made. They are no part of the other counts."""
 
     @property
     def total_tokens(self) -> int:
@@ -25,4 +29,6 @@ class Usage:
             self.input_tokens + other.input_tokens,
             self.output_tokens + other.output_tokens,
             self.calls + other.calls,
+            cache_hits=self.cache_hits + other.cache_hits,
+            saved_tokens=self.saved_tokens + other.saved_tokens,
         )

@@ -110,7 +110,9 @@ class View(BaseModel):
     reason: str
     task: Task | None
     pending: list[Question]
-    usage: dict[str, list[int]] = Field(description="By node: tokens in, tokens out, and calls.")
+    usage: dict[str, list[int]] = Field(
+        description="By node: tokens in, tokens out, calls, and any cache hits and tokens saved."
+    )
     audit_length: int
     audit_head: str
 

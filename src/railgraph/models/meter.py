@@ -100,13 +100,23 @@ class Meter:
     def record(self, path: Path, usage: Usage) -> None:
         node = node_of(path)
         with self._lock:
-            for around in (path[:end] for end in range(2, len(path) + 1)):
-                self._by_path[around] = self._by_path.get(around, Usage()) + usage
-            self._total += usage
-            self._by_node[node] = self._by_node.get(node, Usage()) + usage
+            self._add(path, usage)
             self._allow_for(usage.total_tokens)
             if node in self._first_calls:
                 self._first_calls[node].resize(sys.maxsize)
+
+    def record_hit(self, path: Path, saved_tokens: int) -> Usage:
+        """A hit spends no budget, and says nothing of the size of the next reply."""
+        with self._lock:
+            self._add(path, usage := Usage(cache_hits=1, saved_tokens=saved_tokens))
+        return usage
+
+    def _add(self, path: Path, usage: Usage) -> None:
+        node = node_of(path)
+        for around in (path[:end] for end in range(2, len(path) + 1)):
+            self._by_path[around] = self._by_path.get(around, Usage()) + usage
+        self._total += usage
+        self._by_node[node] = self._by_node.get(node, Usage()) + usage
 
     def _allow_for(self, tokens: int) -> None:
         if self.budget is not None:

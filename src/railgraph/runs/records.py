@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from railgraph.core.journaling import EntryKind
@@ -60,11 +60,18 @@ class Stored:
 
 
 def usage_text(usage: Usage) -> str:
-    shares = usage.by_node.items()
-    return json.dumps({node: [u.input_tokens, u.output_tokens, u.calls] for node, u in shares})
+    return json.dumps({node: _counts(share) for node, share in usage.by_node.items()})
 
 
 def usage_from(text: str) -> Usage:
-    shares = {node: Usage(*counts) for node, counts in json.loads(text).items()}
-    total = sum(shares.values(), Usage())
-    return Usage(total.input_tokens, total.output_tokens, total.calls, shares)
+    shares = {node: _share(*counts) for node, counts in json.loads(text).items()}
+    return replace(sum(shares.values(), Usage()), by_node=shares)
+
+
+def _counts(share: Usage) -> list[int]:
+    saved = [share.cache_hits, share.saved_tokens] if share.cache_hits else []
+    return [share.input_tokens, share.output_tokens, share.calls, *saved]
+
+
+def _share(tokens_in: int, tokens_out: int, calls: int, hits: int = 0, saved: int = 0) -> Usage:
+    return Usage(tokens_in, tokens_out, calls, cache_hits=hits, saved_tokens=saved)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
 
-VERSION = "0002"
+VERSION = "0003"
 """The last revision in `migrations/versions`."""
 VERSION_TABLE = "railgraph_version"
 
@@ -91,4 +91,28 @@ keys = Table(
     _text("hash"),
     Column("created", Double, nullable=False),
     Column("revoked", Double),
+)
+
+# An entry belongs to no run, and outlives the one that made it.
+cache = Table(
+    "railgraph_cache",
+    metadata,
+    _key("key"),
+    _text("node"),
+    Column("size", BigInteger, nullable=False),
+    Column("tokens", BigInteger, nullable=False),
+    Column("hits", BigInteger, nullable=False),
+    Column("created", Double, nullable=False),
+    Column("used", Double, nullable=False),
+    _text("data"),
+    Index("railgraph_cache_by_use", "used"),
+)
+
+# One row, with the sum of the entries' sizes and the limit on it.
+cache_size = Table(
+    "railgraph_cache_size",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("size", BigInteger, nullable=False),
+    Column("most", BigInteger, nullable=False),
 )
