@@ -2,27 +2,40 @@
 
 from __future__ import annotations
 
+import contextlib
+import enum
 import functools
+import weakref
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from railgraph.core.contracts import Contract, checked
 from railgraph.core.errors import BudgetError, Halt, NodeError
+from railgraph.core.values import within
+from railgraph.engine.caching.digests import UnkeyableError
+from railgraph.engine.caching.samples import called_from
+from railgraph.engine.caching.serving import StepCache
 from railgraph.engine.calls import Work, blamed, call_user
-from railgraph.engine.flow.machine import UNCATCHABLE, Machine
+from railgraph.engine.flow.machine import UNCATCHABLE, Code, Machine
 from railgraph.engine.reviews import UPSTREAM
 from railgraph.engine.runs import Site, StoppedError
 from railgraph.ir.flow import blocks
 from railgraph.ir.steps import NO_DEFAULT, Script, Step, as_identifier
 
+if TYPE_CHECKING:
+    from railgraph.engine.builder import Shop
+
 Caller = Callable[[Site, Machine], Coroutine[Any, Any, Any]]
 
+_loops = weakref.WeakKeyDictionary[Code, dict[blocks.Block, list[blocks.Loop]]]()
 
-def function_caller(step: Step) -> Caller:
+
+def function_caller(step: Step, shop: Shop | None = None) -> Caller:
     """The function gets the very objects that it would get from Python."""
     script = step.body
     assert isinstance(script, Script)
     output = Contract(script.output, step.names)
+    cache = None if shop is None else StepCache.of(script, step, shop)
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
         try:
@@ -45,12 +58,57 @@ def function_caller(step: Step) -> Caller:
             failure = site.failure(error.__cause__.args[0])
         raise failure
 
-    return call
+    if cache is None:
+        return call
+
+    async def served(site: Site, machine: Machine) -> Any:
+        if not cache.is_on(site):
+            return await call(site, machine)
+        keys: list[str] = []
+
+        def key_of() -> str:
+            keys.append(cache.keys.of_script(machine.arguments, site))
+            return keys[-1]
+
+        def is_whole(value: object) -> bool:
+            """A copy would neither change the arguments, nor be a part of them."""
+            with contextlib.suppress(UnkeyableError):
+                is_shared = _changeable(value) & _changeable(machine.arguments)
+                return not is_shared and key_of() == keys[0]
+            return False
+
+        with _called_by(machine):
+            return await cache.serve(site, key_of, lambda: call(site, machine), is_whole)
+
+    return served
+
+
+def _changeable(value: object) -> set[int]:
+    kinds = (list, dict, set, bytearray)
+    held = (one for one in within([value]) if isinstance(one, kinds) or hasattr(one, "__dict__"))
+    return {id(one) for one in held if not isinstance(one, enum.Enum | type)}
+
+
+def _called_by(machine: Machine) -> contextlib.AbstractContextManager[None]:
+    loops = _parallel_loops(machine.code).get(machine.block, ())
+    return called_from(machine.stop or "", [machine.get(loop.item) for loop in loops])
+
+
+def _parallel_loops(code: Code) -> dict[blocks.Block, list[blocks.Loop]]:
+    """Those around each block."""
+    if code not in _loops:
+        around: dict[blocks.Block, list[blocks.Loop]] = {}
+        ends = (block.end for block in code.flow.blocks)
+        for loop in dict.fromkeys(end.loop for end in ends if isinstance(end, blocks.Next)):
+            for block in loop.blocks if isinstance(loop.plan, blocks.Parallel) else ():
+                around.setdefault(block, []).append(loop)
+        _loops[code] = around
+    return _loops[code]
 
 
 def step_caller(place: blocks.Site, work: Work) -> Caller:
     """The arguments are the inputs of a step."""
-    within = "".join(f"{name}." for name in place.path[:-1])
+    prefix = "".join(f"{name}." for name in place.path[:-1])
 
     async def call(site: Site, machine: Machine) -> Any:
         arguments = machine.arguments or ((), {})
@@ -60,13 +118,14 @@ def step_caller(place: blocks.Site, work: Work) -> Caller:
             "context": site.run.context,
         }
         near = (
-            (k.removeprefix(within), v) for k, v in machine.state.items() if k.startswith(within)
+            (k.removeprefix(prefix), v) for k, v in machine.state.items() if k.startswith(prefix)
         )
         values = {f"{UPSTREAM}{as_identifier(name)}": value for name, value in near}
         for read in place.step.reads:
             if (value := known[read.origin].get(read.key, read.default)) is not NO_DEFAULT:
                 values[read.name] = value
-        return await work(site, values)
+        with _called_by(machine):
+            return await work(site, values)
 
     return call
 
