@@ -146,7 +146,10 @@ def _loop(loop: Loop) -> str:
 
 
 def _doings(step: Step) -> list[str]:
-    return [_describe(layer) for layer in layers(step.body)]
+    *outer, core = (_describe(layer) for layer in layers(step.body))
+    notes = ["pure"] * (isinstance(core_of(step.body), Script) and step.effect == "none")
+    notes += [] if step.cache is None else ["cached" if step.cache else "never cached"]
+    return [*outer, ", ".join([core, *notes])]
 
 
 def _describe(body: Body) -> str:

@@ -29,6 +29,7 @@ from railgraph.pipeline.drafts import Draft, How, Want, think_of
 from railgraph.pipeline.equipping import equip
 from railgraph.pipeline.modifiers import Each, Loop
 from railgraph.pipeline.nodes import FunctionNode, Node
+from railgraph.pipeline.scope import SealedHome
 from railgraph.pipeline.signatures import Signature, has_logic, is_empty, read_hint, read_signature
 
 _EFFECTS: dict[str, Effect] = {"think": "none", "agent": "read", "act": "write"}
@@ -52,11 +53,11 @@ def draft_nested(draft: Draft, program: Program) -> None:
 
 def draft_node(draft: Draft, node: Node[Any]) -> None:
     _check_options(draft, node)
+    draft.cache = node.cache
     if node.mode == "scripted":
         _draft_script(draft, node)
     else:
         _draft_think(draft, node)
-    draft.cache = node.cache
     draft.follows = not isinstance(node, FunctionNode) and node.inputs is None
 
 
@@ -81,6 +82,13 @@ def _check_options(draft: Draft, node: Node[Any]) -> None:
         refuse("pure", f"has `pure={node.pure!r}`", "give True or False.")
     elif node.pure and node.mode == "act":
         refuse("pure", "is an act node, so it is not pure", 'remove `pure`, or use mode="agent".')
+    if not isinstance(node.cache, bool | None):
+        refuse("cache", f"has `cache={node.cache!r}`", "give True or False, or leave it out.")
+    elif node.cache and node.mode == "act":
+        refuse("cache", "is an act node, so it cannot be cached", "remove `cache`.")
+    elif node.cache and node.mode == "scripted" and not node.pure:
+        hint = "declare it `pure` if it has none, or remove `cache`."
+        refuse("cache", "may have side effects, so it cannot be cached", hint)
     for keyword, lead in node._stray_options if isinstance(node, FunctionNode) else ():
         refuse(keyword, f"has `{keyword}` but no `{lead}`", f"add `{lead}=`, or remove it.")
 
@@ -94,6 +102,8 @@ def _draft_script(draft: Draft, node: Node[Any]) -> None:
         message = f"`{draft.name}` has no function and no prompt"
         scope.report(at, "missing-function", message, "give it `fn=`, or `prompt=` and `outputs=`.")
     draft.is_open, draft.effect = fn is None, "none" if node.pure is True else "unknown"
+    if fn is not None and isinstance(scope.home, SealedHome):
+        _hold_to_provided(draft, node, fn)
     call = fn or _not_found
     signature = read_signature(call, at, scope.names, scope.problems)
     draft.output = _output(draft, node, signature.returns)
@@ -116,6 +126,17 @@ def _draft_script(draft: Draft, node: Node[Any]) -> None:
     draft.build = lambda wants: Script(
         call, signature.is_async, tuple(want.param for want in wants), draft.output
     )
+
+
+def _hold_to_provided(draft: Draft, node: Node[Any], fn: object) -> None:
+    """A pure function may start before a review has passed, so that is not a spec's to say."""
+    provided = fn if isinstance(fn, Node) else None
+    if provided is not None and provided.cache is False:
+        draft.cache = False
+    if node.pure is True and not (provided is not None and provided.pure is True):
+        message = f"`{draft.name}` is declared pure, but its function was not provided as pure"
+        hint = "provide it with `@node(pure=True)` on it, or remove `pure`."
+        draft.scope.report(node._source.keyword("pure"), "bad-option", message, hint)
 
 
 def _not_found(*given: object, **named: object) -> Any:
@@ -155,6 +176,11 @@ def _draft_think(draft: Draft, node: Node[Any]) -> None:
     draft.thinks, draft.model, draft.effect = True, node.model, _EFFECTS.get(node.mode, "none")
     has_tools = node.mode in ("agent", "act") and isinstance(node.tools, list | tuple)
     tools, resources = equip(scope, node.tools if has_tools else (), node.mode, at)
+    doubtful = (t for t in tools if t.approvals or t.approver or t.catalogue or t.drift)
+    if node.cache is True and node.mode == "agent" and (tool := next(doubtful, None)):
+        why = "needs approval" if tool.approvals or tool.approver else "comes from a router"
+        message = f"`{draft.name}` cannot be cached, since its tool `{tool.name}` {why}"
+        scope.report(at.keyword("cache"), "bad-option", message, "remove `cache`.")
     draft.wants += [Want(one, one.name.partition(".")[2], "context") for one in resources]
     draft.build = lambda wants: replace(
         think_of(prompt, node.model, wants, draft.output, at), mode=node.mode, tools=tools

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from railgraph.ir.resources import Resources
 from railgraph.ir.steps import Program, Script
 from railgraph.ir.verify import verify
 from railgraph.pipeline.forward.callees import Callee
+from railgraph.pipeline.nodes import Node
 from railgraph.pipeline.parts import Part
 
 
@@ -91,7 +93,10 @@ async def _as_pipeline(alone: _Alone, given: Sequence[object], *, is_async: bool
         raise ConfigError(
             f"`{alone.part.name}` was called from inside another node; call it in `forward`"
         )
-    graph = compile(alone)
+    if isinstance(alone.part, Node):  # plain Python has no database, and so no cache
+        alone.part = copy.copy(alone.part)
+        alone.part.cache = None
+    graph = compile(alone, cache=False)
     inputs = dict(zip(alone.names, given, strict=True))
     try:
         result = await arun(graph, inputs) if is_async else run(graph, inputs)

@@ -37,7 +37,7 @@ from railgraph.tools.declaring import Tool
 
 _OPEN = "?"
 """Names no prompt and no function, so the verifier assumes nothing about it."""
-_OWN_WORK = ("prompt", "fn", "model", "mode", "tools", "outputs")
+_OWN_WORK = ("prompt", "fn", "model", "mode", "tools", "outputs", "pure", "cache")
 _ALWAYS = ("input", "item", "variants")
 _SINGLE_BRACES = re.compile(r"\{ ?(\w++)[\w.]*+ ?\}")
 _FIELD = re.compile(r"[\w-]++(\.\w++)+")
@@ -139,7 +139,8 @@ class Builder:
 
     def _node(self, node: Written, at: Place, names: set[str]) -> Part[Any]:
         name = _name(node, at)
-        options: dict[str, Any] = {k: node[k] for k in ("mode", "model", "fn") if k in node}
+        plain = ("mode", "model", "fn", "pure", "cache")
+        options: dict[str, Any] = {k: node[k] for k in plain if k in node}
         options = {k: v for k, v in options.items() if v is not REFUSED}
         if node.get("fn") is REFUSED:
             options["fn"] = _OPEN

@@ -92,6 +92,8 @@ class _Writer:
         self._node = pipeline.name
         self._types: dict[str, Any] = {}
         self._functions: dict[str, Any] = {}
+        self._pure: dict[str, Any] = {}
+        """Functions as they must be provided, for a spec that calls them pure."""
         self._defined: dict[str, Any] = {}
 
     def spec(self) -> dict[str, Any]:
@@ -114,7 +116,7 @@ class _Writer:
         }
         self._node = pipeline.name
         try:
-            again = load_spec(spec, self._types, self._functions)
+            again = load_spec(spec, self._types, self._functions | self._pure)
         except CompileError as error:
             self._refuse("; ".join(f"{d.message} ({d.hint[:-1]})" for d in error.diagnostics))
         before, after = (to_text(one._lower(None)[0]).splitlines() for one in (pipeline, again))
@@ -213,6 +215,11 @@ class _Writer:
             if not isinstance(node.model, str):
                 self._refuse("its model is an object; name a tier, and give the model to `compile`")
             written["model"] = node.model
+        if node.pure and is_scripted:
+            written["pure"] = True
+            self._declare_pure(written["fn"], node)
+        if node.cache is not None:
+            written["cache"] = node.cache
         if node.tools:
             written["tools"] = [self._tool(tool, step) for tool in node.tools]
         if isinstance(node, FunctionNode):
@@ -222,6 +229,10 @@ class _Writer:
         if node.outputs is not NO_DEFAULT or not is_scripted:
             written["outputs"] = self._type(core_of(step.body).output)
         return written
+
+    def _declare_pure(self, name: str, node: Node[Any]) -> None:
+        if callable(node.fn):
+            self._pure[name] = FunctionNode(node.fn, node._home, node._source, pure=True)
 
     def _tool(self, given: object, step: Step) -> object:
         tool = given if isinstance(given, Tool) else Tool(given)

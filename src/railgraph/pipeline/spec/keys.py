@@ -174,6 +174,8 @@ _NODE_KEYS |= {
         "`prompt` or `fn`.",
     ),
     "tools": (_TOOLS, "The provided tools that the model may call, with `mode` agent or act."),
+    "pure": (Flag(), "Says that `fn` has no side effects. It must have been provided as pure."),
+    "cache": (Flag(), "Whether to reuse the results of identical calls; the run says if left out."),
     "inputs": (
         _INPUTS,
         "What the node takes in place of the previous output: a list of nodes and inputs, or a "
