@@ -7,8 +7,20 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from railgraph.cli import cache as cache_commands
 from railgraph.cli import control
-from railgraph.cli.commanding import Concurrency, Db, Json, Models, Named, Terminated, Using, do
+from railgraph.cli.commanding import (
+    Cache,
+    Concurrency,
+    Db,
+    Json,
+    Models,
+    Named,
+    NoRunAhead,
+    Terminated,
+    Using,
+    do,
+)
 from railgraph.cli.options import (
     STATUSES,
     one_of,
@@ -148,11 +160,14 @@ def run(
     again: Annotated[
         bool, typer.Option("--again", help="Run a batch afresh, and not from where it stopped.")
     ] = False,
+    cache: Cache = None,
+    no_run_ahead: NoRunAhead = False,
     using: Using = None,
 ) -> None:
     """Run a pipeline once, or for each row of a file."""
     one_of({"--input": input, "--batch": batch})
     one_of({"--db": db, "--no-db": no_db})
+    one_of({"--cache": cache, "--no-db": no_db})
     require_filled({"--input": input, "--batch": batch}, "@")
     require_filled({"--run-id": run_id, "--db": db})
     if again and batch is None:
@@ -165,7 +180,7 @@ def run(
         from railgraph.cli.single import run_once
         from railgraph.cli.targets import Target
 
-        limits = max_concurrency, token_budget
+        limits = max_concurrency, token_budget, cache, no_run_ahead
         request = Request(Target(target, using), models, db, *limits, is_stored=not no_db)
         if batch is not None:
             return run_batch(terminal, request, Batch(batch, run_id, jobs, is_fresh=again))
@@ -197,6 +212,8 @@ def resume(
         int | None,
         typer.Option(min=1, metavar="N", help="A new budget, which counts what has been spent."),
     ] = None,
+    cache: Cache = None,
+    no_run_ahead: NoRunAhead = False,
     using: Using = None,
 ) -> None:
     """Answer a paused run, or carry on one that stopped."""
@@ -215,7 +232,8 @@ def resume(
         from railgraph.cli.single import resume_run
         from railgraph.cli.targets import Target
 
-        request = Request(Target(target, using), models, db, max_concurrency, token_budget)
+        limits = max_concurrency, token_budget, cache, no_run_ahead
+        request = Request(Target(target, using), models, db, *limits)
         reply = Reply(approve, reject, edit, question or ())
         return resume_run(terminal, request, run_id, reply, as_json=as_json)
 
@@ -274,3 +292,4 @@ def runs(
 
 app.command()(control.serve)
 app.add_typer(control.keys, name="keys")
+app.add_typer(cache_commands.commands, name="cache")

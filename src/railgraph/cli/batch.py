@@ -23,7 +23,7 @@ from railgraph.core.drivers import in_thread
 from railgraph.core.errors import InputError
 from railgraph.core.usage import Usage
 from railgraph.engine.graph import Graph
-from railgraph.engine.running import ResumeOptions, resume, run
+from railgraph.engine.running import resume, run
 from railgraph.runs.records import OVER
 
 Done = tuple[Row, Outcome]
@@ -94,7 +94,8 @@ class _Work:
                 progress.show(endings.total(), endings["failed"])
         tally = ", ".join(f"{count:,} {status}" for status, count in sorted(endings.items()))
         seconds = time.perf_counter() - began
-        terminal.note(f"{counted(total, 'row')} in {seconds:.1f} s: {tally}; {spent(usage)}")
+        cost = spent(usage, is_cached=self.request.is_cached(self.graph))
+        terminal.note(f"{counted(total, 'row')} in {seconds:.1f} s: {tally}; {cost}")
         if reused:
             terminal.note(
                 f"{counted(reused, 'row')} came from {self.storage.name} and did not run again. "
@@ -112,7 +113,8 @@ class _Work:
 
     def _one(self, limit: int, row: Row) -> Done:
         run_id = self.attempt.ids[row.number]
-        limits = ResumeOptions(max_concurrency=limit, token_budget=self.request.token_budget)
+        limits = self.request.options
+        limits["max_concurrency"] = limit
         try:
             given = row.read()
             if row.number not in self.attempt.known:
@@ -155,9 +157,10 @@ def _command(request: Request, batch: Batch) -> str:
 
 
 def _since(before: Usage, now: Usage) -> Usage:
-    if now.calls < before.calls:  # the row was refused
+    if now.calls < before.calls or now.cache_hits < before.cache_hits:  # the row was refused
         return Usage()
-    return now + Usage(-before.input_tokens, -before.output_tokens, -before.calls)
+    saved = Usage(cache_hits=-before.cache_hits, saved_tokens=-before.saved_tokens)
+    return now + Usage(-before.input_tokens, -before.output_tokens, -before.calls) + saved
 
 
 def _as_they_end(attempt: Callable[[Row], Done], rows: Iterable[Row], width: int) -> Iterator[Done]:

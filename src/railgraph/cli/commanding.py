@@ -36,6 +36,13 @@ Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Concurrency = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="The most calls at a time, in all.")
 ]
+Cache = Annotated[
+    bool | None,
+    typer.Option("--cache/--no-cache", help="Reuse the results of identical calls, or do not."),
+]
+NoRunAhead = Annotated[
+    bool, typer.Option("--no-run-ahead", help="Start no call before the run has reached it.")
+]
 
 
 class Terminated(KeyboardInterrupt):

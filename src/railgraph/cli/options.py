@@ -14,6 +14,7 @@ from railgraph.runs.records import RunStatus
 STATUSES: tuple[RunStatus, ...] = get_args(RunStatus)
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_PREFIXES = " kmgt"
 
 
 def one_of(options: Mapping[str, object]) -> bool:
@@ -57,3 +58,12 @@ def seconds_of(age: str) -> float:
         forms = "write a number and s, m (minutes), h, d or w, such as 30d"
         raise typer.BadParameter(forms, param_hint="--older-than")
     return float(found[1]) * _UNITS[found[2]]
+
+
+def bytes_of(size: str) -> int:
+    found = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])(i?))?b?", size.strip().lower())
+    if found is not None:
+        unit: int = (1024 if found[3] else 1000) ** _PREFIXES.index(found[2] or " ")
+        if (count := round(float(found[1]) * unit)) < 2**62:
+            return count
+    raise typer.BadParameter("write bytes, or a size such as 500MB or 2GiB", param_hint="SIZE")

@@ -68,7 +68,14 @@ def usage_record(usage: Usage) -> dict[str, Any]:
     return {**_counts(usage), "by_node": by_node}
 
 
-def spent(usage: Usage) -> str:
+def spent(usage: Usage, *, is_cached: bool = False) -> str:
+    if not (is_cached or usage.cache_hits):
+        return _paid(usage)
+    hits, tokens = counted(usage.cache_hits, "cache hit"), counted(usage.saved_tokens, "token")
+    return f"{_paid(usage)}; {hits}, {tokens} saved"
+
+
+def _paid(usage: Usage) -> str:
     if not usage.calls:
         return "0 tokens"
     return (
@@ -82,7 +89,7 @@ def _of_a_machine(audit: Audit) -> dict[str, Any]:
 
 
 def _counts(usage: Usage) -> dict[str, int]:
-    names = ("input_tokens", "output_tokens", "total_tokens", "calls")
+    names = ("input_tokens", "output_tokens", "total_tokens", "calls", "cache_hits", "saved_tokens")
     return {name: getattr(usage, name) for name in names}
 
 

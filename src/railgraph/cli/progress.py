@@ -52,6 +52,7 @@ class RunProgress:
         self._terminal = terminal
         self._bars = bars
         self._running: dict[tuple[str, ...], _Running] = {}
+        self._uncached: set[str] = set()
 
     def see(self, event: Event) -> None:
         node = self._running.get(event.path)
@@ -75,6 +76,9 @@ class RunProgress:
                 self._note(event.path, f"retrying{wait}: {event.text}")
             case "tool_called":
                 self._note(event.path, f"tool {one_line(event.text, 64)}: {_verdict(event.value)}")
+            case "cache_skipped" if event.node not in self._uncached:
+                self._uncached.add(event.node)
+                self._note(event.path, f"not cached: {event.text}")
             case "node_skipped":
                 self._note(event.path, "skipped")
             case "node_finished" | "node_failed" | "node_paused" if node:
@@ -85,6 +89,8 @@ class RunProgress:
                     facts.append(f"{node.done}/{node.total}")
                 if event.usage and event.usage.calls:
                     facts.append(counted(event.usage.total_tokens, "token"))
+                if event.usage and event.usage.cache_hits:
+                    facts.append(counted(event.usage.cache_hits, "cache hit"))
                 self._note(event.path, ", ".join(facts))
 
     def _owner(self, path: tuple[str, ...]) -> tuple[str, ...] | None:

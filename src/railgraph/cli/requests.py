@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from railgraph.cli.locating import locate
@@ -15,6 +15,7 @@ from railgraph.cli.terminal import Terminal
 from railgraph.core.errors import InputError
 from railgraph.core.names import listed
 from railgraph.engine.graph import Graph
+from railgraph.engine.running import ResumeOptions
 
 _AFTER_USER = re.compile(r"^([\w+]+://[^:/]*):[^@]*@(?:[^?]*@)?")
 _IN_QUERY = re.compile(r"(?<=[?&])\w*password=[^&]*&?")
@@ -27,13 +28,29 @@ class Request:
     db: str | None
     max_concurrency: int | None
     token_budget: int | None
+    cache: bool | None = None
+    no_run_ahead: bool = False
     is_stored: bool = True
+
+    @property
+    def options(self) -> ResumeOptions:
+        return {
+            "max_concurrency": self.max_concurrency,
+            "token_budget": self.token_budget,
+            "cache": self.cache,
+            "run_ahead": False if self.no_run_ahead else None,
+        }
+
+    def is_cached(self, graph: Graph) -> bool:
+        return graph.plan.settings.cache if self.cache is None else self.cache
 
     def open(self, terminal: Terminal) -> tuple[Graph, Storage, tuple[str, ...]]:
         """The graph, where its runs are, and where it came from."""
         here = Path.cwd()  # the module may change it
         loaded = load(self.target, self.models)
         checked, is_default = loaded.checked, False
+        if self.cache is False or not self.is_stored:
+            checked = replace(checked, settings=checked.settings.updated(cache=False))
         if not self.is_stored:
             graph = checked.graph()
         elif self.db is None and (loaded.checkpointer is not None or loaded.db is not None):
@@ -41,6 +58,8 @@ class Request:
         else:
             location = locate(self.db, here, loaded.home)
             graph, is_default = checked.graph(db=location.text), location.is_default
+        if self.cache and graph.plan.db is None:
+            raise InputError("the cache needs a run database, not a checkpointer; give --db FILE")
         for warning in checked.diagnostics:
             terminal.note(f"{warning}\n")
         program = graph.plan.program
@@ -63,6 +82,9 @@ class Request:
             options += ["--using", self.target.using]
         if self.max_concurrency is not None:
             options += ["--max-concurrency", str(self.max_concurrency)]
+        if self.cache is not None:
+            options.append("--cache" if self.cache else "--no-cache")
+        options += ["--no-run-ahead"] * self.no_run_ahead
         return _joined(name, arguments, options)
 
     def deleting(self, run_id: str, storage: Storage) -> str:

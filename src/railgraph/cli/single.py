@@ -27,7 +27,7 @@ from railgraph.core.answers import Answer
 from railgraph.core.errors import InputError
 from railgraph.core.events import Event
 from railgraph.engine.graph import Graph
-from railgraph.engine.running import ResumeOptions, stream, stream_resumed
+from railgraph.engine.running import stream, stream_resumed
 from railgraph.ir.steps import Program
 from railgraph.runs.records import OVER
 
@@ -46,7 +46,7 @@ def run_once(
             raise InputError(request.advice(lead, request.resuming(run_id)))
         storage.prepare()
         try:
-            return sitting.follow(stream(graph, given, run_id=sitting.run_id, **sitting.limits))
+            return sitting.follow(stream(graph, given, run_id=sitting.run_id, **request.options))
         except InputError:
             needed = [f'"{one.name}": ...' for one in graph.plan.program.inputs if one.required]
             if input is None and needed:
@@ -93,11 +93,6 @@ class _Sitting:
     _seconds: float | None = None
     """Spent on the run itself, once it has started, and not on waiting for a person."""
 
-    @property
-    def limits(self) -> ResumeOptions:
-        request = self.request
-        return {"max_concurrency": request.max_concurrency, "token_budget": request.token_budget}
-
     def open(self) -> tuple[Graph, Storage]:
         self._opened = self._opened or self.request.open(self.terminal)[:2]
         return self._opened
@@ -131,7 +126,8 @@ class _Sitting:
         return Status[outcome.status.upper()]
 
     def go_on(self, answers: Mapping[str, Answer]) -> Outcome:
-        return self.follow(stream_resumed(self.open()[0], self.run_id, answers, **self.limits))
+        graph, options = self.open()[0], self.request.options
+        return self.follow(stream_resumed(graph, self.run_id, answers, **options))
 
     def follow(self, events: Generator[Event, None, None]) -> Outcome:
         """Raises only what kept the run from starting, and so left it as it was."""
@@ -167,7 +163,8 @@ class _Sitting:
         tell = terminal.note if self.as_json else terminal.say
         if outcome.reason:
             tell(one_line(outcome.reason, 2000))
-        tell(f"run {self.run_id} {outcome.status} in {self._seconds:.1f} s: {spent(outcome.usage)}")
+        cost = spent(outcome.usage, is_cached=self.request.is_cached(self.open()[0]))
+        tell(f"run {self.run_id} {outcome.status} in {self._seconds:.1f} s: {cost}")
         if outcome.status == "paused" and not storage.is_lasting:
             cure = "Give --db FILE" if self.request.is_stored else "Leave out --no-db"
             terminal.note(f"It was not stored, so it cannot be resumed. {cure} to store it.")
