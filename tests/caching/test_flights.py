@@ -2,11 +2,13 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from loopback import Fail, Loopback, Say
 
-from railgraph import Each, Failure, Node, arun, run
+from railgraph import Each, Failure, Node, arun, node, run
+from railgraph.engine.caching import flights
 from railgraph.runs import cache
 from railgraph.runs.database import Database
 
@@ -71,3 +73,30 @@ def test_one_slot_is_enough(build, go):
     other = Node("other", prompt="On {{ item }}", outputs=str, inputs=[]) | Each("words")
     result = go(build(each(), other, max_concurrency=1), {"words": [*"abab"]})
     assert result["each"] == result["other"] and result.usage.calls == 2
+
+
+def test_a_run_inside_a_node_does_not_wait_for_a_call_that_needs_its_slot(build):
+    ask = Node("ask", prompt="Say hello", outputs=str, inputs=[])
+    inner, has_slot = build(ask, timeout=600), threading.Event()
+
+    @node
+    def outer() -> str:
+        has_slot.set()
+        while not flights._flights:
+            time.sleep(0.01)
+        return run(inner)["ask"]
+
+    class Late(str):
+        """Holds up the rendering of a prompt, which takes no slot."""
+
+        def upper(self):
+            has_slot.wait()
+            return "hello"
+
+    hello = Late()
+
+    @node(prompt="Say {{ word.upper() }}")
+    def late(word: object = hello) -> str: ...
+
+    result = run(build(outer, late, max_concurrency=1))
+    assert (result["outer"], result["late"]) == ("answer 1", "answer 2")

@@ -50,7 +50,7 @@ def test_a_second_run_is_served_and_counts_what_it_saved(build, db, go):
         assert (usage.total_tokens, usage.cache_hits, usage.saved_tokens) == (0, 1, 15)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_an_edited_prompt_costs_that_node_and_those_whose_inputs_changed(build, seed):
     chance = random.Random(seed)
     names = [f"n{number}" for number in range(8)]

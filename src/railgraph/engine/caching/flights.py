@@ -6,7 +6,8 @@ import contextlib
 import os
 import threading
 import time
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Hashable, Iterator
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
 
 from railgraph.core.limit import Limit
@@ -29,6 +30,17 @@ class Flight:
 
 _flights: dict[Hashable, Flight] = {}
 _lock = threading.Lock()
+_outermost: ContextVar[Limit | None] = ContextVar("railgraph_outermost", default=None)
+
+
+@contextlib.contextmanager
+def calling_out(site: Site) -> Iterator[None]:
+    """Around the user's code, so that a run which that starts knows that it is inside a node."""
+    token = _outermost.set(_outermost.get() or site.slots)
+    try:
+        yield
+    finally:
+        _outermost.reset(token)
 
 
 @contextlib.asynccontextmanager
@@ -38,7 +50,8 @@ async def turn_at(call: Hashable, site: Site) -> AsyncIterator[Flight]:
     A run inside a node is the exception, since that node holds one, which the call under way may
     be waiting for. Such a run waits only for its own calls.
     """
-    name = os.getpid(), call, site.run.namespace and site.run.id
+    is_inside = _outermost.get() not in (None, site.slots)
+    name = os.getpid(), call, site.slots if is_inside else None
     with _lock:
         flight = _flights.setdefault(name, Flight())
         flight.callers += 1

@@ -11,7 +11,7 @@ from railgraph.core.errors import ConfigError, StorageError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.settings import Settings
 from railgraph.engine.caching.digests import UnkeyableError
-from railgraph.engine.caching.flights import turn_at
+from railgraph.engine.caching.flights import calling_out, turn_at
 from railgraph.engine.caching.keys import Keys
 from railgraph.engine.caching.samples import sample_key
 from railgraph.engine.calls import Values, Work, blamed
@@ -38,6 +38,8 @@ def require_database(settings: Settings, db: Database | None, who: str = "") -> 
 
 
 def cached(core: Script | Think, step: Step, shop: Shop, work: Work) -> Work:
+    if shop.db is not None and (isinstance(core, Script) or core.tools):
+        work = _announced(work)
     if (cache := StepCache.of(core, step, shop)) is None:
         return work
     wanted: Any = core.model if isinstance(core, Think) else None
@@ -56,6 +58,14 @@ def cached(core: Script | Think, step: Step, shop: Shop, work: Work) -> Work:
         return await cache.serve(site, key, make, lambda _: _tools_answered(core, site))
 
     return served
+
+
+def _announced(work: Work) -> Work:
+    async def announced(site: Site, values: Values) -> Any:
+        with calling_out(site):
+            return await work(site, values)
+
+    return announced
 
 
 class StepCache:

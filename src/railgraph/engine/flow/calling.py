@@ -13,6 +13,7 @@ from railgraph.core.contracts import Contract, checked
 from railgraph.core.errors import BudgetError, Halt, NodeError
 from railgraph.core.values import within
 from railgraph.engine.caching.digests import UnkeyableError
+from railgraph.engine.caching.flights import calling_out
 from railgraph.engine.caching.samples import called_from
 from railgraph.engine.caching.serving import StepCache
 from railgraph.engine.calls import Work, blamed, call_user
@@ -49,7 +50,7 @@ def function_caller(step: Step, shop: Shop | None = None) -> Caller:
         resources = {read.name: context[read.key] for read in step.reads if read.key in context}
         bound = functools.partial(guarded, *arguments[0], **arguments[1], **resources)
         try:
-            with blamed(site):
+            with blamed(site), calling_out(site):
                 value = await call_user(site, bound, script.is_async)
                 return checked(value, output, "it") if script.is_checked else value
         except NodeError as error:
