@@ -97,7 +97,7 @@ class AfterAnEffect(Base):
 class AfterPython(Base):
     def forward(self, doc: Doc) -> bool:
         waited = self.wait("a", GLANCE)
-        doc.words.append("c")
+        doc.words.sort()
         self.say("a")
         return waited
 
@@ -109,6 +109,37 @@ class ThroughAProperty(Base):
         return waited
 
 
+class ReadsWhatIsAdded(Base):
+    def forward(self, doc: Doc) -> bool:
+        found = [1]
+        found.append(self.wait("a", GLANCE))
+        self.say("xxa"[len(found)])
+        return found[1]
+
+
+class InOrder(Base, parallel=False):
+    def forward(self, doc: Doc) -> bool:
+        return [self.wait("a", GLANCE), self.say("a")][0]
+
+
+class Gathering(Base):
+    same = Node(fn=lambda value: value, pure=True)
+
+    def forward(self, doc: Doc) -> list:
+        found, named = [], {}
+        found.append(self.wait("b", PATIENCE))
+        named["a"] = self.say("a")
+        found.append(self.say("b"))
+        words = "x y".split()  # noqa: SIM905
+        self.same(words).append("z")
+        return [found, named, words]
+
+
+def test_outputs_may_be_gathered_between_calls_and_lists_keep_their_identity(go):
+    output = go(compile(Gathering(), models=MODEL), DOC)["output"]
+    assert output == [[True, "b!"], {"a": "a!"}, ["x", "y", "z"]]
+
+
 class Plain(Base):
     def forward(self, doc: Doc) -> bool:
         waited = self.wait("a", GLANCE)
@@ -116,7 +147,9 @@ class Plain(Base):
         return waited
 
 
-@pytest.mark.parametrize("cls", [Branch, Caught, AfterAnEffect, AfterPython, ThroughAProperty])
+@pytest.mark.parametrize(
+    "cls", [Branch, Caught, AfterAnEffect, AfterPython, ThroughAProperty, InOrder, ReadsWhatIsAdded]
+)
 def test_nothing_starts_beyond_what_could_change_it(cls):
     assert run(compile(cls(), models=MODEL), DOC)["output"] is False
     assert len(STAGE.calls) == len(set(STAGE.calls)) and "a" in STAGE.calls
@@ -147,6 +180,25 @@ def test_an_early_call_is_not_made_again_after_a_failure(db, go, is_on):
     done = resume(compile(Failing(), models=MODEL, db=db), "r", run_ahead=is_on)
     assert done["output"] == (True, "thought")
     assert collections.Counter(STAGE.calls) == {"wait": 2, "A B": 1, "A B!2?": 1}
+
+
+class Sampling(Base):
+    def forward(self, doc: Doc) -> list:
+        found = []
+        while len(found) < 3:
+            pair = self.think("one"), self.think("one")
+            found.append(pair)
+        return found
+
+
+def test_repeated_early_calls_have_their_own_answers_in_the_cache(tmp_path, go):
+    model = ScriptedModel([*"abcdef"])
+    graph = compile(Sampling(), models=model, db=tmp_path / "r.db", cache=True)
+    first = go(graph, DOC)
+    assert len({text for pair in first["output"] for text in pair}) == first.usage.calls == 6
+    for is_on in (True, False):
+        again = go(graph, DOC, run_ahead=is_on)
+        assert (again["output"], again.usage.calls) == (first["output"], 0)
 
 
 def random_method(chance):

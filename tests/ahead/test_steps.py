@@ -13,7 +13,8 @@ from ahead.kit import GLANCE, Stage
 from gauge import Gauge
 from langchain_core.callbacks import BaseCallbackHandler
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import interrupt
+from langgraph.func import task
+from langgraph.types import Command, interrupt
 
 from railgraph import (
     Approve,
@@ -149,6 +150,40 @@ def test_an_early_failure_is_raised_in_its_turn_and_only_made_once(stage, go):
     with pytest.raises(NodeError, match=r"`later` failed.*ZeroDivisionError") as caught:
         go(compile(stage.race(lambda: stage.sees("later"), later=later)), X)
     assert caught.value.outputs["slow"] and stage.calls.count("later") == 1
+
+
+@pytest.mark.parametrize("store", ["saver", "db"])
+def test_an_edit_within_a_nested_pipeline_drops_its_early_results(stage, store, tmp_path):
+    where = {"checkpointer": InMemorySaver()} if store == "saver" else {"db": tmp_path / "r.db"}
+    nodes = [*stage.race(failing_once(stage, "last")).nodes, stage.step("last", "later")]
+    graph = compile(Construct("outer", [Construct("in", nodes)]), **where)
+    with pytest.raises(NodeError, match="down"):
+        graph.invoke(X, THREAD)
+    inner = graph.get_state(THREAD, subgraphs=True).tasks[0].state.config
+    graph.update_state(inner, {"later": "edited"}, as_node="later")
+    assert graph.invoke(None, THREAD)["in"] == "last(edited)"
+
+
+def test_a_step_that_a_command_has_run_twice_is_done_twice(stage):
+    draft = stage.step("quick", "x", does=lambda: stage.calls.count("quick"))
+    nodes = [*stage.race(lambda: 0, quick=draft).nodes, stage.step("last", "later")]
+    graph = compile(Construct("again", nodes), checkpointer=InMemorySaver())
+    graph.invoke(X, THREAD, interrupt_before=["last"])
+    assert graph.invoke(Command(goto="quick"), THREAD)["last"] == "last(later(2))"
+
+
+def test_a_langgraph_task_is_left_to_its_own_node(stage):
+    upper = task(lambda text: text.upper())
+    later = stage.step("later", "quick", does=lambda: upper("q").result())
+    graph = compile(stage.race(lambda: stage.sees("later"), later=later))
+    assert run(graph, X)["later"] == "Q" and stage.calls.count("later") == 2
+
+
+def test_nothing_runs_ahead_where_a_failure_would_not_end_the_run(stage):
+    inner = stage.race(lambda: stage.sees("later", GLANCE) or 1 / 0)
+    outer = Construct("outer", [inner | Each("items", on_error="collect")])
+    assert run(compile(outer), {"items": [1]})["race"][0].error == "ZeroDivisionError"
+    assert "later" not in stage.calls
 
 
 def ask():

@@ -61,6 +61,8 @@ class Shop:
     editors: Editors
     db: Database | None
     within: str = ""
+    is_vital: bool = True
+    """A failure here fails the run. Elsewhere, work that had started early would be for nothing."""
 
     def at(self, name: str) -> Shop:
         return replace(self, within=f"{self.within}/{name}")
@@ -82,11 +84,11 @@ def build(program: ir.Program, intake: Intake, shop: Shop, *, saves: bool = True
     graph.subgraphs = {}
     if program.flow:
         callers = _callers(program.flow, graph, shop, saves=saves)
-        flow = FlowGraph(program, intake.keys, callers)
+        flow = FlowGraph(program, intake.keys, callers, runs_ahead=shop.is_vital)
         later = place | {key: types[key] for key in flow.seen.values()}
         flow.add_to(graph, _schema("Reads", inputs | omitted | later), _schema("Place", later))
         return graph
-    schedule, nodes = schedule_of(program), dict[str, StepNode]()
+    schedule, nodes = schedule_of(program) if shop.is_vital else None, dict[str, StepNode]()
     for step in program.steps:
         maker = _WorkMaker(step, shop.at(step.name), saves=saves)
         given = {read.name: read.hint for read in step.reads}
@@ -125,17 +127,27 @@ def _callers(
     loops = [block.end.loop for block in flow.blocks if isinstance(block.end, blocks.Next)]
     at_once = [b for loop in loops if isinstance(loop.plan, blocks.Parallel) for b in loop.blocks]
     fanned = {call.site for call in blocks.calls_in(at_once)}
+    tried = {call.site for call in blocks.calls_in(b for b in flow.blocks if b.handler)}
     callers = {}
     for site in dict.fromkeys(call.site for call in blocks.calls_in(flow.blocks)):
         if site.names is None:
-            callers[site] = function_caller(site.step)
+            callers[site] = function_caller(site.step, shop)
             continue
-        maker = _WorkMaker(site.step, shop.at(site.label), saves=saves and site not in fanned)
+        inside = replace(shop.at(site.label), is_vital=shop.is_vital and site not in tried)
+        maker = _WorkMaker(site.step, inside, saves=saves and site not in fanned)
         given = {read.name: read.hint for read in site.step.reads}
         callers[site] = step_caller(site, maker.work(site.step.body, given))
         if maker.subgraph is not None and site not in fanned:
             graph.subgraphs[site.label] = maker.subgraph
     return callers
+
+
+def _spares_failures(step: ir.Step) -> bool:
+    return any(
+        (isinstance(layer, ir.FanOut) and layer.collect)
+        or (isinstance(layer, ir.Ensemble) and layer.needed < layer.count)
+        for layer in ir.layers(step.body)
+    )
 
 
 def _schema(name: str, types: Mapping[str, Hint]) -> Any:
@@ -151,7 +163,7 @@ class _WorkMaker:
     def __init__(self, step: ir.Step, shop: Shop, *, saves: bool) -> None:
         self.subgraph: Compiled | None = None
         self._step = step
-        self._shop = shop
+        self._shop = replace(shop, is_vital=False) if _spares_failures(step) else shop
         # The items of a fan-out would share one checkpoint namespace, in whatever order they ran.
         self._saves = saves and not any(
             isinstance(layer, ir.FanOut | ir.Ensemble | ir.Repeat) for layer in ir.layers(step.body)
@@ -293,6 +305,7 @@ def nest(program: ir.Program, shop: Shop) -> Work:
     body = ir.Nested(program, params, [*program.outputs.values()][-1])
     names = {name: held for one in program.inputs for name, held in one.names.items()}
     step = ir.Step(program.name, body, (), (), "unknown", program.source, names)
+    shop = replace(shop, is_vital=False)  # the agent is told of a failure, and goes on
     return _WorkMaker(step, shop, saves=False).work(body, {one.name: Any for one in params})
 
 

@@ -119,7 +119,7 @@ def think_work(
 
     async def work(site: Site, values: Values) -> Any:
         with blamed(site):
-            return await ask(model, _render(think, values, model, varying), output, site)
+            return await ask(model, prompt_of(think, values, model, varying), output, site)
 
     return work
 
@@ -138,7 +138,7 @@ def agent_work(
     async def work(site: Site, values: Values) -> Any:
         gate = Gate(name, Toolbox(think.tools), site, limits)
         with blamed(site), unshared(site):
-            prompt = _render(think, values, model, varying)
+            prompt = prompt_of(think, values, model, varying)
             return await act(model, prompt, output, site, gate, limits.max_turns)
 
     return work
@@ -182,7 +182,7 @@ def _stream_writer(site: Site) -> contextlib.AbstractContextManager[None]:
     return reconfigured({CONFIG_KEY_RUNTIME: runtime})
 
 
-def _render(think: Think, values: Values, model: Model, varying: Sequence[str] | None) -> Prompt:
+def prompt_of(think: Think, values: Values, model: Model, varying: Sequence[str] | None) -> Prompt:
     assert think.prompt is not None
     known = {param.name: values.get(param.name, param.default) for param in think.params}
     known |= {alias: known[name] for alias, name in think.aliases.items()}

@@ -278,6 +278,8 @@ class Frame:
         """Where a flow or a machine stands, once one of its nodes has run in this process."""
         self.lead: object = None
         """What starts its steps early, once one of its nodes has run."""
+        self.edit: str | None = None
+        """The last checkpoint that `update_state` made of it, once that has been looked up."""
         self.errands = Errands(site.driver)
         self.busy = _Roll()
         self.unsaved = _Roll()

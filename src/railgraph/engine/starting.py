@@ -29,6 +29,7 @@ from railgraph.core.errors import ConfigError, InputError, NodeError, RailgraphE
 from railgraph.core.events import Event
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
+from railgraph.engine.caching.serving import require_database
 from railgraph.engine.durable.stint import Intent, Parent, Stint
 from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
 from railgraph.engine.plans import Plan
@@ -97,6 +98,7 @@ class Start:
         resources = plan.intake.resources(context)
         limit = config.get("max_concurrency")
         settings = order.settings if order else plan.settings.updated(max_concurrency=limit)
+        require_database(settings, plan.db)
         width = settings.max_concurrency
         meter = Meter(settings.token_budget, settings.max_model_calls)
         listener = order.listener if order else None

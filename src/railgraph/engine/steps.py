@@ -7,8 +7,10 @@ import threading
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from langchain_core.runnables.config import var_child_runnable_config
+
 from railgraph.core.journaling import ABSENT
-from railgraph.engine.ahead.collecting import collected, steady_site
+from railgraph.engine.ahead.collecting import collected, note_edit, steady_site, step_number
 from railgraph.engine.ahead.feeds import FEED
 from railgraph.engine.ahead.steps import Lead
 from railgraph.engine.calls import Work, remembered
@@ -43,8 +45,10 @@ class StepNode(GraphNode):
 
     async def update(self, frame: Frame, base: Site, state: State) -> State:
         lead, output = self._lead(frame), ABSENT
-        if self._schedule is not None and self.name in self._schedule.early:
-            base = steady_site(frame)
+        if self._schedule is not None:
+            await note_edit(frame)
+            if self.name in self._schedule.early:
+                base = steady_site(frame, step_number(var_child_runnable_config.get()))
         if lead is not None:
             output = await collected(lead.enter(self.name, state), frame)
         if output is ABSENT:

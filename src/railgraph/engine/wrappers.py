@@ -11,6 +11,7 @@ from langgraph.types import Interrupt
 from pydantic import BaseModel
 
 from railgraph.core.contracts import Contract, brief, checked
+from railgraph.core.drivers import Driver, ThreadDriver
 from railgraph.core.errors import BudgetError, Failure, LoopLimitError, NodeError, OutputError
 from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
@@ -51,7 +52,10 @@ def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
             return await inner(here, {**values, fan_out.item: items[index]})
 
         spare = len(items) if fan_out.collect else 0
-        outcomes = await _in_parallel(site, len(items), label, job, spare, onward)
+        # Workers that wait for their items must not use up the threads that the run's others share.
+        is_apart = feed is not None and isinstance(site.driver, ThreadDriver)
+        driver = ThreadDriver(site.driver.width) if is_apart else site.driver
+        outcomes = await _in_parallel(site, len(items), label, job, spare, onward, driver)
         outputs = [o.failure if isinstance(o, _Failed) else o for o in outcomes]
         return outputs if keys is None else dict(zip(keys, outputs, strict=True))
 
@@ -115,7 +119,13 @@ class _Failed:
 
 
 async def _in_parallel(
-    site: Site, count: int, label: Label, job: Job, spare: int, onward: Feed | None = None
+    site: Site,
+    count: int,
+    label: Label,
+    job: Job,
+    spare: int,
+    onward: Feed | None = None,
+    driver: Driver | None = None,
 ) -> list[Any]:
     """Each job's output, in order. Up to `spare` of them may fail, and give a `_Failed`.
 
@@ -167,7 +177,7 @@ async def _in_parallel(
         here.emit("item_finished", value=output)
         return output
 
-    outcomes = await site.driver.gather(count, one)
+    outcomes = await (driver or site.driver).gather(count, one)
     site.check_running()
     if questions:
         raise GraphInterrupt([asked for index in sorted(questions) for asked in questions[index]])

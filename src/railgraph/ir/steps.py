@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from railgraph.core.hints import Hint, Namespace, innermost
+from railgraph.core.libraries import is_users
 from railgraph.core.source import Source
 from railgraph.core.templates import Template
 from railgraph.ir.agents import Agent, agents_in, pipelines_of
@@ -349,8 +350,18 @@ def may_pause(program: Program) -> bool:
 
 
 def _names_interrupt(function: object) -> bool:
-    code = getattr(innermost(function), "__code__", None)
-    return code is not None and "interrupt" in (code.co_name, *code.co_names, *code.co_freevars)
+    """Whether it, or a function of the user's that it names, does."""
+    pending, seen = [innermost(function)], set()
+    while pending:
+        code = getattr(held := pending.pop(), "__code__", None)
+        if code is None or code in seen:
+            continue
+        seen.add(code)
+        if "interrupt" in (code.co_name, *code.co_names, *code.co_freevars):
+            return True
+        named = map(getattr(held, "__globals__", {}).get, code.co_names)
+        pending += (f for f in named if inspect.isfunction(f) and is_users(f.__code__.co_filename))
+    return False
 
 
 def reads_state(step: Step) -> bool:

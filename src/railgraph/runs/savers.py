@@ -68,6 +68,8 @@ class TypedSaver(BaseCheckpointSaver[Any]):
         self.inner, self._codec = inner, codec
         self._last: dict[str, dict[str, tuple[Any, Any, Any]]] = {}
         """By namespace and channel: a version, its value, and that value wrapped."""
+        self.edits: dict[str, str] = {}
+        """By namespace: a checkpoint that `update_state` made, if one was read."""
 
     def get_next_version(self, current: Any, channel: None) -> Any:
         return self.inner.get_next_version(current, channel)
@@ -145,6 +147,8 @@ class TypedSaver(BaseCheckpointSaver[Any]):
         return {**checkpoint, "channel_values": {key: held[2] for key, held in now.items()}}
 
     def _loaded(self, found: CheckpointTuple) -> CheckpointTuple:
+        if found.metadata.get("source") == "update":
+            self.edits[found.config["configurable"]["checkpoint_ns"]] = found.checkpoint["id"]
         values = {k: self._load(k, v) for k, v in found.checkpoint["channel_values"].items()}
         writes = [(task, k, self._load(k, v)) for task, k, v in found.pending_writes or ()]
         checkpoint: Checkpoint = {**found.checkpoint, "channel_values": values}

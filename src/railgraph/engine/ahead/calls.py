@@ -13,7 +13,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 
 from railgraph.core.codec import UnstorableError
 from railgraph.core.journaling import ABSENT
-from railgraph.engine.ahead.collecting import steady_site
+from railgraph.engine.ahead.collecting import steady_site, step_number
 from railgraph.engine.ahead.errands import Errand
 from railgraph.engine.ahead.foreseeing import Foresight
 from railgraph.engine.calls import blamed, unshared
@@ -25,6 +25,9 @@ from railgraph.ir.flow.blocks import Call
 from railgraph.ir.flow.blocks import Site as Place
 from railgraph.ir.flow.stretches import Stretch
 
+_GRACE = 0.01
+"""Seconds by which a call lets those before it go first, so that quick ones keep their order."""
+
 
 class Scout:
     """Of one pass through one stretch. The flow still makes each call, and is handed its output."""
@@ -35,9 +38,9 @@ class Scout:
         self._frame, self._callers = frame, callers
         self._like: Any = var_child_runnable_config.get()
         self._machine = Machine(machine.code, machine.block, machine)
-        self._calls = [term.call for term in stretch if term.call is not None]
+        self._calls = stretch
         before, after = frame.errands.before, frame.errands.after
-        for place, call in enumerate(self._calls):
+        for place, call in enumerate(one.call for one in self._calls):
             if "*" in (*before, *after) or call.site.label in after:
                 stretch = stretch[: place + 1]
             if place and call.site.label in before:
@@ -50,7 +53,7 @@ class Scout:
         self._lock = threading.Lock()
 
     def covers(self, call: Call) -> bool:
-        return self._at + 1 < len(self._stretch) and self._calls[self._at + 1] is call
+        return self._at + 1 < len(self._stretch) and self._calls[self._at + 1].call is call
 
     def enter(self, machine: Machine) -> Errand | None:
         """The flow has come to its next call. This gives that, if it has been started."""
@@ -70,34 +73,34 @@ class Scout:
     def _consider(self) -> None:
         due = next(n for n in range(self._at, len(self._calls) + 1) if n not in self._outputs)
         for place in range(due + 1, len(self._stretch)):
-            term = self._stretch[place]
+            term = self._stretch[place].arguments
             if place in self._taken or not term.needs <= self._outputs.keys():
                 continue
             try:
-                arguments = self._sight.arguments(term)
+                arguments = self._sight.arguments(term, self._stretch[place].changed)
             except Exception:
                 self._stretch = self._stretch[:place]  # code of the user's may run from here on
                 return
-            call, step = self._calls[place], step_number(self._like) + place
+            call, step = self._calls[place].call, step_number(self._like) + place
+            if call.site.names is None and self._sight.has_made(arguments):
+                self._taken[place] = None, None  # a function may give back the very list
+                continue
             site = site_of(self._frame, call, step, arguments).grouped()
             job = functools.partial(self._work, place, site, arguments)
-            errand = self._frame.errands.start(call.site.label, step, site.group, job, self._like)
+            given = call.site.label, step, site.group, job, self._like
+            errand = self._frame.errands.start(*given, 0 if term.needs else _GRACE)
             self._taken[place] = errand, arguments
 
     async def _work(self, place: int, site: Site, arguments: Arguments) -> Any:
-        fork = Machine(self._machine.code, self._machine.block, self._machine)
-        fork.arguments = arguments
+        foreseen = self._calls[place]
+        fork = Machine(self._machine.code, foreseen.block, self._machine)
+        fork.stop, fork.arguments = foreseen.call.site.label, arguments
         fork.share_context()
         with unshared(site), reported(site) as finished:
-            output = await journalled(self._callers[self._calls[place].site], site, fork)
+            output = await journalled(self._callers[foreseen.call.site], site, fork)
             finished(output)
         self.finished(output, place)
         return output
-
-
-def step_number(config: Any) -> int:
-    number: int = config["metadata"]["langgraph_step"]
-    return number
 
 
 def site_of(frame: Frame, call: Call, step: int, arguments: Arguments | None) -> Site:
@@ -107,7 +110,7 @@ def site_of(frame: Frame, call: Call, step: int, arguments: Arguments | None) ->
         with contextlib.suppress(UnstorableError):
             text = run.codec.dumps(arguments)
     digest = hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
-    return steady_site(frame, f" {step} {digest}").at(*call.site.path)
+    return steady_site(frame, step, digest).at(*call.site.path)
 
 
 async def journalled(caller: Caller, site: Site, machine: Machine) -> Any:
@@ -129,4 +132,6 @@ def _is_same(one: Any, other: Any) -> bool:
         return _is_same([*one.items()], [*other.items()])
     if type(one) in (list, tuple):
         return len(one) == len(other) and all(map(_is_same, one, other))
-    return type(one) in (str, int, float) and bool(one == other)
+    if type(one) in (float, complex):
+        return repr(one) == repr(other)  # NaN too
+    return type(one) in (str, bytes, int) and bool(one == other)

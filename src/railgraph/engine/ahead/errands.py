@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import contextvars
 import itertools
 import threading
 import uuid
 from collections.abc import Callable, Coroutine, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.runnables.config import var_child_runnable_config
-from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINT_NS, CONFIG_KEY_SCRATCHPAD
+from langgraph._internal._constants import (
+    CONF,
+    CONFIG_KEY_CALL,
+    CONFIG_KEY_CHECKPOINT_NS,
+    CONFIG_KEY_SCRATCHPAD,
+)
 from langgraph.errors import GraphBubbleUp
 
 from railgraph.core.drivers import Driver, TaskDriver, finish
@@ -28,7 +34,7 @@ TAG = "railgraph:early"
 
 
 class OutOfTurn(GraphBubbleUp):
-    """It has called `interrupt()`, which only works in its graph node."""
+    """It has called `interrupt()` or a LangGraph `@task`, which only work in its graph node."""
 
 
 @dataclass(eq=False, slots=True)
@@ -38,8 +44,12 @@ class Errand:
     ended: Future[None] = field(default_factory=Future)
     output: Any = None
     error: BaseException | None = None
-    is_due: bool = False
+    due: Future[None] = field(default_factory=Future)
     """Its graph node waits for it, so it is no longer early."""
+
+    def fall_due(self) -> None:
+        with contextlib.suppress(InvalidStateError):
+            self.due.set_result(None)
 
 
 class Errands:
@@ -56,14 +66,21 @@ class Errands:
         self._started: list[tuple[Errand, threading.Thread | asyncio.Task[None]]] = []
         self._lock = threading.Lock()
 
-    def start(self, name: str, step: int, group: Group, job: Job, like: Any) -> Errand | None:
-        """`like` is the config of any task of the graph, and `step` the number of the node's."""
+    def start(
+        self, name: str, step: int, group: Group, job: Job, like: Any, grace: float = 0
+    ) -> Errand | None:
+        """`like` is the config of any task of the graph, and `step` the number of the node's.
+
+        The job begins after `grace` seconds, or when it is due.
+        """
         errand, config = Errand(name, group), self._config(name, step, like)
         errand.ended.set_running_or_notify_cancel()
         is_async = isinstance(self._driver, TaskDriver)
 
         async def main() -> None:
             try:
+                if grace:
+                    await self._driver.wait(errand.due, grace)
                 var_child_runnable_config.set(config)
                 traced = _Traced(name, job) if getattr(config["callbacks"], "handlers", 0) else None
                 if traced is None:
@@ -98,7 +115,7 @@ class Errands:
         with self._lock:
             self.is_open = False
         for errand, _ in self._started:
-            errand.group.stopped |= not errand.is_due
+            errand.group.stopped |= not errand.due.done()
 
     async def close(self, *, cancels: bool) -> None:
         self.stop()
@@ -136,7 +153,11 @@ class Errands:
             interrupt_counter=_refuse,
             subgraph_counter=itertools.count().__next__,
         )
-        own = {CONFIG_KEY_CHECKPOINT_NS: namespace, CONFIG_KEY_SCRATCHPAD: pad}
+        own = {
+            CONFIG_KEY_CHECKPOINT_NS: namespace,
+            CONFIG_KEY_SCRATCHPAD: pad,
+            CONFIG_KEY_CALL: _refuse,
+        }
         metadata = like.get("metadata", {}) | about
         return like | {"callbacks": callbacks, "metadata": metadata, CONF: conf | own}
 
@@ -157,5 +178,5 @@ class _Traced(Runnable[Any, Any]):
         return await self._acall_with_config(work, input, config)
 
 
-def _refuse() -> NoReturn:
+def _refuse(*given: object, **named: object) -> NoReturn:
     raise OutOfTurn

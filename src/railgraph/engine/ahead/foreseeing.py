@@ -6,9 +6,10 @@ import ast
 import inspect
 import operator
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from railgraph.core.values import within
 from railgraph.ir.flow.scopes import UNKNOWN, Variable, is_any
 from railgraph.ir.flow.stretches import FUNCTIONS, Term
 
@@ -29,15 +30,51 @@ class Foresight:
 
     def __init__(self, variables: Mapping[Variable, Any], outputs: Mapping[int, Any]) -> None:
         self._variables, self._outputs = variables, outputs
-        self._known: dict[Term, Any] = {}
+        self._known: dict[Term, tuple[Any, dict[int, Any]]] = {}
+        self._read: dict[int, Any] = {}
+        self._made: dict[int, Any] = {}
 
-    def arguments(self, call: Term) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def arguments(
+        self, call: Term, changed: Sequence[Term]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """`changed` gives the lists and dicts that will have been added to by then."""
         assert isinstance(call.expression, ast.Call)
+        holders = [self._of(one.expression, one) for one in changed]
+        self._read = {}
         named = {_known(k.arg or UNKNOWN): k.value for k in call.expression.keywords}
         given = tuple(self._of(one, call) for one in call.expression.args)
-        return given, {name: self._of(one, call) for name, one in named.items()}
+        found = given, {name: self._of(one, call) for name, one in named.items()}
+        read = self._read.keys() | map(id, within(found)) if holders else set()
+        if any(type(one) not in (list, dict) or id(one) in read for one in holders):
+            raise LookupError
+        return found
+
+    def has_made(self, value: object) -> bool:
+        """Whether it holds a list or a dict of which the flow will make another."""
+        return bool(self._made) and any(id(one) in self._made for one in within([value]))
 
     def _of(self, node: ast.expr | None, term: Term) -> Any:
+        value = self._value(node, term)
+        if type(value) in (list, dict):
+            self._read[id(value)] = value
+            is_part = isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice)
+            if not is_part and not isinstance(node, ast.Name | ast.Attribute):
+                self._made[id(value)] = value
+        return value
+
+    def _plain(self, value: Any) -> Any:
+        """Something on which Python's own operations call no method of the user's."""
+        if type(value) in (list, tuple, dict):
+            self._read[id(value)] = value
+            for one in value.items() if type(value) is dict else value:
+                self._plain(one)
+        elif type(value) not in _ATOMS:
+            raise LookupError
+        return value
+
+    def _value(self, node: ast.expr | None, term: Term) -> Any:
+        _plain = self._plain
+
         def of(inner: ast.expr | None) -> Any:
             return self._of(inner, term)
 
@@ -87,8 +124,12 @@ class Foresight:
         if isinstance(held, int):
             return self._outputs[held]
         if held not in self._known:
-            self._known[held] = self._of(held.expression, held)
-        return self._known[held]
+            outer, self._read = self._read, {}
+            self._known[held] = self._of(held.expression, held), self._read
+            self._read = outer
+        value, read = self._known[held]
+        self._read |= read
+        return value
 
 
 def _field(holder: object, name: str) -> Any:
@@ -96,18 +137,6 @@ def _field(holder: object, name: str) -> Any:
     if isinstance(found, types.MemberDescriptorType):
         return getattr(holder, name)
     return _known(UNKNOWN if hasattr(type(found), "__get__") else found)
-
-
-def _plain(value: Any) -> Any:
-    """Something on which Python's own operations call no method of the user's."""
-    if type(value) in (list, tuple):
-        for one in value:
-            _plain(one)
-    elif type(value) is dict:
-        _plain([*value.items()])
-    elif type(value) not in _ATOMS:
-        raise LookupError
-    return value
 
 
 def _known(value: Any) -> Any:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables.config import var_child_runnable_config
 
-from railgraph.engine.ahead.collecting import steady_site
+from railgraph.engine.ahead.collecting import steady_site, step_number
 from railgraph.engine.ahead.errands import Errand
 from railgraph.engine.ahead.feeds import Feed
 from railgraph.engine.calls import unshared
@@ -34,6 +34,7 @@ class Lead:
         self._pausing = set(schedule.pausing)
         self._round = self._lowest = self._offset = 0
         self._like: Any = None
+        self._is_lost = False
         self._taken: dict[str, Errand | None] = {}
         self._blocked: set[str] = set()
         self._feeds: dict[str, Feed] = {}
@@ -41,14 +42,18 @@ class Lead:
 
     def enter(self, name: str, state: Mapping[str, Any]) -> Errand | None:
         """A graph node has begun. This gives its work, if that has been started."""
-        number = self._schedule.rounds[name]
+        number, config = self._schedule.rounds[name], var_child_runnable_config.get()
+        offset = step_number(config) - number
         with self._lock:
+            # After a `Command(goto=...)`, the rounds are no longer those of the schedule.
+            self._is_lost |= self._like is not None and offset != self._offset
+            if self._is_lost:
+                self._frame.errands.is_open = False
+                return None
             self._known |= state
             errand = self._taken.setdefault(name, None)
             if number > self._round:
-                config: Any = var_child_runnable_config.get()
-                self._round, self._like = number, config
-                self._offset = config["metadata"]["langgraph_step"] - number
+                self._round, self._like, self._offset = number, config, offset
                 for earlier in range(self._lowest, number):
                     self._pausing -= self._unfinished.pop(earlier, set())
                 self._lowest = max(self._lowest, number)
@@ -89,9 +94,8 @@ class Lead:
             if rounds[name] > self._horizon():
                 self._blocked.add(name)
                 continue
-            site = steady_site(self._frame).grouped()
+            site = steady_site(self._frame, step := rounds[name] + self._offset).grouped()
             job = functools.partial(self._work, name, site, state)
-            step = rounds[name] + self._offset
             self._taken[name] = self._frame.errands.start(name, step, site.group, job, self._like)
 
     async def _work(self, name: str, base: Site, state: dict[str, Any]) -> Any:

@@ -22,7 +22,7 @@ from railgraph.core.libraries import is_users_class, package_of
 from railgraph.core.values import within
 from railgraph.engine.caching.digests import UnkeyableError, digest
 from railgraph.engine.caching.identity import identity_of
-from railgraph.engine.calls import Values, _render
+from railgraph.engine.calls import Values, prompt_of
 from railgraph.engine.runs import Site
 from railgraph.ir.steps import Script, Step, Think
 from railgraph.models.model import Model
@@ -56,7 +56,7 @@ class Keys:
     def of_think(self, model: Model, values: Values, site: Site) -> str:
         think, limits = self._core, site.run.settings
         assert isinstance(think, Think)
-        asked = identity_of(model.chat), _prompt(think, values), self._schema, self._output
+        asked = identity_of(model.chat), _prompt(think, values, model), self._schema, self._output
         agent = None
         if think.tools:
             tools = [*map(_tool, think.tools)]
@@ -85,8 +85,8 @@ class Keys:
         return found
 
 
-def _prompt(think: Think, values: Values) -> object:
-    text = _render(think, values)
+def _prompt(think: Think, values: Values, model: Model) -> object:
+    text = prompt_of(think, values, model, None).text
     assert think.prompt is not None
     template = think.prompt.template
     named = sorted({think.aliases.get(one, one) for one in (*template.variables, *think.appended)})

@@ -31,12 +31,12 @@ Caller = Callable[[Site, Machine], Coroutine[Any, Any, Any]]
 _loops = weakref.WeakKeyDictionary[Code, dict[blocks.Block, list[blocks.Loop]]]()
 
 
-def function_caller(step: Step, shop: Shop | None = None) -> Caller:
+def function_caller(step: Step, shop: Shop) -> Caller:
     """The function gets the very objects that it would get from Python."""
     script = step.body
     assert isinstance(script, Script)
     output = Contract(script.output, step.names)
-    cache = None if shop is None else StepCache.of(script, step, shop)
+    cache = StepCache.of(script, step, shop)
 
     def guarded(*args: Any, **kwargs: Any) -> Any:
         try:

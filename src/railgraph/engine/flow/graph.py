@@ -19,8 +19,8 @@ from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.values import isolated
-from railgraph.engine.ahead.calls import Scout, journalled, site_of, step_number
-from railgraph.engine.ahead.collecting import collected
+from railgraph.engine.ahead.calls import Scout, journalled, site_of
+from railgraph.engine.ahead.collecting import collected, note_edit, step_number
 from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.loops import Looper
@@ -49,15 +49,18 @@ class _Going:
 
 class FlowGraph:
     def __init__(
-        self, program: Program, keys: Mapping[str, str], callers: Mapping[blocks.Site, Caller]
+        self,
+        program: Program,
+        keys: Mapping[str, str],
+        callers: Mapping[blocks.Site, Caller],
+        *,
+        runs_ahead: bool,
     ) -> None:
         assert program.flow is not None
         self.program, self.flow, self.callers = program, program.flow, callers
         self.code = Code(self.flow)
-        self.stretches = stretches_of(self.flow)
-        self.early = {
-            term.call.site for one in self.stretches.values() for term in one[1:] if term.call
-        }
+        self.stretches = stretches_of(self.flow) if runs_ahead else {}
+        self.early = {one.call.site for some in self.stretches.values() for one in some[1:]}
         """The calls that may have been started before the flow comes to them."""
         self.ways = routes.routes(self.flow)
         given = [(one, "input") for one in program.inputs] + [
@@ -227,6 +230,8 @@ class _FlowNode(GraphNode):
         call: Call,
         reports: list[Callable[[], None]],
     ) -> Any:
+        if self._graph.stretches:
+            await note_edit(frame)
         name, scout = ".".join(call.site.path), self._scout(frame, machine, call)
         errand = scout.enter(machine) if scout else None
         if (output := await collected(errand, frame)) is not ABSENT:

@@ -206,6 +206,8 @@ class Flow:
     """The method, and the helpers that were written into it."""
     owners: Sequence[object]
     """Its construct, and the inner ones."""
+    may_overlap: bool
+    """None of those has `parallel=False`."""
 
 
 def edges(block: Block) -> Iterator[tuple[Block, Variable | None]]:

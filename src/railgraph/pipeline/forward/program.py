@@ -96,6 +96,7 @@ def lower(owner: Composite, resources: Resources | None) -> tuple[Program, list[
         tuple(one.name for one in given),
         lowering.functions,
         list({id(one): one for one in (owner, *lowering.inner)}.values()),
+        all(one._options.parallel for one in (owner, *lowering.inner)),
     )
     plan_loops(flow)
     problems += [why for loop, why in lowering.parallel_only if loop.why_in_sequence]
