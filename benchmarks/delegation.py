@@ -21,7 +21,7 @@ from huggingface_hub import hf_hub_download
 from langchain_openai import ChatOpenAI
 from loopback import KEY, Loopback, Request, Say, calls
 from prompt_size import TOKENIZER
-from side_by_side import medians
+from sides.timing import medians
 from tokenizers import Tokenizer
 
 from railgraph import Tool
