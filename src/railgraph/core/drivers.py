@@ -8,6 +8,7 @@ The engine and the model call are written once, as coroutines that wait only thr
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import inspect
@@ -60,7 +61,10 @@ class Driver(ABC):
 
     def __init__(self, width: int) -> None:
         self.width = width
-        self._closed: futures.Future[None] = futures.Future()
+        self._is_stopped = False
+        self._stopped: futures.Future[None] | None = None
+        """Made for the first sleeper, since most runs have none."""
+        self._lock = threading.Lock()
 
     @abstractmethod
     async def call(self, function: Callable[[], Any], *, is_async: bool = False) -> Any:
@@ -84,7 +88,11 @@ class Driver(ABC):
 
     async def sleep(self, seconds: float) -> None:
         """Wait, but no longer than until the run is stopped."""
-        await self.wait(self._closed, seconds)
+        with self._lock:
+            stopped = self._stopped = self._stopped or futures.Future()
+        if self._is_stopped:
+            self.stop()
+        await self.wait(stopped, seconds)
 
     async def acquire(self, limit: Limit) -> None:
         if limit.try_acquire():
@@ -110,10 +118,10 @@ class Driver(ABC):
 
     def stop(self) -> None:
         """Wake whatever sleeps."""
-        try:
-            self._closed.set_result(None)
-        except futures.InvalidStateError:
-            return
+        self._is_stopped = True
+        if self._stopped is not None:
+            with contextlib.suppress(futures.InvalidStateError):
+                self._stopped.set_result(None)
 
     def close(self) -> None:
         self.stop()
@@ -198,13 +206,13 @@ class TaskDriver(Driver):
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        # The loop's default pool has six threads on two cores, whatever the run's limit.
-        self._pool = futures.ThreadPoolExecutor(width, thread_name_prefix="railgraph")
+        self._pool: futures.ThreadPoolExecutor | None = None
+        self._is_closed = False
 
     async def call(self, function: Callable[[], Any], *, is_async: bool = False) -> Any:
         if is_async:
             return await function()
-        started = self._pool.submit(contextvars.copy_context().run, _guarded, function)
+        started = self._threads().submit(contextvars.copy_context().run, _guarded, function)
         result = await asyncio.wrap_future(started)
         return await result if inspect.isawaitable(result) else result
 
@@ -234,7 +242,19 @@ class TaskDriver(Driver):
 
     def close(self) -> None:
         super().close()
-        self._pool.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._is_closed = True
+        if self._pool is not None:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def _threads(self) -> futures.ThreadPoolExecutor:
+        """The loop's default pool has six threads on two cores, whatever the run's limit."""
+        with self._lock:
+            if self._is_closed:
+                raise RuntimeError("the run has ended")
+            if self._pool is None:
+                self._pool = futures.ThreadPoolExecutor(self.width, thread_name_prefix="railgraph")
+            return self._pool
 
 
 def _guarded(function: Callable[[], T]) -> T:

@@ -10,10 +10,13 @@ from concurrent.futures import Future
 class Limit:
     """At most `size` holders at a time."""
 
+    __slots__ = ("_held", "_lock", "_waiting", "size")
+
     def __init__(self, size: int) -> None:
         self.size = size
         self._held = 0
-        self._waiting: deque[Future[None]] = deque()
+        self._waiting: deque[Future[None]] | None = None
+        """Every run has limits, and most are never reached, while an empty deque has 760 bytes."""
         self._lock = threading.Lock()
 
     def try_acquire(self) -> bool:
@@ -26,6 +29,7 @@ class Limit:
         """Join the queue. The future completes when the place is the caller's."""
         ticket: Future[None] = Future()
         with self._lock:
+            self._waiting = self._waiting or deque()
             self._waiting.append(ticket)
         self._admit()
         return ticket

@@ -23,6 +23,8 @@ def isolated(value: T) -> T:
     """A deep copy. What Python cannot copy, such as a lock or a socket, is shared."""
     if type(value) in _ATOMS:
         return value
+    if _is_flat_model(value):
+        return value.__copy__()  # type: ignore[attr-defined, no-any-return]
     try:
         return copy.deepcopy(value)
     except (TypeError, copy.Error):
@@ -37,6 +39,18 @@ def isolated(value: T) -> T:
         for name, held in getattr(value, "__dict__", {}).items():
             holder.__dict__[name] = isolated(held)
     return holder  # type: ignore[no-any-return]
+
+
+def _is_flat_model(value: Any) -> bool:
+    """Whether its shallow copy, which is much quicker, is a deep one."""
+    cls = type(value)
+    return (
+        getattr(cls, "__deepcopy__", None) is BaseModel.__deepcopy__
+        and cls.__copy__ is BaseModel.__copy__
+        and _ATOMS.issuperset(map(type, value.__dict__.values()))
+        and not value.__pydantic_extra__
+        and not getattr(value, "__pydantic_private__", None)
+    )
 
 
 def within(values: Iterable[Any]) -> Iterator[Any]:

@@ -56,6 +56,13 @@ class Declared:
                         pending += ((one, names) for one in _inside(cls, names))
         return {cls: name for cls, name in found.items() if not _is_standard(cls)}
 
+    @functools.cached_property
+    def unique(self) -> dict[type, str]:
+        """Those that their name alone leads back to."""
+        counts = collections.Counter(self.classes.values())
+        special = _SPECIAL.values()
+        return {c: n for c, n in self.classes.items() if counts[n] == 1 and c not in special}
+
     def named(self, name: str) -> list[type]:
         return [cls for cls, its in self.classes.items() if its == name]
 
@@ -79,6 +86,9 @@ class Classes:
 
     def describe(self, hint: Hint) -> Entry:
         """The most portable description that leads back to this very class."""
+        name = self.declared.unique.get(hint) if isinstance(hint, type) else None
+        if name and self.layouts.is_data(hint):
+            return {"name": name}
         with contextlib.suppress(RefusedError):
             for entry in self._descriptions(hint):
                 with contextlib.suppress(RefusedError, TypeError):

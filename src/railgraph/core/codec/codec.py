@@ -59,6 +59,8 @@ class Codec:
 
     def dumps(self, value: object) -> str:
         """Compact, strict JSON. Raises an `UnstorableError` that says what is at fault."""
+        if value is None:  # LangGraph writes one for each edge that it takes
+            return "null"
         try:
             return self._written(value)
         except UnstorableError:
