@@ -131,7 +131,7 @@ def interrupted_in_a_transaction(shop, nth):
 
     @sa.event.listens_for(sa.Engine, "after_cursor_execute")
     def executed(connection, cursor, statement, *details):
-        if statement.startswith("INSERT INTO railgraph_journal") and next(count) == nth:
+        if "INSERT INTO railgraph_journal" in statement and next(count) == nth:
             press()
 
     with pytest.raises(KeyboardInterrupt) as raised:

@@ -141,7 +141,7 @@ def freeze_within_a_batch(shop):
 
     def once(statement):
         """The input is stored as several rows, before any node starts."""
-        if statement.startswith("INSERT INTO railgraph_writes") and not shop.noted("frozen"):
+        if "INSERT INTO railgraph_writes" in statement and not shop.noted("frozen"):
             shop.note("frozen")
             freeze(shop)
 

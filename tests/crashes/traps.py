@@ -52,11 +52,11 @@ class Places:
 
         @sa.event.listens_for(sa.Engine, "after_cursor_execute")
         def executed(connection, cursor, statement, *details):
-            if (verb := statement.split()[0]) in ("CREATE", "INSERT", "UPDATE"):
+            if (verb := statement.split()[0]) in ("CREATE", "INSERT", "UPDATE", "WITH"):
                 connection.info["kind"] = "commit"
             if verb == "CREATE":
                 self.reach("within the migration")
-            elif statement.startswith("INSERT INTO railgraph_journal"):
+            elif "INSERT INTO railgraph_journal" in statement:
                 self.reach("within a write to the journal")
 
         @sa.event.listens_for(sa.Engine, "commit")

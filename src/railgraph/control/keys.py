@@ -17,6 +17,7 @@ from railgraph.runs.leases import insert_into
 from railgraph.runs.tables import keys
 
 _FORM = re.compile(r"rg_([0-9a-f]{12})_[0-9a-f]{64}")
+_IN_FORCE = sa.select(keys.c.hash).where(keys.c.id == sa.bindparam("id"), keys.c.revoked.is_(None))
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,8 +66,7 @@ def holder_of(db: Database, key: str) -> str | None:
     """The id of a key that is in force."""
     if (found := _FORM.fullmatch(key)) is None:
         return None
-    query = sa.select(keys.c.hash).where(keys.c.id == found[1], keys.c.revoked.is_(None))
-    stored = db.read(lambda connection: connection.scalar(query))
+    stored = db.read(lambda connection: connection.scalar(_IN_FORCE, {"id": found[1]}))
     return found[1] if stored and hmac.compare_digest(stored, _hashed(key)) else None
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -17,6 +18,11 @@ from railgraph.runs.database import Database
 from railgraph.runs.records import OVER, PENDING, Entry, Record, RunStatus, Stored, usage_from
 from railgraph.runs.tables import PARTS, journal, runs
 from railgraph.tools.records import ToolCall
+
+# Building a query takes longer than running it.
+_RUN: sa.BindParameter[str] = sa.bindparam("run")
+_TOKEN = sa.select(runs.c.token).where(runs.c.id == _RUN)
+_LINES = sa.select(journal).where(journal.c.run_id == _RUN).order_by(journal.c.time)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,10 +43,9 @@ class Given:
 def read_run(db: Database, run_id: str) -> Stored | None:
     def work(connection: sa.Connection) -> Stored | None:
         # The row comes first: whatever is written after it has changed the revision.
-        if (row := connection.execute(_rows(db).where(runs.c.id == run_id)).first()) is None:
+        if (row := connection.execute(_one_row(db.is_sqlite), {"run": run_id}).first()) is None:
             return None
-        query = sa.select(journal).where(journal.c.run_id == run_id).order_by(journal.c.time)
-        lines = connection.execute(query).all()
+        lines = connection.execute(_LINES, {"run": run_id}).all()
         data = texts.resolved(connection, run_id, (line.data for line in lines))
         entries = (
             Entry(one.key, data[one.data], one.kind, tuple(json.loads(one.path)), one.time)
@@ -52,13 +57,12 @@ def read_run(db: Database, run_id: str) -> Stored | None:
 
 
 def record_of(db: Database, run_id: str) -> Record | None:
-    row = db.read(lambda c: c.execute(_rows(db).where(runs.c.id == run_id)).first())
+    row = db.read(lambda c: c.execute(_one_row(db.is_sqlite), {"run": run_id}).first())
     return None if row is None else _record(row)
 
 
 def token_of(db: Database, run_id: str) -> str | None:
-    query = sa.select(runs.c.token).where(runs.c.id == run_id)
-    token: str | None = db.read(lambda connection: connection.scalar(query))
+    token: str | None = db.read(lambda connection: connection.scalar(_TOKEN, {"run": run_id}))
     return token
 
 
@@ -71,7 +75,7 @@ def list_runs(
     limit: int | None = None,
 ) -> list[Record]:
     """The newest first. `idle_for` is the least number of seconds since a run was last changed."""
-    query = _rows(db).order_by(runs.c.created.desc(), runs.c.id)
+    query = _rows(db.is_sqlite).order_by(runs.c.created.desc(), runs.c.id)
     if statuses:  # a run whose owner has died is stored as running
         also = ["running"] if "interrupted" in statuses else []
         query = query.where(runs.c.status.in_([*statuses, *also]))
@@ -156,8 +160,13 @@ def _given(entry: Entry) -> Given:
     return Given(question, entry.path, "edited", value, entry.time)
 
 
-def _rows(db: Database) -> sa.Select[Any]:
-    return sa.select(runs, (runs.c.owned_until > db.now).label("is_leased"))
+def _rows(is_sqlite: bool) -> sa.Select[Any]:
+    return sa.select(runs, (runs.c.owned_until > Database.clock(is_sqlite)).label("is_leased"))
+
+
+@functools.cache
+def _one_row(is_sqlite: bool) -> sa.Select[Any]:
+    return _rows(is_sqlite).where(runs.c.id == _RUN)
 
 
 def _record(row: Any) -> Record:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 import sqlalchemy as sa
 from langchain_core.runnables import RunnableConfig
+from langgraph._internal._constants import NULL_TASK_ID, TASKS
 from langgraph.checkpoint.base import (
     WRITES_IDX_MAP,
     ChannelVersions,
@@ -17,6 +18,7 @@ from langgraph.checkpoint.base import (
     CheckpointMetadata,
     CheckpointTuple,
 )
+from langgraph.constants import START
 
 from railgraph.core.errors import ConflictError, InputError
 from railgraph.runs import catalog, tables, texts
@@ -29,6 +31,20 @@ Tables: TypeAlias = dict[str, dict[str, Any]]
 """The parts of a checkpoint that grow with its graph."""
 
 _PARTS = ("channel_values", "channel_versions", "versions_seen")
+_TRIGGERS = (START, "branch:to:", "join:")
+
+
+def _select(table: sa.Table) -> sa.Select[Any]:
+    is_of_run = table.c.run_id == sa.bindparam("run")
+    return sa.select(table).where(is_of_run, table.c.namespace == sa.bindparam("namespace"))
+
+
+_CHECKPOINTS = _select(tables.checkpoints)
+_WRITES = (
+    _select(tables.writes)
+    .where(tables.writes.c.checkpoint == sa.bindparam("name"))
+    .order_by(tables.writes.c.task_path, tables.writes.c.task, tables.writes.c.number)
+)
 
 
 class DatabaseSaver(ThreadedSaver):
@@ -38,6 +54,10 @@ class DatabaseSaver(ThreadedSaver):
         super().__init__()
         self.db, self._lease = db, lease
         self._last: dict[str, tuple[str, Tables]] = {}
+        self._written: set[str] = set()
+        """The namespaces to which it has begun to write."""
+        self._lone: set[str] = set()
+        """The checkpoints that have just one task, until that has written."""
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return next(self.list(config, limit=1), None)
@@ -89,9 +109,13 @@ class DatabaseSaver(ThreadedSaver):
         head = {key: held for key, held in whole.items() if key not in _PARTS}
         about = json.dumps({"head": head, "metadata": metadata}, default=str)
         row = {"namespace": namespace, "id": whole["id"], "parent": parent, "about": about}
-        self._write(config, [*rows, (tables.checkpoints, row | {"changes": json.dumps(changes)})])
+        rows.append((tables.checkpoints, row | {"changes": json.dumps(changes)}))
+        # The checkpoint of an input is followed by another before any node starts.
+        self._write(config, rows, may_wait=metadata.get("source") == "input")
         if self._lease is not None:
             self._last[namespace] = whole["id"], new
+            if _has_one_task(checkpoint):
+                self._lone.add(whole["id"])
         return _config(config, whole["id"])
 
     def put_writes(
@@ -109,7 +133,11 @@ class DatabaseSaver(ThreadedSaver):
             rows.append(
                 (tables.writes, shared | own | {"data": texts.stored(text_of(value), rows)})
             )
-        self._write(config, rows)
+        # What follows a lone task is the next checkpoint or the end of the run, and either commits.
+        is_last = task_id != NULL_TASK_ID and shared["checkpoint"] in self._lone
+        if is_last:
+            self._lone.discard(shared["checkpoint"])
+        self._write(config, rows, may_wait=is_last)
 
     def delete_thread(self, thread_id: str) -> None:
         if (found := catalog.record_of(self.db, thread_id)) and not catalog.delete_runs(
@@ -120,9 +148,10 @@ class DatabaseSaver(ThreadedSaver):
     def _run_id(self, config: RunnableConfig) -> str:
         return self._lease.run_id if self._lease else str(config["configurable"]["thread_id"])
 
-    def _write(self, config: RunnableConfig, rows: Sequence[Row]) -> None:
+    def _write(self, config: RunnableConfig, rows: Sequence[Row], *, may_wait: bool) -> None:
         if self._lease is not None:
-            return self._lease.write(rows)
+            self._written.add(_namespace(config))
+            return self._lease.defer(rows) if may_wait else self._lease.write(rows)
         # This is `update_state`, which owns the run for its one write.
         lease = Lease(self.db, run_id := self._run_id(config))
         if (record := catalog.record_of(self.db, run_id)) is None:
@@ -135,22 +164,22 @@ class DatabaseSaver(ThreadedSaver):
             has_more = record.status == "completed"
             lease.release(replace(record, status="paused") if has_more else record, ())
 
-    def _where(self, table: sa.Table, config: RunnableConfig) -> sa.Select[Any]:
-        place = (table.c.run_id == self._run_id(config), table.c.namespace == _namespace(config))
-        return sa.select(table).where(*place)
+    def _place(self, config: RunnableConfig) -> dict[str, str]:
+        return {"run": self._run_id(config), "namespace": _namespace(config)}
 
     def _rows(self, config: RunnableConfig) -> dict[str, Any]:
-        query = self._where(tables.checkpoints, config)
-        return {row.id: row for row in self.db.read(lambda c: c.execute(query).all())}
+        if self._lease is not None:
+            if self._lease.is_new and _namespace(config) not in self._written:
+                return {}
+            self._lease.flush()
+        found = self.db.read(lambda c: c.execute(_CHECKPOINTS, self._place(config)).all())
+        return {row.id: row for row in found}
 
     def _tuple(self, config: RunnableConfig, rows: dict[str, Any], name: str) -> CheckpointTuple:
         parts, about = _folded(rows, name), json.loads(rows[name].about)
-        columns = tables.writes.c
-        query = self._where(tables.writes, config).where(columns.checkpoint == name)
-        query = query.order_by(columns.task_path, columns.task, columns.number)
 
         def work(connection: sa.Connection) -> tuple[builtins.list[Any], dict[str, str]]:
-            pending = [*connection.execute(query)]
+            pending = [*connection.execute(_WRITES, self._place(config) | {"name": name})]
             held = [*parts["channel_values"].values(), *(row.data for row in pending)]
             return pending, texts.resolved(connection, self._run_id(config), held)
 
@@ -168,6 +197,11 @@ class DatabaseSaver(ThreadedSaver):
 
 def _namespace(config: RunnableConfig) -> str:
     return str(config["configurable"].get("checkpoint_ns") or "")
+
+
+def _has_one_task(checkpoint: Checkpoint) -> bool:
+    updated = checkpoint.get("updated_channels") or ()
+    return TASKS not in updated and sum(name.startswith(_TRIGGERS) for name in updated) == 1
 
 
 def _config(config: RunnableConfig, name: str) -> RunnableConfig:

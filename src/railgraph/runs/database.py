@@ -18,10 +18,10 @@ import sqlalchemy as sa
 from sqlalchemy import exc
 
 from railgraph.core.contracts import brief
-from railgraph.core.drivers import in_thread
 from railgraph.core.errors import ConfigError, StorageError
 from railgraph.core.secrets import redact
 from railgraph.runs import upgrading
+from railgraph.runs.shelter import sheltered
 from railgraph.runs.tables import VERSION_TABLE
 
 T = TypeVar("T")
@@ -139,7 +139,7 @@ class Database:
         deadline, wait = time.monotonic() + seconds, 0.02
         while True:
             try:
-                return _sheltered(attempt)
+                return sheltered(attempt)
             except (exc.SQLAlchemyError, OSError) as error:
                 cause = getattr(error, "orig", None) or error
                 if time.monotonic() >= deadline or not self._may_pass(cause):
@@ -162,14 +162,6 @@ class Database:
         # A server that was never reached is more likely misnamed than restarting.
         is_lost = any(cls.__name__ == "OperationalError" for cls in type(cause).__mro__)
         return is_lost and bool(self._engines)
-
-
-def _sheltered(work: Callable[[], T]) -> T:
-    """Away from Ctrl-C, which could leave a connection in its transaction, with its locks."""
-    main = threading.main_thread()
-    # It counts as dead once the interpreter is shutting down, when no thread can be started.
-    is_exposed = threading.current_thread() is main and main.is_alive()
-    return in_thread(work).result() if is_exposed else work()
 
 
 def _transact(engine: sa.Engine, work: Callable[[sa.Connection], T], sqlite_begin: str) -> T:

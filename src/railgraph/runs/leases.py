@@ -20,6 +20,7 @@ from railgraph.core.errors import ConflictError, StorageError
 from railgraph.core.usage import Usage
 from railgraph.runs import presence, tables, texts
 from railgraph.runs.database import Database
+from railgraph.runs.fencing import Fence
 from railgraph.runs.records import Entry, Record, usage_text
 from railgraph.runs.tables import runs
 from railgraph.runs.texts import Row
@@ -34,7 +35,12 @@ class Lease:
     def __init__(self, db: Database, run_id: str, usage: Callable[[], Usage] | None = None) -> None:
         self.db, self.run_id, self.token = db, run_id, uuid.uuid4().hex
         self.presence = presence.Presence(self.token)
+        self.is_new = False
+        """Whether it began the run, so that nothing is stored but what it has written."""
+        self._fence = Fence(db, run_id, self.token)
         self._usage = usage
+        self._deferred: list[Row] = []
+        self._is_released = False
         self._queue: list[tuple[Sequence[Row], Future[None]]] = []
         self._committing = threading.Lock()
         self._has_failed = False
@@ -44,19 +50,13 @@ class Lease:
         """Take the run and write these, unless it has changed since `before` was read."""
         db, rows = self.db, rows_for(entries)
         taken = _columns(record) | {"token": self.token, "owner": presence.this_process()}
-        taken |= {"updated": db.now, "owned_until": db.now + db.lease}
+        taken |= {"run": self.run_id}
+        if before is not None:
+            taken |= {"was_revision": before.revision, "was_created": before.created}
 
         def work(connection: sa.Connection) -> bool:
-            if before is None:
-                fresh = {"id": self.run_id, "created": db.now, "revision": 0, **taken}
-                connection.execute(
-                    insert_into(db.is_sqlite, runs).values(fresh).on_conflict_do_nothing()
-                )
-            else:
-                is_same = (runs.c.id == self.run_id) & (runs.c.revision == before.revision)
-                change = sa.update(runs).where(is_same & (runs.c.created == before.created))
-                connection.execute(change.values(revision=runs.c.revision + 1, **taken))
-            return self._fenced(connection, rows, {})
+            connection.execute(_claim(db.is_sqlite, is_new=before is None), taken)
+            return self._fence.write(connection, rows, {})
 
         self.presence.begin()
         is_ours = False
@@ -66,6 +66,7 @@ class Lease:
             if not is_ours:
                 self.presence.end()
         if is_ours:
+            self.is_new = before is None
             _hold(self)
         return is_ours
 
@@ -86,10 +87,24 @@ class Lease:
                         waiting.set_result(None)
         done.result()
 
+    def defer(self, rows: Sequence[Row]) -> None:
+        """Write these with the next commit, which is the release at the latest."""
+        with self._committing:
+            if self._is_released:
+                self._commit(rows, {})
+            else:
+                self._deferred += rows
+
+    def flush(self) -> None:
+        with self._committing:
+            if self._deferred:
+                self._commit([], {})
+
     def release(self, record: Record, entries: Iterable[Entry]) -> None:
         """The token stays, so a call that ends late is still recorded, until the next claim."""
         try:
             with self._committing:
+                self._is_released = True
                 self._commit(rows_for(entries), _columns(record) | {"owner": None})
         finally:
             with _holding:
@@ -99,9 +114,11 @@ class Lease:
     def _commit(self, rows: Sequence[Row], columns: dict[str, Any]) -> None:
         if self._usage is not None:
             columns = columns | {"usage": usage_text(self._usage())}
-        rows = [(t, row) for t, row in rows if row.get("hash") not in self._hashes]
+        rows = [
+            (t, row) for t, row in (*self._deferred, *rows) if row.get("hash") not in self._hashes
+        ]
         try:
-            work = functools.partial(self._fenced, rows=rows, columns=columns)
+            work = functools.partial(self._fence.write, rows=rows, columns=columns)
             is_ours = self.db.write(work, is_patient=not self._has_failed)
         except StorageError:
             self._has_failed = True
@@ -111,18 +128,8 @@ class Lease:
                 f"run `{self.run_id}` was taken over or deleted by another process, so this one "
                 "has stopped, and has stored nothing more"
             )
+        self._deferred.clear()
         self._hashes.update(row["hash"] for table, row in rows if table is tables.texts)
-
-    def _fenced(
-        self, connection: sa.Connection, rows: Sequence[Row], columns: dict[str, Any]
-    ) -> bool:
-        ours = {"run": self.run_id, "holder": self.token, "lease": self.db.lease}
-        if not connection.execute(_fence(self.db.is_sqlite), ours | columns).rowcount:
-            return False
-        for table in dict.fromkeys(table for table, _ in rows):
-            some = [{"run_id": self.run_id, **row} for one, row in rows if one is table]
-            connection.execute(_upsert(self.db.is_sqlite, table), some)
-        return True
 
 
 def rows_for(entries: Iterable[Entry]) -> list[Row]:
@@ -145,25 +152,18 @@ def _columns(record: Record) -> dict[str, Any]:
 
 
 @functools.cache
-def _fence(is_sqlite: bool) -> sa.Update:
-    now = Database.clock(is_sqlite)
-    is_ours = (runs.c.id == sa.bindparam("run")) & (runs.c.token == sa.bindparam("holder"))
-    until = now + sa.bindparam("lease", type_=sa.Double)
-    change = {"revision": runs.c.revision + 1, "updated": now, "owned_until": until}
-    return sa.update(runs).where(is_ours).values(change)
+def _claim(is_sqlite: bool, *, is_new: bool) -> Any:
+    """The lease has its length from the fenced write that follows in the same transaction."""
+    now, run = Database.clock(is_sqlite), sa.bindparam("run", type_=sa.Text)
+    if is_new:
+        fresh = {"id": run, "revision": 0, "created": now, "updated": now, "owned_until": now}
+        return insert_into(is_sqlite, runs).values(fresh).on_conflict_do_nothing()
+    is_same = (runs.c[name] == sa.bindparam(f"was_{name}") for name in ("revision", "created"))
+    return sa.update(runs).where(runs.c.id == run, *is_same).values(revision=runs.c.revision + 1)
 
 
 def insert_into(is_sqlite: bool, table: sa.Table) -> Any:
     return sqlite.insert(table) if is_sqlite else postgresql.insert(table)
-
-
-@functools.cache
-def _upsert(is_sqlite: bool, table: sa.Table) -> Any:
-    insert = insert_into(is_sqlite, table)
-    if table is tables.texts:
-        return insert.on_conflict_do_nothing()
-    rest = {one.name: insert.excluded[one.name] for one in table.c if not one.primary_key}
-    return insert.on_conflict_do_update(index_elements=[*table.primary_key], set_=rest)
 
 
 def _hold(lease: Lease) -> None:
@@ -181,18 +181,15 @@ def _renew(db: Database) -> None:
             if not _held[db]:
                 del _held[db]
                 return
-            leases = sorted(
-                (one.run_id, one.token) for one in _held[db] if not one.presence.is_leaving
-            )
-        given = [{"run": run_id, "holder": token, "lease": db.lease} for run_id, token in leases]
+            fences = [one._fence for one in _held[db] if not one.presence.is_leaving]
         with contextlib.suppress(StorageError):  # the run's own next write reports it
-            if given:
-                renewal = functools.partial(_execute, _fence(db.is_sqlite), given)
-                db.write(renewal, is_patient=False)
+            if fences:
+                db.write(functools.partial(_renew_each, fences), is_patient=False)
 
 
-def _execute(statement: sa.Update, given: list[dict[str, Any]], connection: sa.Connection) -> None:
-    connection.execute(statement, given)
+def _renew_each(fences: list[Fence], connection: sa.Connection) -> None:
+    for fence in sorted(fences, key=lambda one: (one.run_id, one.token)):
+        fence.write(connection, (), {})
 
 
 if hasattr(os, "register_at_fork"):

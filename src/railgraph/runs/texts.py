@@ -14,6 +14,9 @@ from railgraph.runs.tables import texts
 Row: TypeAlias = tuple[sa.Table, dict[str, Any]]
 
 _SHORT = 200
+_NAMED = sa.select(texts.c.hash, texts.c.data).where(
+    texts.c.run_id == sa.bindparam("run"), texts.c.hash.in_(sa.bindparam("names"))
+)
 
 
 def stored(text: str, rows: list[Row]) -> str:
@@ -30,6 +33,6 @@ def resolved(connection: sa.Connection, run_id: str, held: Iterable[str]) -> dic
     found = {one: one for one in held}
     names = (one[1:] for one in list(found) if one.startswith("#"))
     while some := list(itertools.islice(names, 500)):
-        query = sa.select(texts).where(texts.c.run_id == run_id, texts.c.hash.in_(some))
-        found |= {f"#{row.hash}": row.data for row in connection.execute(query)}
+        rows = connection.execute(_NAMED, {"run": run_id, "names": some}).all()
+        found |= {f"#{name}": data for name, data in rows}
     return found

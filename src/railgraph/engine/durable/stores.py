@@ -48,8 +48,16 @@ class Store(Protocol):
 
 
 class DatabaseStore:
+    """`is_in_step` says that nothing sees a top-level node's output before the next checkpoint."""
+
     def __init__(
-        self, db: Database, run_id: str, driver: Driver, usage: Callable[[], Usage]
+        self,
+        db: Database,
+        run_id: str,
+        driver: Driver,
+        usage: Callable[[], Usage],
+        *,
+        is_in_step: bool = False,
     ) -> None:
         from railgraph.runs.checkpoints import DatabaseSaver
         from railgraph.runs.leases import Lease, rows_for
@@ -60,8 +68,12 @@ class DatabaseStore:
         self._is_claimed = self._is_released = False
         self.name = db.name
         self.saver: Saver = DatabaseSaver(db, lease)
-        self.write: Callable[[Sequence[Entry]], None] | None
-        self.write = lambda entries: lease.write(rows_for(entries))
+
+        def write(entries: Sequence[Entry]) -> None:
+            may_wait = is_in_step and all(e.kind == "output" and len(e.path) == 1 for e in entries)
+            (lease.defer if may_wait else lease.write)(rows_for(entries))
+
+        self.write: Callable[[Sequence[Entry]], None] | None = write
 
     async def read(self) -> Stored | None:
         from railgraph.runs import catalog
