@@ -382,3 +382,14 @@ def test_tampered_data_imports_and_calls_nothing(tag, name, tmp_path, monkeypatc
 def test_malformed_data(text):
     with pytest.raises(UnreadableError):
         Codec().loads(text)
+
+
+def test_only_a_remembering_codec_gives_its_last_text_again():
+    plain, value = Codec(), [1]
+    remembering = plain.remembering()
+    assert plain.dumps(value) == remembering.dumps(value) == "[1]"
+    value.append(2)
+    assert (remembering.dumps_again(value), plain.dumps_again(value)) == ("[1]", "[1,2]")
+    assert remembering.knowing({}).dumps_again(value) == "[1,2]"
+    assert remembering.dumps(value) == remembering.dumps_again(value) == "[1,2]"
+    assert remembering.dumps_again([3]) == "[3]"

@@ -81,6 +81,19 @@ def test_a_node_is_stored_while_its_sibling_is_under_way(db):
     assert run(graph, {"number": 0}, run_id="t")["slow"] == 1
 
 
+def test_an_object_that_each_node_changes_is_stored_as_each_gave_it(db):
+    shared = []
+
+    def grow(before: object) -> list[int]:
+        shared.append(len(shared))
+        return shared
+
+    run(chain(db, 3, grow), {"before": 0}, run_id="t")
+    wanted = {"n0": [0], "n1": [0, 1], "n2": [0, 1, 2]}
+    assert outputs_in(db) == wanted
+    assert chain(db, 3, grow).get_state(THREAD).values == {"before": 0, **wanted}
+
+
 def claimed(database):
     lease = Lease(database, "t")
     assert lease.claim(catalog.record_of(database, "t"), Record("t", "p", "f"), ())

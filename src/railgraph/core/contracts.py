@@ -258,7 +258,8 @@ def _shape_test(
         return lambda value: hints.is_subclass(type(value), cls)
     if cls is int:
         return lambda value: isinstance(value, int) and not isinstance(value, bool)
-    return lambda value: not arguments and not hints.is_record(cls) and type(value) is cls
+    is_plain = not arguments and not hints.is_record(cls)
+    return lambda value: is_plain and type(value) is cls
 
 
 def _admit_typed_dict(cls: Any, names: Namespace | None) -> None:

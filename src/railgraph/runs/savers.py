@@ -63,6 +63,8 @@ class ThreadedSaver(BaseCheckpointSaver[int]):
 
 
 class TypedSaver(BaseCheckpointSaver[Any]):
+    """Give it a `remembering` codec only if the root's nodes write what they have just kept."""
+
     def __init__(self, inner: BaseCheckpointSaver[Any], codec: Codec) -> None:
         super().__init__()
         self.inner, self._codec = inner, codec
@@ -109,22 +111,23 @@ class TypedSaver(BaseCheckpointSaver[Any]):
     def put_writes(
         self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
     ) -> None:
-        self.inner.put_writes(config, self._all(writes), task_id, task_path)
+        self.inner.put_writes(config, self._all(config, writes), task_id, task_path)
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Writes, task_id: str, task_path: str = ""
     ) -> None:
-        await self.inner.aput_writes(config, self._all(writes), task_id, task_path)
+        await self.inner.aput_writes(config, self._all(config, writes), task_id, task_path)
 
-    def _all(self, writes: Writes) -> Writes:
-        return [(channel, self._dump(channel, value)) for channel, value in writes]
+    def _all(self, config: RunnableConfig, writes: Writes) -> Writes:
+        return [(channel, self._dump(config, channel, value)) for channel, value in writes]
 
-    def _dump(self, channel: str, value: Any) -> Any:
+    def _dump(self, config: RunnableConfig, channel: str, value: Any) -> Any:
         if channel == ERROR:  # an exception may hold a request, with its key
             value = redact(repr(value))
         elif channel == TASKS:
             value = _converted(value, _Sent)
-        return wrapped(self._codec.dumps(value))
+        is_nested = config["configurable"].get("checkpoint_ns")  # a flow may change what it kept
+        return wrapped(self._codec.dumps(value) if is_nested else self._codec.dumps_again(value))
 
     def _load(self, channel: str, held: Any) -> Any:
         if not isinstance(held, dict) or held.keys() != {_MARK}:  # another graph wrote it
@@ -139,7 +142,7 @@ class TypedSaver(BaseCheckpointSaver[Any]):
             version, known = checkpoint["channel_versions"].get(channel), last.get(channel)
             is_same = known is not None and known[0] == version and known[1] is value
             now[channel] = (
-                known if known and is_same else (version, value, self._dump(channel, value))
+                known if known and is_same else (version, value, self._dump(config, channel, value))
             )
         self._last[namespace] = now
         return {**checkpoint, "channel_values": {key: held[2] for key, held in now.items()}}

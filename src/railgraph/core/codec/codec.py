@@ -31,6 +31,7 @@ class Codec:
 
     def __init__(self, declared: Iterable[tuple[Hint, Namespace]] = ()) -> None:
         self._rules = Rules(Classes(Declared(declared), _LAYOUTS, {}))
+        self._last: tuple[object, str] | None = None
 
     def knowing(self, known: Mapping[str, object]) -> Codec:
         """A copy that stores these objects by name, and finds them again by name."""
@@ -51,6 +52,12 @@ class Codec:
         """A copy that puts classes, and whatever it cannot store, into `kept` by reference."""
         return self._with(kept=kept)
 
+    def remembering(self) -> Codec:
+        """A copy that holds on to the last value that it wrote, for `dumps_again`."""
+        made = self._with()
+        made._last = None, "null"
+        return made
+
     def extended(self, forms: Iterable[Form], packages: Iterable[str] = ()) -> Codec:
         """A copy with more forms, for which these packages are the user's own."""
         was = self._rules.classes.layouts
@@ -62,11 +69,19 @@ class Codec:
         if value is None:  # LangGraph writes one for each edge that it takes
             return "null"
         try:
-            return self._written(value)
+            text = self._written(value)
         except UnstorableError:
             if self._rules.kept is None:
                 raise
-            return _ENCODER.encode({TAG: "kept", **keep(self._rules.kept, value)})
+            text = _ENCODER.encode({TAG: "kept", **keep(self._rules.kept, value)})
+        if self._last is not None:
+            self._last = value, text
+        return text
+
+    def dumps_again(self, value: object) -> str:
+        """As `dumps`, for a value that has not changed if it is the last that was written."""
+        last = self._last
+        return last[1] if last is not None and last[0] is value else self.dumps(value)
 
     def loads(self, text: str) -> Any:
         """Raises an `UnreadableError`. Imports nothing, and runs no constructor or validator."""
@@ -95,5 +110,5 @@ class Codec:
 
     def _with(self, **changes: Any) -> Codec:
         made = copy.copy(self)
-        made._rules = replace(self._rules, **changes)
+        made._rules, made._last = replace(self._rules, **changes), None
         return made
