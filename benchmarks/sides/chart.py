@@ -33,7 +33,7 @@ def draw(rows: Mapping[str, Sequence[Figure]], file: Path) -> None:
 
     cut = min(range(1, len(panels)), key=lambda at: max(height(panels[:at]), height(panels[at:])))
     with mpl.rc_context(_STYLE):
-        canvas = Canvas((10, 0.18 * height(panels) + 0.6), facecolor="white", layout="constrained")
+        canvas = Canvas((10.5, 0.2 * height(panels) + 0.6), facecolor="white", layout="constrained")
         columns = canvas.add_gridspec(1, 2, wspace=0.05)
         for column, some in zip(columns, (panels[:cut], panels[cut:]), strict=True):
             grid = column.subgridspec(len(some), 1, height_ratios=[len(row) for _, row in some])
@@ -57,16 +57,27 @@ def draw(rows: Mapping[str, Sequence[Figure]], file: Path) -> None:
 def _panel(axes: Axes, title: str, row: Sequence[Figure]) -> None:
     longest = max(max(one.ours, one.by_hand or 0, one.aim or 0) for one in row)
     for place, one in enumerate(row):
-        bars = [(place - 0.2, one.ours, one.aim or 0, OURS), (place + 0.2, one.by_hand, 0, BY_HAND)]
-        for level, value, aim, colour in bars:
-            if value is not None:
-                axes.barh(level, value, 0.38, color=colour)
-                text = f"{value:.2f}" if value < 10 else f"{value:.0f}"
-                axes.text(max(value, aim) + longest / 60, level, text, va="center", size=8)
+        _bar(axes, place - 0.2, one.ours, one.aim or 0, longest, is_ours=True)
+        if one.by_hand is not None:
+            _bar(axes, place + 0.2, one.by_hand, 0, longest, is_ours=False)
         if one.aim is not None:
             axes.vlines(one.aim, place - 0.45, place + 0.05, color=INK, linewidth=1.3)
     axes.set_title(title, loc="left", size=9.5, weight="bold")
     axes.set_yticks(range(len(row)), [one.label for one in row])
-    axes.set(xlim=(0, longest * 1.15), ylim=(len(row) - 0.5, -0.5), xticks=[])
+    axes.set(xlim=(0, longest * 1.02), ylim=(len(row) - 0.5, -0.5), xticks=[])
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
+
+
+def _bar(
+    axes: Axes, level: float, value: float, aim: float, longest: float, *, is_ours: bool
+) -> None:
+    """Its value is written within it if it fits, and clear of the aim's mark."""
+    axes.barh(level, value, 0.38, color=OURS if is_ours else BY_HAND)
+    room, start = longest / 7, 0 if aim > longest / 7 else aim
+    is_within = value > start + room
+    if not is_within:
+        start = aim if value < aim < value + room else value
+    text = f"{value:.2f}" if value < 10 else f"{value:.0f}"
+    colour = "white" if is_ours and is_within else INK
+    axes.text(start + longest / 70, level, text, va="center_baseline", size=8, color=colour)

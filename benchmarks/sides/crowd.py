@@ -1,4 +1,4 @@
-"""1,000 concurrent async runs, times by hand
+"""1,000 async runs at once, times by hand
 
 Each is a chain of five model calls of 100 ms. Each round of each side has a process of its own,
 and its memory is how far the peak resident size rises above that after one run.

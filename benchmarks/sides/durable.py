@@ -73,4 +73,4 @@ def measure() -> Iterator[Figure]:
         with opened() as (db, saver):
             for steps in ROUNDS:
                 for payload, size in SIZES.items():
-                    yield compare(f"{name}, {steps} of {payload}", db, saver, steps, size)
+                    yield compare(f"{name}, {steps} steps of {payload}", db, saver, steps, size)

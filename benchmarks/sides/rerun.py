@@ -1,8 +1,8 @@
-"""Model calls on a re-run after one prompt was edited
+"""Model calls after a prompt is edited
 
-Each prompt of a random graph of 20 nodes is edited in turn. A reply depends on its whole prompt
-but has few values, so a change may die out. The aim is the number of prompts that are new to the
-graph by hand, which makes every call again.
+Each prompt of a random graph of 20 nodes is edited in turn, between two runs. A reply depends on
+its whole prompt but has few values, so a change may die out. The aim is the number of prompts that
+are new to the graph by hand, which makes every call again.
 """
 
 import random

@@ -54,7 +54,7 @@ def chain() -> Iterator[Figure]:
         return stored / (steps * SIZE)
 
     short = ours(100)
-    detail = f"by hand with one key, which keeps no output {by_hand(100, one_key=True):.2f}"
+    detail = f"by hand with one key {by_hand(100, one_key=True):.2f}"
     yield Figure("100 steps of 10 kB", short, by_hand(100, one_key=False), AIM, detail)
     # With a key for each node, the graph by hand would write gigabytes.
     detail = f"by hand with one key {by_hand(1000, one_key=True):.2f}"
