@@ -18,7 +18,7 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.installed-bench
-	$(BIN)/python benchmarks/side_by_side.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/side_by_side.py
 	$(BIN)/python benchmarks/ranking.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/prompt_size.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/delegation.py

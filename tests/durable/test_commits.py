@@ -48,6 +48,10 @@ def test_a_nodes_writes_share_the_commit_of_its_checkpoint(db):
     assert commits_a_step(db, lambda graph, given: [*stream(graph, given)]) == 2
 
 
+def test_with_no_events_a_step_of_a_chain_takes_one_commit(db):
+    assert commits_a_step(db, run) == 1
+
+
 def test_a_step_is_stored_before_the_next_begins(db):
     seen = []
 

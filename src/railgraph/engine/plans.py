@@ -55,6 +55,13 @@ class Plan:
         leads = (stretches_of(one.flow) if one.flow else schedule_of(one) for one in inner)
         return has_parallel_steps(self.program) or any(leads)
 
+    @property
+    def is_chain(self) -> bool:
+        """Whether it is a plain pipeline, each of whose nodes ends before the next begins."""
+        program = self.program
+        is_plain = program.flow is None and program.machine is None and program.state is None
+        return is_plain and not self.is_parallel
+
     @functools.cached_property
     def codec(self) -> Codec:
         return Codec(list(fingerprint.types_in(self.program)))

@@ -138,7 +138,11 @@ class Start:
             if len(run.id) > _LONGEST_ID or not run.id.isprintable():
                 rule = f"up to {_LONGEST_ID} printable characters"
                 raise ConfigError(f"the id of a stored run has {rule}, unlike {brief(run.id)}")
-            store = DatabaseStore(plan.db, run.id, run.driver, run.meter.usage)
+            # With no events and one node at a time, an output can share its checkpoint's commit.
+            is_in_step = order is not None and order.listener is None and plan.is_chain
+            store = DatabaseStore(
+                plan.db, run.id, run.driver, run.meter.usage, is_in_step=is_in_step
+            )
             # The journal's keys come from the checkpoint, which must therefore be stored first.
             conf[CONFIG_KEY_DURABILITY] = "sync"
         else:
@@ -149,6 +153,8 @@ class Start:
                 saver, run.codec = self._held.saver, run.codec.keeping(self._held.kept)
             store = SaverStore(saver, run.id, run.namespace, run.driver, plan.settings.lease)
             store.name = store.name if self._held is None else "this graph"
+        if plan.is_chain:
+            run.codec = run.codec.remembering()
         run.saver = conf[CONFIG_KEY_CHECKPOINTER] = TypedSaver(store.saver, run.codec)
         may_reuse_id = order is None and run.shared_saver is not None  # as LangGraph allows
         has_budget = order is not None and order.has_budget
