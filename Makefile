@@ -18,13 +18,13 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/.installed-bench
-	$(WITH_TESTS) $(BIN)/python benchmarks/side_by_side.py
 	$(BIN)/python benchmarks/ranking.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/prompt_size.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/delegation.py
 	$(BIN)/python benchmarks/intents.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/control_server.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/rate_limits.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/side_by_side.py
 
 crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness

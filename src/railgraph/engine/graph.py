@@ -16,6 +16,7 @@ from langgraph.types import Checkpointer
 
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish
 from railgraph.core.errors import ConfigError, RejectedError
+from railgraph.engine.direct import streamline
 from railgraph.engine.durable.stores import Saver
 from railgraph.engine.intake import FLOW, OMITTED
 from railgraph.engine.plans import Plan
@@ -44,6 +45,8 @@ class Builder(StateGraph[Any, Any, Any, Any]):
         graph.stream_channels = [k for k in graph.stream_channels_list if k not in (OMITTED, FLOW)]
         for name, subgraph in self.subgraphs.items():
             graph.nodes[name].subgraphs = [subgraph]
+        for node in graph.nodes.values():
+            streamline(node)
         if self.plan is not None:
             graph.__class__ = self.makes or Graph
         return graph
