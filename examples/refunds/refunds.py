@@ -77,10 +77,21 @@ def track_parcel(order: str) -> str:
 
 def pay(ticket: Ticket, idempotency_key: str) -> dict[str, int]:
     """If a crash has this run again, the key is the same, and nothing more is paid."""
+    order, euros = ticket.claim.order, ticket.claim.euros
     with ledger() as payments:
-        row = [idempotency_key, ticket.claim.order, ticket.claim.euros]
-        payments.execute("INSERT OR IGNORE INTO payments VALUES (?, ?, ?)", row)
-    return {"paid": ticket.claim.euros}
+        # Another ticket may have been paid for the order while this one waited for approval.
+        payments.execute(
+            "INSERT OR IGNORE INTO payments SELECT :key, :order, :euros WHERE :euros + "
+            "(SELECT total(euros) FROM payments WHERE for_order = :order) <= :most",
+            {
+                "key": idempotency_key,
+                "order": order,
+                "euros": euros,
+                "most": ORDERS[order]["euros"],
+            },
+        )
+        query = "SELECT coalesce(sum(euros), 0) FROM payments WHERE key = ?"
+        return {"paid": payments.execute(query, [idempotency_key]).fetchone()[0]}
 
 
 def is_covered(ticket: Ticket) -> bool:
@@ -138,7 +149,8 @@ machine = Machine(
         Edge("verify", "investigate"),
         Edge("investigate", "policy"),
         Edge("policy", "pay", guard=is_covered, approval=lambda ticket: ticket.claim.euros > 100),
-        Edge("pay", "confirm"),
+        Edge("pay", "confirm", guard=lambda ticket: ticket.paid > 0),
+        Edge("pay", "human"),
         Edge("confirm", END),
         Edge("human", END),
     ],

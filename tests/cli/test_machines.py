@@ -8,12 +8,13 @@ import pytest
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples/refunds/refunds.py")
 DESK = """
+from pydantic import Field
 from railgraph.machine import *
 
 class Ticket(BaseModel):
     amount: int
     paid: int = 0
-
+%s
 machine = Machine(
     "desk",
     state=Ticket,
@@ -32,7 +33,7 @@ machine = Machine(
 
 @pytest.fixture
 def desk(module):
-    return module(DESK % "")
+    return module(DESK % ("", ""))
 
 
 def test_check_proves_a_claim_or_prints_the_path_that_breaks_it(cli, module):
@@ -42,7 +43,7 @@ def test_check_proves_a_claim_or_prints_the_path_that_breaks_it(cli, module):
         "proved: no node that asks a model writes `paid`",
         "refunds (8 nodes): ok",
     ]
-    ended = cli("check", module(DESK % 'MustPass("verify", before="pay")'))
+    ended = cli("check", module(DESK % ("", 'MustPass("verify", before="pay")')))
     assert ended.status == 1 and "proved" not in ended.out
     assert "without passing `verify`: route -> pay" in ended.out
 
@@ -73,9 +74,10 @@ def test_a_run_completes_pauses_or_is_rejected(cli, desk):
     assert changed.status == 1 and "entry 3 of the audit was changed" in changed.err
 
 
-def test_a_batch_takes_the_fields_as_columns(batch, desk):
+def test_a_batch_takes_the_fields_as_columns(batch, module):
+    desk = module(DESK % ("    at: int = Field(default_factory=time.time_ns)", ""))
     for _ in range(2):
-        rows = batch(desk, "\ufeffamount\r\n1\r\n\r\n-1\r\n").rows
+        rows = batch(desk, "\ufeffamount\r\n1\r\n\r\n-1\r\n", "--run-id", "b").rows
         assert [(row["status"], row["outputs"]["paid"]) for row in rows] == [
             ("completed", 1),
             ("rejected", 0),

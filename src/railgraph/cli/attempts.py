@@ -79,7 +79,14 @@ def require_same_form(storage: Storage, attempt: Attempt, plan: Plan) -> None:
 
 def has_input(stored: Stored, plan: Plan, given: object) -> bool:
     state, text = plan.intake.state(plan.intake.check(given)), stored.entries[INPUT].data
-    return plan.codec.dumps(state) == text or _given(plan.codec.loads(text)) == _given(state)
+    if plan.codec.dumps(state) == text:
+        return True
+    first = plan.codec.loads(text)
+    if plan.program.machine is not None and isinstance(given, Mapping):
+        fields = plan.program.machine.state.model_fields.items()
+        made = {name for name, field in fields if field.default_factory and name not in given}
+        state, first = ({k: v for k, v in one.items() if k not in made} for one in (state, first))
+    return bool(_given(first) == _given(state))
 
 
 def _given(value: Any) -> Any:
