@@ -27,6 +27,7 @@ from railgraph.engine.runs import FRAME
 from railgraph.engine.starting import Order
 from railgraph.runs.records import Entry
 
+_KEPT = ("cache", "run_ahead")
 _GLANCE = 0.1
 """Python can miss a Ctrl-C that comes just as a wait begins, until that wait ends."""
 
@@ -196,7 +197,8 @@ class _Begun:
         config = {**config, "configurable": {**given, "thread_id": run_id}}
         self._graph = graph
         self._context = options.get("context")
-        order = Order(settings, listener, options.get("token_budget") is not None, notes)
+        chosen = {name: one for name, one in options.items() if name in _KEPT and one is not None}
+        order = Order(settings, listener, options.get("token_budget") is not None, notes, chosen)
         self.start = graph.start(driver, input, config, self._context, order)
 
     def block(self) -> Result:

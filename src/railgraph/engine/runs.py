@@ -10,6 +10,7 @@ import threading
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
@@ -263,6 +264,10 @@ class Site:
         error = NodeError(self.path, self.run.id, reason)
         error.__cause__ = cause
         return error
+
+
+AROUND: ContextVar[tuple[Site, ...]] = ContextVar("railgraph_around", default=())
+"""The items, variants and passes that the code is in, for a run that one of them starts."""
 
 
 class Frame:

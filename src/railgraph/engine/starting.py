@@ -50,6 +50,7 @@ class Order:
     listener: Callable[[Event], None] | None
     has_budget: bool
     notes: tuple[Entry, ...]
+    chosen: Mapping[str, object]
 
 
 class Start:
@@ -158,8 +159,8 @@ class Start:
         run.saver = conf[CONFIG_KEY_CHECKPOINTER] = TypedSaver(store.saver, run.codec)
         may_reuse_id = order is None and run.shared_saver is not None  # as LangGraph allows
         has_budget = order is not None and order.has_budget
-        notes = order.notes if order else ()
-        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent, notes)
+        notes, chosen = (order.notes, order.chosen) if order else ((), {})
+        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent, notes, chosen)
         self.stint = Stint(plan, run, store, intent)
         return conf
 

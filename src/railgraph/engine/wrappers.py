@@ -19,7 +19,7 @@ from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.values import isolated, reach
 from railgraph.engine.ahead.feeds import FEED, Feed
 from railgraph.engine.calls import Values, Work, blamed, call_function, remembered, unshared
-from railgraph.engine.runs import Site, StoppedError
+from railgraph.engine.runs import AROUND, Site, StoppedError
 from railgraph.ir.steps import VARIANTS, Ensemble, FanOut, Function, Repeat
 
 Job = Callable[[Site, int], Coroutine[Any, Any, Any]]
@@ -186,6 +186,7 @@ async def _in_parallel(
 
 async def repeated(site: Site, work: Coroutine[Any, Any, Any]) -> Any:
     """One of several runs of a body within one node of the graph."""
+    token = AROUND.set((*AROUND.get(), site))
     try:
         with unshared(site):
             return await work
@@ -199,6 +200,8 @@ async def repeated(site: Site, work: Coroutine[Any, Any, Any]) -> Any:
         message = "interrupt() under Each, Oracle, Loop or a parallel `for` could mix up answers"
         cause = OutputError(f"{message}; use Operator, or pause in a node of its own")
         raise site.failure(cause) from cause
+    finally:
+        AROUND.reset(token)
 
 
 async def _items(fan_out: FanOut, values: Values, site: Site) -> list[Any]:

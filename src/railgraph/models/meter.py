@@ -6,6 +6,7 @@ import contextlib
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import replace
 
 from railgraph.core.errors import BudgetError, node_of
@@ -13,6 +14,19 @@ from railgraph.core.limit import Limit
 from railgraph.core.usage import Usage
 
 Path = tuple[str, ...]
+
+
+_spent: ContextVar[list[Usage] | None] = ContextVar("railgraph_spent", default=None)
+
+
+@contextlib.contextmanager
+def spending() -> Iterator[list[Usage]]:
+    """Gathers the usage of the calls within it, and of none that are under way beside it."""
+    token = _spent.set(spent := list[Usage]())
+    try:
+        yield spent
+    finally:
+        _spent.reset(token)
 
 
 def estimate(text: str) -> int:
@@ -99,6 +113,8 @@ class Meter:
 
     def record(self, path: Path, usage: Usage) -> None:
         node = node_of(path)
+        if (spent := _spent.get()) is not None:
+            spent.append(usage)
         with self._lock:
             self._add(path, usage)
             self._allow_for(usage.total_tokens)

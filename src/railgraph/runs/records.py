@@ -18,6 +18,7 @@ OVER: tuple[RunStatus, ...] = ("completed", "rejected")
 # The keys of the entries that every run has.
 EPOCH = "epoch"
 INPUT = "input"
+OPTIONS = "options"
 OUTLINE = "outline"
 PENDING = "pending"
 PARENT = "parent"

@@ -156,6 +156,8 @@ class _Hasher:
         code, module = function.__code__, function.__globals__.get("__name__") or ""
         is_frozen = code.co_filename.startswith("<frozen ")
         if package_of(module) in self._packages or (is_users(code.co_filename) and not is_frozen):
+            if "thread_id" in code.co_consts and "configurable" in code.co_consts:
+                raise UnkeyableError(f"`{code.co_name}`, which reads the run's `thread_id`")
             yield from (code, function.__defaults__, function.__kwdefaults__, vars(function))
             for name, held in reached(function, self._is_own):
                 try:

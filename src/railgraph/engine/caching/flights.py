@@ -55,10 +55,10 @@ async def turn_at(call: Hashable, site: Site) -> AsyncIterator[Flight]:
     with _lock:
         flight = _flights.setdefault(name, Flight())
         flight.callers += 1
-    ticket = flight.turn.request()
+    ticket, limits = flight.turn.request(), site.run.settings
     try:
         # A caller that blocks the event loop of the call under way would wait for ever.
-        deadline = time.monotonic() + site.run.settings.timeout
+        deadline = time.monotonic() + limits.timeout * (limits.retries + 1)
         while not ticket.done() and time.monotonic() < deadline:
             site.check_running()
             await site.driver.wait(ticket, _GLANCE)

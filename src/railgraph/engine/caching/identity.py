@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,16 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableWithFallbacks
 from langchain_core.runnables.base import RunnableBindingBase
 
-from railgraph.core.libraries import is_users_class
+from railgraph.core.libraries import is_users_class, package_of
 from railgraph.engine.caching.digests import UnkeyableError
 from railgraph.models.local import LocalModel
 from railgraph.models.model import OfflineModel
 
-_OPERATIONAL = frozenset(
-    {"name", "cache", "verbose", "callbacks", "callback_manager", "tags", "metadata", "profile"}
-    | {"rate_limiter", "max_retries", "timeout", "request_timeout", "default_request_timeout"}
-    | {"streaming", "disable_streaming", "stream_usage", "custom_get_token_ids"}
+_OBSERVERS = frozenset({"cache", "verbose", "callbacks", "callback_manager", "rate_limiter"})
+_OPERATIONAL = _OBSERVERS.union(
+    {"name", "tags", "metadata", "profile", "custom_get_token_ids", "max_retries"},
+    {"timeout", "request_timeout", "default_request_timeout"},
+    {"stream", "streaming", "disable_streaming", "stream_usage"},
 )
 """Fields that say how a reply is fetched or reported. Any other counts as a setting."""
 _RECORDS = frozenset({"prompts", "_unused", "_overruns"})
@@ -37,21 +39,41 @@ def identity_of(chat: Any) -> object:
     is_own = is_users_class(cls)
     held = {name: getattr(chat, name) for name in cls.model_fields} | (chat.model_extra or {})
     held |= (chat.__pydantic_private__ or {}) if is_own or is_offline else {}
+    if is_own:  # a cached property is worked out from the rest
+        held |= {name: one for name, one in vars(chat).items() if not hasattr(cls, name)}
+    # The user's own class may read any of its fields.
+    left_out = _OBSERVERS if is_own else _OPERATIONAL
     settings = {
-        name: _address(one) if "client" in name and _is_connection(one) else one
+        name: _setting(name, one)
         for name, one in sorted(held.items())
-        if name not in _OPERATIONAL and not (is_offline and name in _RECORDS)
+        if name not in left_out and not (is_offline and name in _RECORDS)
     }
-    return cls, settings, chat._identifying_params, _weights(chat)
+    told = {name: one for name, one in chat._identifying_params.items() if name not in left_out}
+    return cls, settings, told, _weights(chat)
+
+
+def is_home_made(chat: Any) -> bool:
+    """Whether it may keep notes of its calls, or read the run's config, as no provider's does."""
+    while isinstance(chat, RunnableBindingBase):
+        chat = chat.bound
+    return is_users_class(type(chat)) or ".fake" in type(chat).__module__
+
+
+def _setting(name: str, held: object) -> object:
+    if isinstance(held, BaseChatModel | RunnableBindingBase | RunnableWithFallbacks):
+        return identity_of(held)
+    return _address(held) if "client" in name and _is_connection(held) else held
 
 
 def _is_connection(held: object) -> bool:
-    return type(held).__module__ != "builtins" and not is_users_class(type(held))
+    is_standard = package_of(type(held).__module__) in sys.stdlib_module_names
+    return not is_standard and not callable(held) and not is_users_class(type(held))
 
 
 def _address(client: object) -> list[str]:
     """An SDK takes these from the environment if the model's fields leave them out."""
-    found = (getattr(client, name, None) for name in _ADDRESS)
+    found = [getattr(client, name, None) for name in _ADDRESS]
+    found += [dict(getattr(client, name, ())) for name in ("headers", "params")]  # of httpx's
     return [str(one) for one in found if not callable(one)]
 
 

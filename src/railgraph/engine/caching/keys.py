@@ -21,7 +21,8 @@ from railgraph.core.contracts import Contract
 from railgraph.core.libraries import is_users_class, package_of
 from railgraph.core.values import within
 from railgraph.engine.caching.digests import UnkeyableError, digest
-from railgraph.engine.caching.identity import identity_of
+from railgraph.engine.caching.drift import stamp_of
+from railgraph.engine.caching.identity import is_home_made
 from railgraph.engine.calls import Values, prompt_of
 from railgraph.engine.runs import Site
 from railgraph.ir.steps import Script, Step, Think
@@ -34,7 +35,7 @@ _FORMAT = 1
 _DATA = (str, bytes, int, float, enum.Enum, decimal.Decimal, uuid.UUID, pathlib.PurePath)
 _MORE_DATA = (datetime.date, datetime.time, datetime.timedelta, SecretStr, SecretBytes)
 _HOLDERS = (BaseModel, dict, list, tuple, set, frozenset)
-_OF_THE_RUN = ("__", "checkpoint_", "thread_id")
+_OF_THE_RUN = ("__", "checkpoint_", "thread_id", "langgraph_", "ls_", "lc_")
 
 
 class Keys:
@@ -56,8 +57,8 @@ class Keys:
     def of_think(self, model: Model, values: Values, site: Site) -> str:
         think, limits = self._core, site.run.settings
         assert isinstance(think, Think)
-        asked = identity_of(model.chat), _prompt(think, values, model), self._schema, self._output
-        agent = None
+        asked = stamp_of(model.chat), _prompt(think, values, model), self._schema, self._output
+        agent: object = _configurable() if is_home_made(model.chat) else None
         if think.tools:
             tools = [*map(_tool, think.tools)]
             agent = tools, limits.max_turns, limits.max_tool_result, _configurable()
@@ -103,6 +104,8 @@ def _tool(tool: ToolSpec) -> object:
 
 
 def _configurable() -> Mapping[str, Any]:
-    """A LangChain tool may learn from this who is asking."""
-    given = (var_child_runnable_config.get() or {}).get("configurable", {})
+    """A LangChain tool, or a model of the user's own, may learn from this who is asking."""
+    config = var_child_runnable_config.get() or {}
+    said = {f"{name} in metadata": one for name, one in config.get("metadata", {}).items()}
+    given = config.get("configurable", {}) | said
     return {name: given[name] for name in sorted(given) if not name.startswith(_OF_THE_RUN)}

@@ -17,7 +17,7 @@ from dataclasses import replace
 
 from railgraph.core.journaling import ABSENT
 from railgraph.engine.caching.digests import UnkeyableError, digest
-from railgraph.engine.runs import Site
+from railgraph.engine.runs import AROUND, Site
 from railgraph.models.meter import Meter
 
 _NUMBERED = re.compile(r"\[((variant|pass|visit) \d+|\d+\.\d+)\]")
@@ -40,7 +40,8 @@ def called_from(line: str, items: Sequence[object]) -> Iterator[None]:
 
 async def sample_key(call: str, site: Site) -> str:
     """The key of the answer that this site is due, of all the answers to `call`."""
-    call = digest((call, [part for part in site.path if _NUMBERED.fullmatch(part)]))
+    outer = (part for one in AROUND.get() if one.run is not site.run for part in one.path)
+    call = digest((call, [part for part in (*outer, *site.path) if _NUMBERED.fullmatch(part)]))
     callers, place, journal = _callers.get(), site.key("sample"), replace(site, place="cache")
     try:
         claim = [digest(callers), repr(site.path), place]
@@ -63,13 +64,11 @@ class _Tally:
 
     def __init__(self) -> None:
         self.count = 0
-        self.numbers: dict[str, int] = {}
-        """Which answer each place gets."""
+        self.numbers: dict[str, tuple[str, int]] = {}
+        """Which answer each place gets, whatever the order in which the callers arrive."""
         self._made = Counter[tuple[str, str]]()
-        self._answers: dict[tuple[str, int], int] = {}
 
     def add(self, caller: str, path: str, place: str) -> None:
         self.count += 1
         self._made[caller, path] += 1
-        wanted = caller, self._made[caller, path]
-        self.numbers[place] = self._answers.setdefault(wanted, len(self._answers))
+        self.numbers[place] = caller, self._made[caller, path]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,12 +12,14 @@ from railgraph.core.errors import ConfigError, StorageError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.settings import Settings
 from railgraph.engine.caching.digests import UnkeyableError
+from railgraph.engine.caching.drift import in_use
 from railgraph.engine.caching.flights import calling_out, turn_at
 from railgraph.engine.caching.keys import Keys
 from railgraph.engine.caching.samples import sample_key
 from railgraph.engine.calls import Values, Work, blamed
 from railgraph.engine.runs import Site
 from railgraph.ir.steps import Script, Step, Think
+from railgraph.models.meter import spending
 from railgraph.tools.records import SERVED
 
 if TYPE_CHECKING:
@@ -54,7 +57,12 @@ def cached(core: Script | Think, step: Step, shop: Shop, work: Work) -> Work:
     async def served(site: Site, values: Values) -> Any:
         if not cache.is_on(site):
             return await work(site, values)
-        key, make = functools.partial(key_of, site, values), functools.partial(work, site, values)
+
+        async def make() -> Any:
+            with contextlib.nullcontext() if model is None else in_use(model.chat):
+                return await work(site, values)
+
+        key = functools.partial(key_of, site, values)
         return await cache.serve(site, key, make, lambda _: _tools_answered(core, site))
 
     return served
@@ -110,11 +118,11 @@ class StepCache:
                 if saved is not None and (value := _hit(site, saved)) is not ABSENT:
                     flight.saved = saved
                     return value
-            before = site.meter.usage_of(site.path).total_tokens
-            value = await make()
+            with spending() as spent:
+                value = await make()
             if not is_whole(value):
                 return value
-            tokens = site.meter.usage_of(site.path).total_tokens - before
+            tokens = sum(one.total_tokens for one in spent)
             try:
                 fresh = flight.saved = cache.Saved(site.run.codec.dumps(value), tokens)
             except UnstorableError as error:

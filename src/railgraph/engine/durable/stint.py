@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
@@ -34,6 +34,7 @@ from railgraph.runs.journal import Journal
 from railgraph.runs.records import (
     EPOCH,
     INPUT,
+    OPTIONS,
     OUTLINE,
     OVER,
     PARENT,
@@ -62,6 +63,8 @@ class Intent:
     parent: Parent | None = None
     notes: tuple[Entry, ...] = ()
     """Stored as the run is claimed."""
+    chosen: Mapping[str, object] = field(default_factory=dict)
+    """Settings that the run keeps until a resume gives others."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,6 +102,10 @@ class Stint:
             else:
                 state, new = intent.state, await self._begin(stored, config)
                 stored = None
+            kept = stored and stored.entries.get(OPTIONS)
+            if chosen := {**(json.loads(kept.data) if kept else {}), **intent.chosen}:
+                run.settings = run.settings.updated(**chosen)
+                new.append(Entry(OPTIONS, json.dumps(chosen)))
             new += intent.notes
             if self.is_over or await self._store.claim(
                 stored.record if stored else None, self.record, new
