@@ -32,9 +32,9 @@ class Serving:
 def serve(
     terminal: Terminal, target: Target, models: Mapping[str, str], db: str | None, how: Serving
 ) -> Status:
-    if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn"))):
+    if not importlib.util.find_spec("fastapi"):
         command = '`pip install ".[server]"` in a checkout of railgraph'
-        raise ConfigError(f"`serve` needs the packages `fastapi` and `uvicorn`; run {command}.")
+        raise ConfigError(f"`serve` needs the package `fastapi`; run {command}.")
     import uvicorn
 
     from railgraph.control.app import make_app

@@ -1,0 +1,1 @@
+"""Pictures of pipelines, machines and agents."""
