@@ -149,6 +149,10 @@ class StorageError(RailgraphError):
     """The run database cannot be reached, read or written. What it holds is whole."""
 
 
+class DrawingError(RailgraphError):
+    """A diagram is too large to draw, or its layout failed."""
+
+
 class RejectedError(RailgraphError):
     """The run was rejected, and it is a subgraph, whose parent must not go on."""
 

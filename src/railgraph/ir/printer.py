@@ -4,31 +4,14 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import assert_never
 
 from railgraph.core.hints import show
-from railgraph.ir.agents import Agent, Member
-from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Flow, Loop, Next, calls_in
-from railgraph.ir.flow.routes import START, routes, stop_at
-from railgraph.ir.machines import END, Intents, Machine, Rules, Stage, Transition, name_of, shown
-from railgraph.ir.steps import (
-    Body,
-    Delegate,
-    Ensemble,
-    FanOut,
-    Function,
-    Guard,
-    Nested,
-    Program,
-    Repeat,
-    Review,
-    Script,
-    Step,
-    Think,
-    core_of,
-    layers,
-)
-from railgraph.tools.specs import ToolSpec
+from railgraph.ir.agents import Agent
+from railgraph.ir.diagram import Box, Diagram, diagram_of
+from railgraph.ir.flow.blocks import Loop, calls_in
+from railgraph.ir.machines import Intents, Machine, Rules, Stage, Transition, name_of, shown
+from railgraph.ir.phrases import describe, describe_tool, model_name, passed
+from railgraph.ir.steps import Delegate, Nested, Program, Script, Step, core_of, layers
 
 
 def to_text(program: Program) -> str:
@@ -36,7 +19,7 @@ def to_text(program: Program) -> str:
 
 
 def to_mermaid(program: Program) -> str:
-    return "\n".join(["flowchart TD", *_chart(program, itertools.count(), "    ")])
+    return "\n".join(["flowchart TD", *_chart(diagram_of(program), None, "    ")])
 
 
 def _lines(program: Program) -> Iterator[str]:
@@ -70,7 +53,7 @@ def _machine(program: Program, machine: Machine) -> Iterator[str]:
 
 def _stage(program: Program, stage: Stage) -> Iterator[str]:
     if isinstance(router := stage.router, Intents):
-        asks = f"; in doubt, model {_model(router.model)}" if stage.asks_model else ""
+        asks = f"; in doubt, model {model_name(router.model)}" if stage.asks_model else ""
         yield f"routes by what {router.field} says{asks}"
     elif router is not None:
         yield "routes by rules"
@@ -108,7 +91,7 @@ def _agent(agent: Agent) -> Iterator[str]:
     yield from _talk(agent)
     for member in agent.members:
         is_agent = isinstance(member.work, Agent)
-        yield f"{member.role} {'agent' if is_agent else 'pipeline'} {member.name}{_passed(member)}"
+        yield f"{member.role} {'agent' if is_agent else 'pipeline'} {member.name}{passed(member)}"
         work = member.work
         inner = _agent(work) if isinstance(work, Agent) else itertools.islice(_lines(work), 1, None)
         yield from (f"  {line}" for line in inner)
@@ -118,24 +101,14 @@ def _talk(agent: Agent) -> Iterator[str]:
     if (talk := agent.talk) is None:
         return
     turns = f", at most {agent.max_iterations} iterations" if agent.max_iterations else ""
-    yield f"model {_model(talk.model or 'of the run')}{turns}"
+    yield f"model {model_name(talk.model or 'of the run')}{turns}"
     own = (talk.finish, *talk.todo_tools)
     tools = (
-        t.name if t.name in own else _tool(t) for t in talk.tools if t.name not in talk.members
+        t.name if t.name in own else describe_tool(t)
+        for t in talk.tools
+        if t.name not in talk.members
     )
     yield f"tools {', '.join(tools)}"
-
-
-def _passed(member: Member) -> str:
-    if "messages" in member.down:
-        return " (shares the state)"
-    ways = {"takes": member.down.values(), "gives": member.up}
-    said = "; ".join(f"{way} {', '.join(names)}" for way, names in ways.items() if names)
-    return f" ({said})" if said else ""
-
-
-def _model(model: object) -> str:
-    return model if isinstance(model, str) else type(model).__name__
 
 
 def _loop(loop: Loop) -> str:
@@ -146,135 +119,38 @@ def _loop(loop: Loop) -> str:
 
 
 def _doings(step: Step) -> list[str]:
-    *outer, core = (_describe(layer) for layer in layers(step.body))
+    *outer, core = (describe(layer) for layer in layers(step.body))
     notes = ["pure"] * (isinstance(core_of(step.body), Script) and step.effect == "none")
     notes += [] if step.cache is None else ["cached" if step.cache else "never cached"]
     return [*outer, ", ".join([core, *notes])]
 
 
-def _describe(body: Body) -> str:
-    match body:
-        case Script():
-            return "scripted"
-        case Think():
-            named = _model(body.model or "default")
-            prompt = f", prompt {body.prompt.label}" if body.prompt and body.prompt.label else ""
-            tools = f", tools {', '.join(map(_tool, body.tools))}" if body.tools else ""
-            return f"{body.mode}: model {named}{prompt}{tools}"
-        case Nested():
-            return "nested pipeline"
-        case Delegate():
-            return "agent class"
-        case FanOut():
-            key = body.key.name if isinstance(body.key, Function) else ".".join(body.key or ())
-            keyed = f", keyed by {key}" if key else ""
-            collected = ", failures collected" if body.collect else ""
-            return f"for each {body.item.rstrip('.')} in {body.written}{keyed}{collected}"
-        case Ensemble():
-            merge = _describe(body.merge) if isinstance(body.merge, Think) else _name(body.merge)
-            needed = f" (at least {body.needed})" if body.needed < body.count else ""
-            return f"{body.count} variants{needed}, merged by {merge}"
-        case Repeat():
-            return f"repeated until {_name(body.until)}, at most {body.limit} times"
-        case Guard():
-            return f"only if {_name(body.condition)}"
-        case Review():
-            return "reviewed by a person" + (f" if {body.condition.name}" if body.condition else "")
-        case _:
-            assert_never(body)
-
-
-def _tool(tool: ToolSpec) -> str:
-    facts: list[str] = ["router" if tool.catalogue else tool.effect or "write"]
-    facts += [] if tool.budget is None else [f"budget {tool.budget}"]
-    facts += ["approval"] * bool(tool.approvals) + ["idempotent"] * tool.idempotent
-    return f"{tool.name} ({', '.join(facts)})"
-
-
-def _name(function: Function | None) -> str:
-    return "?" if function is None else function.name
-
-
-def _chart(program: Program, numbers: Iterator[int], indent: str) -> Iterator[str]:
-    if program.machine:
-        yield from _machine_chart(program, program.machine, numbers, indent)
-        return
-    if program.flow:
-        yield from _flow_chart(program, program.flow, numbers, indent)
-        return
-    if program.state is not None and isinstance(agent := program.steps[0].body, Delegate):
-        yield from _agent_chart(agent.agent, program.name, f"n{next(numbers)}", numbers, indent)
-        return
-    inputs = {one.name: f"n{next(numbers)}" for one in program.inputs}
-    steps = {step.name: f"n{next(numbers)}" for step in program.steps}
-    for one in program.inputs:
-        yield f'{indent}{inputs[one.name]}(["{_escaped(f"{one.name}: {show(one.hint)}")}"])'
-    for step in program.steps:
-        lines = [f"{step.name}: {show(step.output)}", *_doings(step)]
-        if isinstance(core := core_of(step.body), Nested):
-            yield f'{indent}subgraph {steps[step.name]}["{_escaped(", ".join(lines[:-1]))}"]'
-            yield from _chart(core.program, numbers, f"{indent}    ")
+def _chart(diagram: Diagram, group: int | None, indent: str) -> Iterator[str]:
+    groups = {box.within for box in diagram.boxes}
+    for place, box in enumerate(diagram.boxes):
+        if box.within != group:
+            continue
+        lines = [*map(_escaped, _said(box))]
+        if place in groups:
+            yield f'{indent}subgraph n{place}["{", ".join(lines)}"]'
+            yield from _chart(diagram, place, f"{indent}    ")
             yield f"{indent}end"
-        elif isinstance(core, Delegate):
-            title = ", ".join(lines[:-1])
-            yield from _agent_chart(core.agent, title, steps[step.name], numbers, indent)
         else:
-            yield f'{indent}{steps[step.name]}["{"<br>".join(map(_escaped, lines))}"]'
-    for step in program.steps:
-        taken = [inputs[read.key] for read in step.reads if read.origin == "input"]
-        for start in dict.fromkeys([*taken, *(steps[name] for name in step.after)]):
-            yield f"{indent}{start} --> {steps[step.name]}"
+            text = f'["{"<br>".join(lines)}"]'
+            yield f"{indent}n{place}{text if box.is_step else f'({text})'}"
+    for edge in diagram.edges:
+        if diagram.boxes[edge.start].within == group:
+            label = _escaped(", ".join(filter(None, [*edge.terms, edge.carries])))
+            arrow = f'-. "{label}" .->' if edge.terms else f'-- "{label}" -->' if label else "-->"
+            yield f"{indent}n{edge.start} {arrow} n{edge.end}"
 
 
-def _machine_chart(
-    program: Program, machine: Machine, numbers: Iterator[int], indent: str
-) -> Iterator[str]:
-    first = f"n{next(numbers)}"
-    marks = {name: f"n{next(numbers)}" for name in (*machine.stages, END)}
-    yield f'{indent}{first}(["{_escaped(show(machine.state))}"]) --> {marks[machine.entry]}'
-    yield f'{indent}{marks[END]}(["END"])'
-    for name, stage in machine.stages.items():
-        text = "<br>".join(map(_escaped, [name, *_stage(program, stage)]))
-        yield f'{indent}{marks[name]}["{text}"]'
-        for way in stage.transitions.values():
-            arrow = f'-. "{_escaped(label)}" .->' if (label := _way(stage, way)) else "-->"
-            yield f"{indent}{marks[name]} {arrow} {marks[way.target]}"
-
-
-def _agent_chart(
-    agent: Agent, title: str, mark: str, numbers: Iterator[int], indent: str
-) -> Iterator[str]:
-    """Who works for whom."""
-    yield f'{indent}{mark}["{"<br>".join(map(_escaped, [title, *_talk(agent)]))}"]'
-    for member in agent.members:
-        below = f"n{next(numbers)}"
-        if isinstance(member.work, Agent):
-            yield from _agent_chart(member.work, member.name, below, numbers, indent)
-        else:
-            yield f'{indent}subgraph {below}["{_escaped(member.name)}"]'
-            yield from _chart(member.work, numbers, f"{indent}    ")
-            yield f"{indent}end"
-        yield f'{indent}{mark} -. "{_escaped(member.role + _passed(member))}" .-> {below}'
-
-
-def _flow_chart(program: Program, flow: Flow, numbers: Iterator[int], indent: str) -> Iterator[str]:
-    ways = routes(flow)
-    marks = {name: f"n{next(numbers)}" for name in ways}
-    texts = {ENTRY: [ENTRY], OUTPUT: [f"{OUTPUT}: {show(flow.outputs[OUTPUT])}"]}
-    for block in flow.blocks:
-        if (name := stop_at(block)) and name not in texts:
-            loop = block.end.loop if isinstance(block.end, Next) else None
-            texts[name] = [_loop(loop)] if loop else []
-            for site in dict.fromkeys(c.site for c in calls_in(loop.blocks if loop else [block])):
-                texts[name] += [f"{site.label}: {show(site.step.output)}", *_doings(site.step)]
-    given = ", ".join(f"{one.name}: {show(one.hint)}" for one in program.inputs)
-    yield f'{indent}{marks[START]}(["{_escaped(given or "start")}"])'
-    for name in [*ways][1:]:
-        yield f'{indent}{marks[name]}["{"<br>".join(map(_escaped, texts[name]))}"]'
-    for name, onward in ways.items():
-        for to, label in onward.items():
-            arrow = f'-. "{_escaped(label)}" .->' if label else "-->"
-            yield f"{indent}{marks[name]} {arrow} {marks[to]}"
+def _said(box: Box) -> list[str]:
+    lines = [f"{box.name}: {box.gives}" if box.gives else box.name]
+    lines += [mark.text for mark in box.marks]
+    lines += [f"model {box.model}"] * bool(box.model)
+    lines += [f"tools {', '.join(box.tools)}"] * bool(box.tools)
+    return [*lines, *box.notes, *filter(None, [box.doing])]
 
 
 def _escaped(text: str) -> str:

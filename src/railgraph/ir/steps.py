@@ -345,12 +345,12 @@ def may_pause(program: Program) -> bool:
         any(isinstance(body, Review) for body in bodies)
         or any(way.approval for stage in stages for way in stage.transitions.values())
         or any(t.catalogue.may_pause if t.catalogue else t.approvals or t.writes for t in tools)
-        or any(map(_names_interrupt, functions))
+        or any(map(names_interrupt, functions))
     )
 
 
-def _names_interrupt(function: object) -> bool:
-    """Whether it, or a function of the user's that it names, does."""
+def names_interrupt(function: object) -> bool:
+    """Whether it names `interrupt`, or a function of the user's that it names does."""
     pending, seen = [innermost(function)], set()
     while pending:
         code = getattr(held := pending.pop(), "__code__", None)

@@ -14,6 +14,7 @@ from railgraph.ir.flow.blocks import (
     Finish,
     Flow,
     Jump,
+    Loop,
     Next,
     Parallel,
     calls_in,
@@ -42,17 +43,30 @@ def stop_at(block: Block) -> str | None:
 
 def routes(flow: Flow) -> dict[str, dict[str, str]]:
     """For `START` and each graph node, the nodes that can be next and the condition for each."""
-    starts: dict[str, list[tuple[Block, Conditions]]] = {ENTRY: [(flow.blocks[0], ())]}
-    inside: set[Block] = set()
-    for block in flow.blocks:
-        if block not in inside and (name := stop_at(block)):
-            starts.setdefault(name, []).extend(_after(block))
-            inside.update(block.end.loop.blocks if isinstance(block.end, Next) else ())
     # One that can only raise still needs a way on, for a failure that is held back.
-    found = {name: _labelled(_stops(begun)) or {OUTPUT: ""} for name, begun in starts.items()}
+    found = {name: ways or {OUTPUT: ""} for name, ways in routes_in(flow).items()}
     found[OUTPUT] = {}
     first = found.pop(ENTRY) if _is_idle(flow.blocks[0]) else {ENTRY: ""}
     return {START: first, **found}
+
+
+def routes_in(code: Flow | Loop) -> dict[str, dict[str, str]]:
+    """The ways on from `ENTRY` and from each stop. In a loop, `OUTPUT` ends the iteration."""
+    first = code.body if isinstance(code, Loop) else code.blocks[0]
+    starts: dict[str, list[tuple[Block, Conditions]]] = {ENTRY: [(first, ())]}
+    for name, block in stops_in(code.blocks):
+        starts.setdefault(name, []).extend(_after(block))
+    own = set(code.blocks)
+    return {name: _labelled(_stops(begun, own)) for name, begun in starts.items()}
+
+
+def stops_in(blocks: Iterable[Block]) -> Iterator[tuple[str, Block]]:
+    """Those within a parallel loop are left out."""
+    inside: set[Block] = set()
+    for block in blocks:
+        if block not in inside and (name := stop_at(block)):
+            yield name, block
+            inside.update(block.end.loop.blocks if isinstance(block.end, Next) else ())
 
 
 def _is_idle(block: Block) -> bool:
@@ -76,7 +90,7 @@ def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
             yield block.handler.block, ()
 
 
-def _stops(starts: Iterable[tuple[Block, Conditions]]) -> dict[str, Ways]:
+def _stops(starts: Iterable[tuple[Block, Conditions]], own: set[Block]) -> dict[str, Ways]:
     """The next stops, each with the conditions of the ways to it."""
     known: dict[Block, Ways] = {}
     found: dict[str, Ways] = {}
@@ -86,9 +100,9 @@ def _stops(starts: Iterable[tuple[Block, Conditions]]) -> dict[str, Ways]:
         if (ways := _with(known.get(block, []), conditions)) is known.get(block):
             continue
         known[block], conditions = ways, ways[-1]
-        if block.handler:
+        if block.handler and block.handler.block in own:
             pending.append((block.handler.block, conditions))
-        if name := stop_at(block):
+        if name := stop_at(block) if block in own else OUTPUT:
             found[name] = _with(found.get(name, []), conditions)
             continue
         labels = ("", "")
