@@ -15,6 +15,7 @@ if TYPE_CHECKING:
         CompileError,
         ConfigError,
         ConflictError,
+        EffectError,
         Failure,
         InputError,
         InvalidReplyError,
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from railgraph.core.markers import FromContext, FromInput
     from railgraph.core.usage import Usage
     from railgraph.engine.compiler import compile
+    from railgraph.engine.forks.forking import afork, fork
     from railgraph.engine.results import Result
     from railgraph.engine.running import aresume, arun, astream, resume, run, stream
     from railgraph.pipeline.construct import Construct
@@ -58,6 +60,7 @@ __all__ = [
     "Diagnostic",
     "Each",
     "Edit",
+    "EffectError",
     "Event",
     "Failure",
     "ForwardConstruct",
@@ -86,12 +89,14 @@ __all__ = [
     "ToolCall",
     "TruncationError",
     "Usage",
+    "afork",
     "aresume",
     "arun",
     "astream",
     "compile",
     "construct_from_module",
     "dump_spec",
+    "fork",
     "load_spec",
     "node",
     "resume",
@@ -108,6 +113,7 @@ _HOMES = {
     "core.markers": ["FromContext", "FromInput"],
     "core.usage": ["Usage"],
     "engine.compiler": ["compile"],
+    "engine.forks.forking": ["afork", "fork"],
     "engine.results": ["Result"],
     "engine.running": ["aresume", "arun", "astream", "resume", "run", "stream"],
     "pipeline.construct": ["Construct"],

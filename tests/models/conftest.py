@@ -1,6 +1,7 @@
 """Drives the model call by itself, on threads and on an event loop."""
 
 import asyncio
+import contextlib
 from types import SimpleNamespace
 
 import pytest
@@ -38,6 +39,9 @@ class Asker:
 
     async def keep(self, slot, value, kind="note"):
         """These runs are never resumed."""
+
+    def calling(self, *about):
+        return contextlib.nullcontext()
 
     def check_running(self):
         """These runs are never stopped."""

@@ -159,7 +159,8 @@ def _command(request: Request, batch: Batch) -> str:
 def _since(before: Usage, now: Usage) -> Usage:
     if now.calls < before.calls or now.cache_hits < before.cache_hits:  # the row was refused
         return Usage()
-    saved = Usage(cache_hits=-before.cache_hits, saved_tokens=-before.saved_tokens)
+    cost = before.cost and -before.cost
+    saved = Usage(cache_hits=-before.cache_hits, saved_tokens=-before.saved_tokens, cost=cost)
     return now + Usage(-before.input_tokens, -before.output_tokens, -before.calls) + saved
 
 

@@ -12,7 +12,7 @@ from railgraph.cli.terminal import counted
 from railgraph.core.answers import Pending
 from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import BudgetError, NodeError
-from railgraph.core.usage import Usage
+from railgraph.core.usage import Usage, dollars
 from railgraph.engine.results import Result
 from railgraph.ir.steps import Program
 from railgraph.runs.audit import Audit
@@ -81,15 +81,23 @@ def _paid(usage: Usage) -> str:
     return (
         f"{counted(usage.total_tokens, 'token')} ({usage.input_tokens:,} in, "
         f"{usage.output_tokens:,} out), {counted(usage.calls, 'model call')}"
-    )
+    ) + (f", {dollars(usage.cost)}" if usage.cost else "")
 
 
 def _of_a_machine(audit: Audit) -> dict[str, Any]:
     return {"path": audit.path, "audit": [one.to_dict() for one in audit]}
 
 
-def _counts(usage: Usage) -> dict[str, int]:
-    names = ("input_tokens", "output_tokens", "total_tokens", "calls", "cache_hits", "saved_tokens")
+def _counts(usage: Usage) -> dict[str, float | None]:
+    names = (
+        "input_tokens",
+        "output_tokens",
+        "total_tokens",
+        "calls",
+        "cache_hits",
+        "saved_tokens",
+        "cost",
+    )
     return {name: getattr(usage, name) for name in names}
 
 

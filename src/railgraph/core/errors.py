@@ -45,6 +45,10 @@ class OutputError(RailgraphError):
     """A node produced something that its declaration does not allow."""
 
 
+class StoppedError(RailgraphError):
+    """Work was given up because something else failed, or the caller went away."""
+
+
 class LoopLimitError(RailgraphError):
     """A `Loop`, a `while` or an agent used up its turns. `last` is a `Loop`'s final output."""
 
@@ -143,6 +147,14 @@ class ChangedError(RailgraphError):
     def __init__(self, message: str, changes: Iterable[str]) -> None:
         super().__init__(message)
         self.changes = list(changes)
+
+
+class EffectError(RailgraphError):
+    """A fork might repeat an effect of its origin, so it was not made. `effects` lists them."""
+
+    def __init__(self, message: str, effects: Iterable[str]) -> None:
+        super().__init__(message)
+        self.effects = list(effects)
 
 
 class StorageError(RailgraphError):

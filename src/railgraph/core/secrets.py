@@ -21,11 +21,14 @@ SHORTEST = 8  # a placeholder such as "x" or "test" would blank out ordinary wor
 
 def redact(text: str, secrets: Iterable[str] = ()) -> str:
     """`text` without these secrets, nor those that the environment holds."""
-    from_environment = (value for name, value in os.environ.items() if name.endswith(_SUFFIXES))
-    for secret in sorted({s.strip() for s in (*secrets, *from_environment)}, key=len, reverse=True):
+    for secret in sorted({s.strip() for s in (*secrets, *in_environment())}, key=len, reverse=True):
         if len(secret) >= SHORTEST:
             text = text.replace(secret, "[redacted]")
     return text
+
+
+def in_environment() -> list[str]:
+    return [os.environ.get(name, "") for name in os.environ if name.endswith(_SUFFIXES)]
 
 
 def unless_it_leaks(error: BaseException, secrets: Iterable[str]) -> BaseException | None:

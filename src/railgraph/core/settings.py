@@ -33,6 +33,8 @@ class Settings(BaseModel):
     prompt_cache: bool = True
     run_ahead: bool = True
     cache: bool = False
+    store_prompts: bool = True
+    trace_content: bool | None = None
     db: str | None = None
     """For the command line alone."""
 

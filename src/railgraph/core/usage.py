@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +20,8 @@ class Usage:
     """The calls of models and of pure functions that the cache answered."""
     saved_tokens: int = field(default=0, kw_only=True)
     """What those cost when they were made. They are no part of the other counts."""
+    cost: float | None = field(default=0.0, kw_only=True, compare=False)
+    """In US dollars, by list prices. `None` if the price of any call is unknown."""
 
     @property
     def total_tokens(self) -> int:
@@ -31,4 +34,13 @@ class Usage:
             self.calls + other.calls,
             cache_hits=self.cache_hits + other.cache_hits,
             saved_tokens=self.saved_tokens + other.saved_tokens,
+            cost=None if self.cost is None or other.cost is None else self.cost + other.cost,
         )
+
+
+def dollars(cost: float | None) -> str:
+    """With three significant digits at least, since a call often costs less than a cent."""
+    if cost is None:
+        return "unknown"
+    places = 2 if not cost or cost >= 1 else min(2 - math.floor(math.log10(abs(cost))), 8)
+    return f"${cost:,.{places}f}"

@@ -14,12 +14,12 @@ from langgraph.errors import GraphBubbleUp
 
 from railgraph.core.codec import UnstorableError
 from railgraph.core.contracts import Contract, checked
-from railgraph.core.errors import OutputError
+from railgraph.core.errors import OutputError, StoppedError
 from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
 from railgraph.core.settings import Settings
 from railgraph.core.values import as_text, isolated
-from railgraph.engine.runs import AFRESH, Site, StoppedError
+from railgraph.engine.runs import AFRESH, Site
 from railgraph.ir.steps import Function, Script, Think
 from railgraph.models.agent import act
 from railgraph.models.call import ask

@@ -104,6 +104,8 @@ def compile(
     prompt_cache: bool | None = None,
     run_ahead: bool | None = None,
     cache: bool | None = None,
+    store_prompts: bool | None = None,
+    trace_content: bool | None = None,
 ) -> CompiledStateGraph[Any, Any, Any, Any]:
     """The pipeline as a LangGraph graph, or a `CompileError` with every problem in it.
 
@@ -134,6 +136,8 @@ def compile(
         prompt_cache=prompt_cache,
         run_ahead=run_ahead,
         cache=cache,
+        store_prompts=store_prompts,
+        trace_content=trace_content,
     )
     return checked.graph(checkpointer, db)
 

@@ -20,12 +20,12 @@ from langgraph.errors import GraphInterrupt
 from railgraph.core.answers import Pending
 from railgraph.core.contracts import Contract
 from railgraph.core.drivers import finish
-from railgraph.core.errors import NodeError, node_of
+from railgraph.core.errors import NodeError, StoppedError, node_of
 from railgraph.core.hints import Namespace
 from railgraph.engine.ahead.feeds import Feed
 from railgraph.engine.calls import blamed, reconfigure
 from railgraph.engine.intake import OMITTED
-from railgraph.engine.runs import FRAME, Frame, Site, StoppedError
+from railgraph.engine.runs import FRAME, Frame, Site
 from railgraph.ir.steps import NO_DEFAULT, Read
 
 State = dict[str, Any]

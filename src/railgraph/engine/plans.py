@@ -15,6 +15,7 @@ from railgraph.engine.durable.stores import Held
 from railgraph.engine.intake import Intake
 from railgraph.ir import fingerprint
 from railgraph.ir.ahead import schedule_of
+from railgraph.ir.diagram import diagram_of
 from railgraph.ir.flow.stretches import stretches_of
 from railgraph.ir.order import has_parallel_steps
 from railgraph.ir.resources import Pipeline
@@ -69,6 +70,10 @@ class Plan:
     @functools.cached_property
     def outline_text(self) -> str:
         return json.dumps(fingerprint.outline_of(self.program))
+
+    @functools.cached_property
+    def diagram_text(self) -> str:
+        return diagram_of(self.program).text()
 
     @functools.cached_property
     def fingerprint(self) -> str:

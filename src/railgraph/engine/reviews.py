@@ -10,6 +10,7 @@ from railgraph.core.names import suggest
 from railgraph.core.values import isolated
 from railgraph.engine.calls import Values, Work, blamed, call_function, remembered
 from railgraph.engine.runs import Site
+from railgraph.engine.tracing.steps import end_as
 from railgraph.ir.steps import Guard, Review, as_identifier
 
 UPSTREAM = "@"
@@ -31,6 +32,7 @@ def guard_work(
         if await remembered(site, name, functools.partial(holds, site, values)):
             return await inner(site, values)
         site.emit("node_skipped")
+        end_as(site, "skipped")
         return None
 
     return work

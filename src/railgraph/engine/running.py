@@ -7,7 +7,7 @@ import contextlib
 import queue
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable, Generator, Mapping
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable, Mapping, Sequence
 from concurrent import futures
 from typing import Any, TypedDict, Unpack
 
@@ -21,6 +21,7 @@ from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish, in_
 from railgraph.core.errors import ConfigError, InputError
 from railgraph.core.events import Event
 from railgraph.core.names import suggest
+from railgraph.core.spans import Watcher
 from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
 from railgraph.engine.runs import FRAME
@@ -101,6 +102,30 @@ def run_with_note(graph: Compiled, run_id: str, input: object, note: Entry) -> R
     return _Begun(graph, ThreadDriver, input, {"run_id": run_id}, None, (note,)).block()
 
 
+def run_watched(
+    graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
+) -> Result:
+    """`run`, with a watcher of its spans."""
+    return _Begun(graph, ThreadDriver, _first(input), options, None, watcher=watcher).block()
+
+
+async def arun_watched(
+    graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
+) -> Result:
+    return await _Begun(graph, TaskDriver, _first(input), options, None, watcher=watcher).complete()
+
+
+def resume_watched(
+    graph: Compiled,
+    run_id: str,
+    answers: Answers | None,
+    watcher: Watcher,
+    **options: Unpack[ResumeOptions],
+) -> Result:
+    going_on = _going_on(run_id, answers, options)
+    return _Begun(graph, ThreadDriver, *going_on, None, watcher=watcher).block()
+
+
 def _events(graph: Compiled, input: object, options: Options) -> Generator[Event, None, None]:
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
     begun = _Begun(graph, ThreadDriver, input, options, events.put)
@@ -161,6 +186,17 @@ def is_in_a_node() -> bool:
     return FRAME in (var_child_runnable_config.get() or {}).get("configurable", {})
 
 
+def checked_graph(graph: Compiled, options: Iterable[str], known: Sequence[str]) -> Graph:
+    if not isinstance(graph, Graph):
+        kind = type(graph).__name__
+        raise ConfigError(f"a run needs what railgraph's `compile` returns, not a `{kind}`")
+    for keyword in options:
+        if keyword not in known:
+            hint = suggest(keyword, ["input", *known] if "run_id" in known else known, "it takes")
+            raise TypeError(f"a run got an unexpected keyword argument '{keyword}': {hint}")
+    return graph
+
+
 class _Begun:
     """A run whose input has been accepted."""
 
@@ -172,14 +208,9 @@ class _Begun:
         options: Options,
         listener: Callable[[Event], None] | None,
         notes: tuple[Entry, ...] = (),
+        watcher: Watcher | None = None,
     ) -> None:
-        if not isinstance(graph, Graph):
-            kind = type(graph).__name__
-            raise ConfigError(f"a run needs what railgraph's `compile` returns, not a `{kind}`")
-        for keyword in options:
-            if keyword not in Options.__annotations__:
-                hint = suggest(keyword, ["input", *Options.__annotations__], "it takes")
-                raise TypeError(f"a run got an unexpected keyword argument '{keyword}': {hint}")
+        graph = checked_graph(graph, options, [*Options.__annotations__])
         config = options.get("config") or {}
         given = {**(graph.config or {}).get("configurable", {}), **config.get("configurable", {})}
         run_id = options.get("run_id")
@@ -198,7 +229,8 @@ class _Begun:
         self._graph = graph
         self._context = options.get("context")
         chosen = {name: one for name, one in options.items() if name in _KEPT and one is not None}
-        order = Order(settings, listener, options.get("token_budget") is not None, notes, chosen)
+        has_budget = options.get("token_budget") is not None
+        order = Order(settings, listener, has_budget, notes, chosen, watcher)
         self.start = graph.start(driver, input, config, self._context, order)
 
     def block(self) -> Result:

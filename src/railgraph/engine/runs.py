@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
 import itertools
@@ -12,7 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONF, CONFIG_KEY_NODE_FINISHED
@@ -28,6 +29,7 @@ from railgraph.core.errors import (
     ConflictError,
     NodeError,
     RailgraphError,
+    StoppedError,
     StorageError,
     node_of,
     reason_of,
@@ -37,9 +39,12 @@ from railgraph.core.journaling import ABSENT, EntryKind
 from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
+from railgraph.core.spans import CALL, Span, SpanKind
 from railgraph.core.usage import Usage
 from railgraph.engine.ahead.errands import Errands
 from railgraph.engine.durable.answering import answer_key
+from railgraph.engine.tracing.steps import in_call
+from railgraph.engine.tracing.tracer import Tracer
 from railgraph.ir.steps import Program
 from railgraph.models.meter import Meter
 from railgraph.runs.audit import Audit
@@ -47,18 +52,23 @@ from railgraph.runs.journal import Journal
 from railgraph.runs.records import Entry
 from railgraph.tools.records import ToolCall
 
+if TYPE_CHECKING:
+    from railgraph.engine.forks.anchors import Anchors
+
 FRAME = "__pregel_railgraph_frame"
 """Where in `configurable` a node finds its `Frame`. The prefix keeps it out of debug streams."""
 AFRESH = "__pregel_railgraph_afresh"
 """Tells a graph that a node invokes not to take an earlier call's run for its own."""
 
 _NO_TYPES = Codec()
+_UNWATCHED = contextlib.nullcontext()
 _SIGNAL_SECONDS = 0.05
 _SAVE_SECONDS = 10  # reached only if LangGraph itself fails to take a step's output
 
 
-class StoppedError(RailgraphError):
-    """Work was given up because something else failed, or the caller went away."""
+def key_at(place: str, slot: str) -> str:
+    text = f"{place} {slot}".encode(errors="backslashreplace")
+    return hashlib.blake2b(text, digest_size=16).hexdigest()
 
 
 @dataclass(slots=True)
@@ -95,6 +105,9 @@ class Run:
     """Why the agent at its root stopped before it had finished."""
     audit: Audit = field(default_factory=Audit)
     """Of the machine at its root."""
+    tracer: Tracer | None = None
+    anchors: Anchors | None = None
+    """Of a fork: the steps that it takes over from its origin."""
 
     @property
     def writes_at_once(self) -> bool:
@@ -146,6 +159,8 @@ class Site:
     """Tells it from every other site of any run, and is the same when the run is resumed."""
     is_quiet: bool = False
     """It is left out of the run's events."""
+    span: Span | None = None
+    """The innermost around it, unless that is the run's own."""
 
     @property
     def driver(self) -> Driver:
@@ -178,7 +193,11 @@ class Site:
     def at(self, *parts: str, mark: object = None) -> Site:
         """`mark` stands for the parts in the place, where they might not tell two sites apart."""
         place = f"{self.place}/{parts if mark is None else mark}"
-        return Site(self.run, self.group, (*self.path, *parts), self.write, place, self.is_quiet)
+        path = (*self.path, *parts)
+        return Site(self.run, self.group, path, self.write, place, self.is_quiet, self.span)
+
+    def within(self, span: Span) -> Site:
+        return Site(self.run, self.group, self.path, self.write, self.place, self.is_quiet, span)
 
     def grouped(self) -> Site:
         return replace(self, group=Group(self.group))
@@ -200,8 +219,10 @@ class Site:
 
     def key(self, slot: str) -> str:
         """It has the form of LangGraph's ids of interrupts, so that a `Command` can name it."""
-        text = f"{self.place} {slot}".encode(errors="backslashreplace")
-        return hashlib.blake2b(text, digest_size=16).hexdigest()
+        return key_at(self.place, slot)
+
+    def has(self, slot: str) -> bool:
+        return self.run.journal is not None and self.key(slot) in self.run.journal.entries
 
     def recall(self, slot: str, codec: Codec | None = None) -> Any:
         entry = self.run.journal and self.run.journal.entries.get(self.key(slot))
@@ -212,7 +233,9 @@ class Site:
     ) -> None:
         if (journal := self.run.journal) is None:
             return
-        entry = Entry(self.key(slot), (codec or self.run.codec).dumps(value), kind, self.path)
+        data, span, call = (codec or self.run.codec).dumps(value), self.span, CALL.get()
+        owner = call if call is not None and call.parent is span else span
+        entry = Entry(self.key(slot), data, kind, self.path, step=owner.id if owner else "")
         if journal.write is None:
             journal.unwritten.append(entry)
         else:
@@ -245,7 +268,27 @@ class Site:
             pending = Pending(name, self.node, one.payload, one.kind, one.value, self.path)
             self.run.pending[name] = pending
             asked.append(Interrupt(one.payload, name))
+        if self.span is not None and questions:
+            self.span.note(asked=[self.key(one.slot) for one in questions])
         raise GraphInterrupt(asked)
+
+    def calling(
+        self,
+        kind: SpanKind,
+        name: str,
+        slot: str,
+        facts: dict[str, Any],
+        inputs: Mapping[str, Any] | None = None,
+    ) -> contextlib.AbstractContextManager[Span | None]:
+        return (
+            _UNWATCHED
+            if self.run.tracer is None
+            else in_call(self, kind, name, slot, facts, inputs)
+        )
+
+    def show_prompt(self, span: Span, parts: Callable[[], tuple[Any, Any, Any]]) -> None:
+        if (tracer := self.run.tracer) is not None and tracer.wants_prompts:
+            tracer.show_prompt(span, *parts())
 
     def emit(
         self,

@@ -6,7 +6,7 @@ import hashlib
 import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import (
@@ -25,19 +25,32 @@ from langgraph.types import Command
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver
-from railgraph.core.errors import ConfigError, InputError, NodeError, RailgraphError, RejectedError
+from railgraph.core.errors import (
+    ConfigError,
+    InputError,
+    NodeError,
+    RailgraphError,
+    RejectedError,
+    StoppedError,
+)
 from railgraph.core.events import Event
 from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
+from railgraph.core.spans import SpanStatus, Watcher
 from railgraph.engine.caching.serving import require_database
 from railgraph.engine.durable.stint import Intent, Parent, Stint
 from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
 from railgraph.engine.plans import Plan
-from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site, StoppedError
+from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site
+from railgraph.engine.tracing.steps import ending_of
+from railgraph.engine.tracing.tracer import tracer_for
 from railgraph.ir.flow.blocks import OUTPUT
 from railgraph.models.meter import Meter
 from railgraph.runs.records import OVER, Entry
 from railgraph.runs.savers import TypedSaver
+
+if TYPE_CHECKING:
+    from railgraph.runs.spans import SpanLog
 
 _LONGEST_ID = 200
 
@@ -51,6 +64,7 @@ class Order:
     has_budget: bool
     notes: tuple[Entry, ...]
     chosen: Mapping[str, object]
+    watcher: Watcher | None = None
 
 
 class Start:
@@ -74,6 +88,7 @@ class Start:
         self.stint: Stint | None = None
         self.is_nested = CONFIG_KEY_TASK_ID in around
         self._held: Held | None = None
+        self._spans: SpanLog | None = None
         self._is_new, self._is_native = False, order is None
         is_stored = plan.db is not None or saver is not None
         run_id = _run_id(plan, input, around)
@@ -107,6 +122,8 @@ class Start:
         conf = {**config.get(CONF, {})}
         if is_stored or (plan.may_pause and not self.is_nested):
             conf |= self._store(run, around, saver, order)
+        watcher = order.watcher if order else None
+        run.tracer = tracer_for(run.id, resources, settings, self._spans, watcher)
         self.frame = Frame(Site(run, Group()), values, is_saved=run.saver is not None)
         self.frame.errands.trace = config.get("run_id")
         ours = self.frame.config(plan.program, conf.get(CONFIG_KEY_NODE_FINISHED))
@@ -136,14 +153,13 @@ class Start:
                 name = uuid.uuid4().hex if around.get(AFRESH) else run.namespace
                 place = hashlib.blake2b(name.encode(), digest_size=6).hexdigest()
                 run.id = f"{run.id}-{place}"
-            if len(run.id) > _LONGEST_ID or not run.id.isprintable():
-                rule = f"up to {_LONGEST_ID} printable characters"
-                raise ConfigError(f"the id of a stored run has {rule}, unlike {brief(run.id)}")
+            require_storable(run.id)
             # With no events and one node at a time, an output can share its checkpoint's commit.
             is_in_step = order is not None and order.listener is None and plan.is_chain
             store = DatabaseStore(
                 plan.db, run.id, run.driver, run.meter.usage, is_in_step=is_in_step
             )
+            self._spans = store.spans
             # The journal's keys come from the checkpoint, which must therefore be stored first.
             conf[CONFIG_KEY_DURABILITY] = "sync"
         else:
@@ -189,6 +205,8 @@ class Start:
         if self.stint is not None:
             self.state = await self.stint.open(self._around)
             self.config[CONF] |= self.stint.overrides
+        if (tracer := self.frame.site.run.tracer) is not None and not self.is_over:
+            tracer.begin_run(self.plan.program.name)
         self.frame.site.emit("run_started")
 
     def leave(self) -> None:
@@ -217,6 +235,8 @@ class Start:
             error.outputs, error.usage = self.outputs(), run.meter.usage()
             error.tool_calls = run.calls_in_order()
         try:
+            if run.tracer is not None and run.tracer.root is not None:
+                run.tracer.end(run.tracer.root, *self._ending(error))
             if self.stint is not None:
                 await self.stint.close(error, is_done=self.is_done)
         except RailgraphError as unrecorded:
@@ -228,6 +248,16 @@ class Start:
             return RejectedError(f"{run.audit.rejection}, so the graph around it cannot go on")
         return error
 
+    def _ending(self, error: BaseException | None) -> tuple[SpanStatus, str, str]:
+        run = self.frame.site.run
+        if error is not None:
+            return ending_of(self.frame.site, error)
+        if rejection := self.rejection or run.audit.rejection:
+            return "rejected", rejection, ""
+        if run.shortfall:
+            return "failed", run.shortfall, ""
+        return "ok" if self.is_done and not run.pending else "paused", "", ""
+
     def _forget(self) -> None:
         run, held = self.frame.site.run, self._held
         if held is not None and self.stint is not None and run.journal is not None:
@@ -236,6 +266,12 @@ class Start:
                 self.plan.memory.pop(run.id, None)
         elif self._is_new:  # it was refused
             self.plan.memory.pop(run.id, None)
+
+
+def require_storable(run_id: object) -> None:
+    if not (isinstance(run_id, str) and 0 < len(run_id) <= _LONGEST_ID and run_id.isprintable()):
+        rule = f"up to {_LONGEST_ID} printable characters"
+        raise ConfigError(f"the id of a stored run has {rule}, unlike {brief(run_id)}")
 
 
 def _run_id(plan: Plan, input: object, around: Mapping[str, Any]) -> str:

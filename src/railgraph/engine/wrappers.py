@@ -12,21 +12,32 @@ from pydantic import BaseModel
 
 from railgraph.core.contracts import Contract, brief, checked
 from railgraph.core.drivers import Driver, ThreadDriver
-from railgraph.core.errors import BudgetError, Failure, LoopLimitError, NodeError, OutputError
+from railgraph.core.errors import (
+    BudgetError,
+    Failure,
+    LoopLimitError,
+    NodeError,
+    OutputError,
+    StoppedError,
+)
 from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.values import isolated, reach
 from railgraph.engine.ahead.feeds import FEED, Feed
 from railgraph.engine.calls import Values, Work, blamed, call_function, remembered, unshared
-from railgraph.engine.runs import AROUND, Site, StoppedError
+from railgraph.engine.runs import AROUND, Site
+from railgraph.engine.tracing.steps import show_output, traced
 from railgraph.ir.steps import VARIANTS, Ensemble, FanOut, Function, Repeat
 
 Job = Callable[[Site, int], Coroutine[Any, Any, Any]]
-Label = Callable[[int], Coroutine[Any, Any, str]]
+Label = Callable[[int], Coroutine[Any, Any, tuple[str, Values]]]
+"""Gives a job's part of the path, and the inputs that it alone has."""
 
 
 def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
+    shown = fan_out.item.rstrip(".")
+
     async def work(site: Site, values: Values) -> Any:
         values = dict(values)
         onward, again = values.pop(FEED, None), values.get(fan_out.again)
@@ -40,13 +51,13 @@ def fan_out_work(fan_out: FanOut, inner: Work) -> Work:
                 items = await _items(fan_out, values, site) if again is None else _elements(again)
                 keys = list(again) if isinstance(again, dict) else await _keys(fan_out, items, site)
 
-        async def label(index: int) -> str:
+        async def label(index: int) -> tuple[str, Values]:
             if feed is not None:
                 items[index] = await feed.item(index, site)
                 with blamed(site):
                     if keys is not None:
                         keys[index] = await _key(fan_out, items[index], index, places, site)
-            return f"[{index if keys is None else keys[index]}]"
+            return f"[{index if keys is None else keys[index]}]", {shown: items[index]}
 
         async def job(here: Site, index: int) -> Any:
             return await inner(here, {**values, fan_out.item: items[index]})
@@ -66,20 +77,24 @@ def ensemble_work(ensemble: Ensemble, inner: Work, asked: Work | None, names: Na
     """`asked` is the merge prompt's work, if the variants are not merged by a function."""
     output = Contract(ensemble.output, names)
 
-    async def label(index: int) -> str:
-        return f"[variant {index + 1}]"
+    async def label(index: int) -> tuple[str, Values]:
+        return f"[variant {index + 1}]", {}
 
-    async def work(site: Site, values: Values) -> Any:
-        count, spare = ensemble.count, ensemble.count - ensemble.needed
-        outcomes = await _in_parallel(site, count, label, lambda at, _: inner(at, values), spare)
-        variants = [outcome for outcome in outcomes if not isinstance(outcome, _Failed)]
-        site = site.at("[merge]")
+    async def merge(site: Site, values: Values, variants: list[Any]) -> Any:
         if asked is not None:
             return await asked(site, {**values, VARIANTS: variants})
         assert isinstance(ensemble.merge, Function)
         with blamed(site):
             merged = await call_function(site, ensemble.merge, isolated(variants))
             return checked(merged, output, f"`{ensemble.merge.name}`")
+
+    async def work(site: Site, values: Values) -> Any:
+        count, spare = ensemble.count, ensemble.count - ensemble.needed
+        outcomes = await _in_parallel(site, count, label, lambda at, _: inner(at, values), spare)
+        variants = [outcome for outcome in outcomes if not isinstance(outcome, _Failed)]
+        with traced(site.at("[merge]"), "part", "merge") as site:
+            show_output(site, merged := await merge(site, values, variants))
+        return merged
 
     return work
 
@@ -93,8 +108,10 @@ def repeat_work(repeat: Repeat, inner: Work) -> Work:
     async def work(site: Site, values: Values) -> Any:
         for number in range(1, repeat.limit + 1):
             here = site.at(f"[pass {number}]")
-            once = functools.partial(inner, here, values)
-            output = await repeated(here, remembered(here, "output", once))
+            fed = {repeat.feeds.strip("[.]"): values[repeat.feeds]} if number > 1 else {}
+            with traced(here, "part", "pass", fed) as inside:
+                once = functools.partial(inner, inside, values)
+                output = await repeated(inside, remembered(inside, "output", once))
             if here.recall("not last") is ABSENT and await is_last(here, output):
                 return output
             if number < repeat.limit:  # a condition that let the loop run out may yet be mended
@@ -142,22 +159,23 @@ async def _in_parallel(
 
     async def one(index: int) -> Any:
         try:
-            here = together.at(await label(index), mark=index)
+            part, given = await label(index)
         except StoppedError:
             return None
-        outcome = await attempt(here, index)
+        outcome = await attempt(together.at(part, mark=index), index, given)
         if onward is not None and outcome is not ABSENT:
             onward.put(index, outcome.failure if isinstance(outcome, _Failed) else outcome)
         return outcome
 
-    async def attempt(here: Site, index: int) -> Any:
+    async def attempt(here: Site, index: int, given: Values) -> Any:
         try:
             here.check_running()
             if is_collected and (kept := here.recall("failure")) is not ABSENT:
                 here.emit("item_failed", text=kept.message)
                 return _Failed(kept)
-            work = functools.partial(job, here, index)
-            output = await repeated(here, remembered(here, "output", work))
+            with traced(here, "part", "item" if given else "variant", given) as here:
+                work = functools.partial(job, here, index)
+                output = await repeated(here, remembered(here, "output", work))
         except StoppedError:
             return ABSENT  # the error that stopped it is raised, here or further out
         except GraphInterrupt as pause:

@@ -117,8 +117,8 @@ class View(BaseModel):
     reason: str
     task: Task | None
     pending: list[Question]
-    usage: dict[str, list[int]] = Field(
-        description="By node: tokens in, tokens out, calls, and any cache hits and tokens saved."
+    usage: dict[str, list[int | float | None]] = Field(
+        description="By node: tokens in, out, calls; and any cache hits, tokens saved and dollars."
     )
     audit_length: int
     audit_head: str

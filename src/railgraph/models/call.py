@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Protocol
 
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
@@ -15,8 +16,18 @@ from railgraph.core.errors import InvalidReplyError, ProviderError, RailgraphErr
 from railgraph.core.events import EventKind
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
+from railgraph.core.spans import Span, Traced, now
 from railgraph.core.usage import Usage
-from railgraph.models import clients, failures, history, marks, replies, structured, transcripts
+from railgraph.models import (
+    clients,
+    failures,
+    history,
+    marks,
+    replies,
+    showing,
+    structured,
+    transcripts,
+)
 from railgraph.models.local import LocalModel
 from railgraph.models.marks import Layout
 from railgraph.models.meter import Meter, estimate
@@ -29,7 +40,7 @@ _MOST_OUTPUT = ("max_completion_tokens", "max_output_tokens", "max_tokens")
 _Record = Callable[[tuple[str, ...], Usage], None]
 
 
-class Caller(Journaled, Protocol):
+class Caller(Journaled, Traced, Protocol):
     """The node on whose behalf a call is made. Its methods may be called from any thread."""
 
     @property
@@ -73,6 +84,8 @@ class Dialogue:
         self.number = 0
         self.layout = Layout()
         self._invalid: list[int] = []
+        self._mending: dict[str, Any] = {}
+        """What the next call repairs."""
 
     def opening(self, request: Request, prompt: Prompt) -> HumanMessage:
         """The first message of the requests from now on."""
@@ -83,11 +96,16 @@ class Dialogue:
         self.number += 1
         while self.caller.recall(f"reply {self.number} given up") is not ABSENT:
             self.number += 1
-        if (kept := self.caller.recall(slot := f"reply {self.number}")) is not ABSENT:
+        model, caller, mending, self._mending = self.model, self.caller, self._mending, {}
+        if (kept := caller.recall(slot := f"reply {self.number}")) is not ABSENT:
             return AIMessage(**kept)
-        message = await send(self.model, request, messages, self.layout, self.caller)
-        fields = transcripts.settled(message, messages)
-        await self.caller.keep(slot, fields, "reply")
+        with caller.calling(
+            "model", model.name, slot, showing.facts_of(model, request) | mending
+        ) as span:
+            if span is not None:
+                caller.show_prompt(span, lambda: showing.prompt_of(request, messages))
+            message = await send(model, request, messages, self.layout, caller, span)
+            await caller.keep(slot, fields := transcripts.settled(message, messages), "reply")
         return AIMessage(**fields)
 
     def falls_back(self, request: Request, error: ProviderError) -> bool:
@@ -119,6 +137,7 @@ class Dialogue:
                 model.redact(text),
             )
         self.caller.emit("model_retry", text=f"the reply is not valid: {problem}", seconds=0.0)
+        self._mending = {"repair": self.repairs, "problem": problem}
         demand = f"That reply is not valid: {problem}\n\nGive the whole answer again, corrected."
         # A server that ignores the native schema has not shown it to the model yet.
         if form.sent is not None and not request.instructions and self.repairs == 1:
@@ -157,7 +176,12 @@ async def ask(model: Model, prompt: str | Prompt, output: Contract, caller: Call
 
 
 async def send(
-    model: Model, request: Request, messages: Sequence[BaseMessage], layout: Layout, caller: Caller
+    model: Model,
+    request: Request,
+    messages: Sequence[BaseMessage],
+    layout: Layout,
+    caller: Caller,
+    span: Span | None,
 ) -> AIMessage:
     """One whole reply."""
     for member in clients.members(model.chat):
@@ -172,7 +196,7 @@ async def send(
             _in_order(model, layout, caller),
             _admitted(model, messages, claim, caller) as record,
         ):
-            exchange = _Exchange(request.chat, messages, caller)
+            exchange = _Exchange(request.chat, messages, caller, span)
             outcome = await _attempt(model, exchange, caller, request, record)
             if isinstance(outcome, Exception):  # before its place passes to another call
                 model.pace.hold(failures.hold_after(outcome))
@@ -183,7 +207,10 @@ async def send(
         if attempts > model.retries or hopeless or not failures.is_transient(outcome):
             raise failures.give_up(outcome, model, attempts)
         wait = failures.wait_after(outcome, attempts)
-        caller.emit("model_retry", text=failures.describe(outcome, model), seconds=wait)
+        caller.emit("model_retry", text=(why := failures.describe(outcome, model)), seconds=wait)
+        if span is not None:
+            retry = {"error": why, "type": type(outcome).__name__, "wait": wait, "time": now()}
+            span.note(retries=[*span.facts.get("retries", ()), retry])
         await caller.driver.sleep(wait)
 
 
@@ -273,6 +300,8 @@ async def _attempt(
     awork = exchange.astream if streams else exchange.ainvoke
     awaits = isinstance(caller.driver, TaskDriver) and clients.can_await(model.chat)
     started = time.perf_counter()
+    if exchange.span is not None:
+        exchange.span.facts["sent"] = now()
     outcome: AIMessage | Exception
     try:
         result = await caller.driver.within(model.timeout, work, awork if awaits else None)
@@ -285,11 +314,10 @@ async def _attempt(
         exchange.abandoned = True
     if isinstance(outcome, Exception):
         if exchange.chunks:  # the part that was streamed has been paid for
-            record(caller.path, replies.usage_of(exchange.merged(), exchange.messages))
+            record(caller.path, exchange.account(exchange.merged(), model))
         caller.check_running()
         return outcome
-    usage = replies.usage_of(outcome, exchange.messages)
-    record(caller.path, usage)
+    record(caller.path, usage := exchange.account(outcome, model))
     caller.emit(
         "model_replied", text=model.name, usage=usage, seconds=time.perf_counter() - started
     )
@@ -303,8 +331,10 @@ async def _attempt(
 class _Exchange:
     """One request, in each of LangChain's four ways. Callbacks come from the ambient config."""
 
-    def __init__(self, chat: Chat, messages: Sequence[BaseMessage], caller: Caller) -> None:
-        self.messages = list(messages)
+    def __init__(
+        self, chat: Chat, messages: Sequence[BaseMessage], caller: Caller, span: Span | None
+    ) -> None:
+        self.messages, self.span = list(messages), span
         self.chunks: list[AIMessageChunk] = []
         self.abandoned = False
         self._chat = chat
@@ -333,6 +363,13 @@ class _Exchange:
     def merged(self) -> AIMessage:
         first, *rest = self.chunks or [AIMessageChunk(content="")]
         return first + rest
+
+    def account(self, reply: AIMessage, model: Model) -> Usage:
+        usage = replace(replies.usage_of(reply, self.messages), cost=replies.cost_of(reply, model))
+        if (span := self.span) is not None:
+            span.usage = (span.usage or Usage()) + usage
+            showing.note_reply(span, reply)
+        return usage
 
     def _take(self, chunk: Any) -> None:
         if self._caller.is_abandoned:  # after a failure elsewhere, the reply is still kept

@@ -17,7 +17,9 @@ from pydantic import SecretStr
 from railgraph.core.secrets import secrets_in
 from railgraph.models.local import LocalModel
 from railgraph.models.model import Chat, Dialect, OfflineModel
+from railgraph.models.prices import Seller
 
+_SETTINGS = ("temperature", "top_p", "max_tokens", "seed")
 _ADDRESSES = (
     *("openai_api_base", "anthropic_api_url", "base_url"),
     *("azure_endpoint", "deployment_name", "region_name"),
@@ -83,6 +85,24 @@ def name_of(chat: Chat) -> str:
             dialect = _dialect(first)
             return f"{dialect}:{name}" if dialect in ("openai", "anthropic", "local") else name
     return type(first).__name__
+
+
+def seller_of(chat: Chat) -> Seller:
+    """Of a model with fallbacks, the first's. A reply that names another is priced as that."""
+    first, *others = members(chat)
+    dialect = _dialect(first)
+    name = name_of(first).removeprefix(f"{dialect}:")
+    if dialect in ("local", "offline") or not isinstance(first, BaseChatModel):
+        return Seller("local" if dialect == "local" and not others else "unknown", name)
+    traced = first._get_ls_params()
+    name = next((one for one in option(chat, "model") if isinstance(one, str)), name)
+    address = next((one for one in option(first, *_ADDRESSES[:4]) if isinstance(one, str)), None)
+    if (client := getattr(first, "root_client", None)) is not None:  # it reads the environment too
+        address = str(client.base_url)
+    given = ((one, next(option(chat, one), getattr(first, one, None))) for one in _SETTINGS)
+    settings = {one: value for one, value in given if isinstance(value, int | float)}
+    is_listed = name != type(first).__name__
+    return Seller(traced.get("ls_provider", "unknown"), name, address, settings, is_listed)
 
 
 def option(chat: Chat, *names: str) -> Iterator[Any]:

@@ -15,6 +15,7 @@ from railgraph.core.secrets import redact
 from railgraph.models.forms import Form
 from railgraph.models.pacing import Pace
 from railgraph.models.prefixes import Prefixes
+from railgraph.models.prices import Seller
 
 Chat: TypeAlias = Runnable[LanguageModelInput, Any]
 Dialect: TypeAlias = Literal["openai", "anthropic", "local", "offline", "other"]
@@ -60,6 +61,7 @@ class Model:
     pace: Pace = field(default_factory=Pace, repr=False)
     prefixes: Prefixes | None = field(default=None, repr=False)
     """None if its requests get no marks for a prompt cache."""
+    seller: Seller = field(default_factory=Seller, repr=False)
 
     def redact(self, text: str) -> str:
         return redact(text, self.secrets)

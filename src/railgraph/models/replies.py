@@ -82,11 +82,26 @@ def text_of(message: AIMessage) -> str:
     return "\n".join(calls) if calls else str(message.text)
 
 
+def is_counted(message: AIMessage) -> bool:
+    return bool(
+        (used := message.usage_metadata) and (used["input_tokens"] or used["output_tokens"])
+    )
+
+
 def usage_of(message: AIMessage, asked: Sequence[BaseMessage]) -> Usage:
     """What the provider reported, or else an estimate, so that a budget binds every model."""
-    if (used := message.usage_metadata) and (used["input_tokens"] or used["output_tokens"]):
+    if (used := message.usage_metadata) and is_counted(message):
         return Usage(used["input_tokens"], used["output_tokens"], calls=1)
     return Usage(sum(estimate(m.text) for m in asked), estimate(text_of(message)), calls=1)
+
+
+def cost_of(message: AIMessage, model: Model) -> float | None:
+    """An estimate of the tokens is not priced."""
+    if model.dialect == "local":
+        return 0.0
+    if (used := message.usage_metadata) and is_counted(message):
+        return model.seller.cost_of(message.response_metadata.get("model_name"), used)
+    return None
 
 
 def check_finished(message: AIMessage, model: Model) -> None:

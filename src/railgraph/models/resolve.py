@@ -157,6 +157,7 @@ class Models:
         account = clients.account_of(chat)
         pace = Pace() if account is None else self._paces.setdefault(account, Pace())
         pace.restrict(lowest(settings.requests_per_minute), lowest(settings.tokens_per_minute))
+        (seller := clients.seller_of(chat)).load_prices()
         return Model(
             name=name,
             chat=chat,
@@ -167,6 +168,7 @@ class Models:
             secrets=tuple(clients.secrets_of(chat)),
             pace=pace,
             prefixes=marks.prefixes_for(chat, dialect) if settings.prompt_cache else None,
+            seller=seller,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -39,6 +40,11 @@ class Standalone:
     async def keep(self, slot: str, value: object, kind: EntryKind = "note") -> None: ...
 
     async def record(self, slot: str, call: ToolCall, *, is_shown: bool) -> None: ...
+
+    def calling(self, *about: object) -> contextlib.AbstractContextManager[None]:
+        return contextlib.nullcontext()
+
+    def show_prompt(self, *parts: object) -> None: ...
 
     def pause(self, questions: Sequence[Question], below: Sequence[Exception]) -> NoReturn:
         raise AssertionError("a single call hands its question back")

@@ -48,7 +48,7 @@ def read_run(db: Database, run_id: str) -> Stored | None:
         lines = connection.execute(_LINES, {"run": run_id}).all()
         data = texts.resolved(connection, run_id, (line.data for line in lines))
         entries = (
-            Entry(one.key, data[one.data], one.kind, tuple(json.loads(one.path)), one.time)
+            Entry(one.key, data[one.data], one.kind, _path(one.path), one.time, one.step)
             for one in lines
         )
         return Stored(_record(row), {entry.key: entry for entry in entries})
@@ -160,6 +160,10 @@ def _given(entry: Entry) -> Given:
     return Given(question, entry.path, "edited", value, entry.time)
 
 
+def _path(text: str) -> tuple[str, ...]:
+    return tuple(json.loads(text))
+
+
 def _rows(is_sqlite: bool) -> sa.Select[Any]:
     return sa.select(runs, (runs.c.owned_until > Database.clock(is_sqlite)).label("is_leased"))
 
@@ -183,4 +187,5 @@ def _record(row: Any) -> Record:
         row.updated,
         row.revision,
         presence.describe(row.owner) if is_owned else None,
+        row.origin,
     )

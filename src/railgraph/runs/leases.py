@@ -22,8 +22,11 @@ from railgraph.runs import presence, tables, texts
 from railgraph.runs.database import Database
 from railgraph.runs.fencing import Fence
 from railgraph.runs.records import Entry, Record, usage_text
+from railgraph.runs.spans import SHOWN_AFTER, SpanLog
 from railgraph.runs.tables import runs
 from railgraph.runs.texts import Row
+
+_SHOWN_TOGETHER = 50
 
 _held: dict[Database, set[Lease]] = {}
 _holding = threading.Lock()
@@ -37,6 +40,7 @@ class Lease:
         self.presence = presence.Presence(self.token)
         self.is_new = False
         """Whether it began the run, so that nothing is stored but what it has written."""
+        self.spans = SpanLog()
         self._fence = Fence(db, run_id, self.token)
         self._usage = usage
         self._deferred: list[Row] = []
@@ -46,11 +50,17 @@ class Lease:
         self._has_failed = False
         self._hashes: set[str] = set()
 
-    def claim(self, before: Record | None, record: Record, entries: Iterable[Entry]) -> bool:
+    def claim(
+        self,
+        before: Record | None,
+        record: Record,
+        entries: Iterable[Entry],
+        more: Sequence[Row] = (),
+    ) -> bool:
         """Take the run and write these, unless it has changed since `before` was read."""
-        db, rows = self.db, rows_for(entries)
+        db, rows = self.db, [*rows_for(entries), *more]
         taken = _columns(record) | {"token": self.token, "owner": presence.this_process()}
-        taken |= {"run": self.run_id}
+        taken |= {"run": self.run_id, "origin": record.origin}
         if before is not None:
             taken |= {"was_revision": before.revision, "was_created": before.created}
 
@@ -104,19 +114,19 @@ class Lease:
         """The token stays, so a call that ends late is still recorded, until the next claim."""
         try:
             with self._committing:
-                self._is_released = True
+                self._is_released, self.spans.late = True, self._show_late
                 self._commit(rows_for(entries), _columns(record) | {"owner": None})
         finally:
             with _holding:
                 _held.get(self.db, set()).discard(self)
             self.presence.end()
 
+    def _show_late(self) -> None:
+        with contextlib.suppress(StorageError, ConflictError), self._committing:
+            self._commit([], {})
+
     def _commit(self, rows: Sequence[Row], columns: dict[str, Any]) -> None:
-        if self._usage is not None:
-            columns = columns | {"usage": usage_text(self._usage())}
-        rows = [
-            (t, row) for t, row in (*self._deferred, *rows) if row.get("hash") not in self._hashes
-        ]
+        rows, columns = self._with_waiting(rows, columns)
         try:
             work = functools.partial(self._fence.write, rows=rows, columns=columns)
             is_ours = self.db.write(work, is_patient=not self._has_failed)
@@ -128,6 +138,18 @@ class Lease:
                 f"run `{self.run_id}` was taken over or deleted by another process, so this one "
                 "has stopped, and has stored nothing more"
             )
+        self._note_written(rows)
+
+    def _with_waiting(
+        self, rows: Sequence[Row], columns: dict[str, Any]
+    ) -> tuple[list[Row], dict[str, Any]]:
+        if self._usage is not None:
+            columns = columns | {"usage": usage_text(self._usage())}
+        self._deferred += self.spans.rows()
+        every = (*self._deferred, *rows)
+        return [(t, row) for t, row in every if row.get("hash") not in self._hashes], columns
+
+    def _note_written(self, rows: Sequence[Row]) -> None:
         self._deferred.clear()
         self._hashes.update(row["hash"] for table, row in rows if table is tables.texts)
 
@@ -136,7 +158,9 @@ def rows_for(entries: Iterable[Entry]) -> list[Row]:
     rows: list[Row] = []
     for one in entries:
         line = {"key": one.key, "kind": one.kind, "path": json.dumps(one.path), "time": one.time}
-        rows.append((tables.journal, line | {"data": texts.stored(one.data, rows)}))
+        rows.append(
+            (tables.journal, line | {"data": texts.stored(one.data, rows), "step": one.step})
+        )
     return rows
 
 
@@ -175,21 +199,45 @@ def _hold(lease: Lease) -> None:
 
 def _renew(db: Database) -> None:
     """One thread keeps all of this process's leases, for as long as it has any."""
+    renewed = time.monotonic()
     while True:
-        time.sleep(db.lease / 5)
+        time.sleep(min(SHOWN_AFTER, db.lease / 10))
         with _holding:
             if not _held[db]:
                 del _held[db]
                 return
-            fences = [one._fence for one in _held[db] if not one.presence.is_leaving]
+            leases = [one for one in _held[db] if not one.presence.is_leaving]
+        leases.sort(key=lambda one: (one.run_id, one.token))  # so that two writers cannot deadlock
         with contextlib.suppress(StorageError):  # the run's own next write reports it
-            if fences:
-                db.write(functools.partial(_renew_each, fences), is_patient=False)
+            if leases and time.monotonic() - renewed >= db.lease / 5:
+                renewed = time.monotonic()
+                _write_each(db, [(one, [], {}) for one in leases])
+            due = [one for one in leases if one.spans.is_overdue]
+            for start in range(0, len(due), _SHOWN_TOGETHER):
+                if time.monotonic() - renewed < db.lease / 4:
+                    _show(db, due[start : start + _SHOWN_TOGETHER])
 
 
-def _renew_each(fences: list[Fence], connection: sa.Connection) -> None:
-    for fence in sorted(fences, key=lambda one: (one.run_id, one.token)):
-        fence.write(connection, (), {})
+def _show(db: Database, leases: Sequence[Lease]) -> None:
+    """Store the spans of slow steps, so that they can be seen while they run."""
+    with contextlib.ExitStack() as held:
+        writes = []
+        for lease in leases:
+            if lease._committing.acquire(blocking=False):  # otherwise it is storing them itself
+                held.callback(lease._committing.release)
+                writes.append((lease, *lease._with_waiting([], {})))
+        for (lease, rows, _), is_ours in zip(writes, _write_each(db, writes), strict=True):
+            if is_ours:
+                lease._note_written(rows)
+
+
+def _write_each(
+    db: Database, writes: Sequence[tuple[Lease, list[Row], dict[str, Any]]]
+) -> list[bool]:
+    def work(connection: sa.Connection) -> list[bool]:
+        return [lease._fence.write(connection, rows, columns) for lease, rows, columns in writes]
+
+    return db.write(work, is_patient=False) if writes else []
 
 
 if hasattr(os, "register_at_fork"):

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import json
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal
 
 from railgraph.core.journaling import EntryKind
+from railgraph.core.spans import now
 from railgraph.core.usage import Usage
 
 RunStatus = Literal["running", "paused", "completed", "rejected", "failed", "interrupted"]
@@ -16,12 +16,14 @@ OVER: tuple[RunStatus, ...] = ("completed", "rejected")
 """A run with any other status can go on."""
 
 # The keys of the entries that every run has.
+DIAGRAM = "diagram"
 EPOCH = "epoch"
 INPUT = "input"
 OPTIONS = "options"
 OUTLINE = "outline"
 PENDING = "pending"
 PARENT = "parent"
+FORK = "fork"
 REJECTION = "rejection"
 """Why a person rejected a step of a machine, until its audit says so."""
 
@@ -42,6 +44,8 @@ class Record:
     """Grows with every write."""
     owner: str | None = None
     """Who is at work on it now."""
+    origin: str | None = None
+    """The run of which it is a fork."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +56,9 @@ class Entry:
     data: str
     kind: EntryKind = "note"
     path: tuple[str, ...] = ()
-    time: float = field(default_factory=time.time)
+    time: float = field(default_factory=now)
+    step: str = ""
+    """The id of the span in which it was made."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,18 +68,28 @@ class Stored:
 
 
 def usage_text(usage: Usage) -> str:
-    return json.dumps({node: _counts(share) for node, share in usage.by_node.items()})
+    return json.dumps({node: counts_of(share) for node, share in usage.by_node.items()})
 
 
 def usage_from(text: str) -> Usage:
-    shares = {node: _share(*counts) for node, counts in json.loads(text).items()}
+    shares = {node: share_of(*counts) for node, counts in json.loads(text).items()}
     return replace(sum(shares.values(), Usage()), by_node=shares)
 
 
-def _counts(share: Usage) -> list[int]:
-    saved = [share.cache_hits, share.saved_tokens] if share.cache_hits else []
-    return [share.input_tokens, share.output_tokens, share.calls, *saved]
+def counts_of(share: Usage) -> list[Any]:
+    cost = share.cost and round(share.cost, 12)
+    saved = [share.cache_hits, share.saved_tokens, cost]
+    is_plain = not share.cache_hits and cost is None
+    return [share.input_tokens, share.output_tokens, share.calls, *([] if is_plain else saved)]
 
 
-def _share(tokens_in: int, tokens_out: int, calls: int, hits: int = 0, saved: int = 0) -> Usage:
-    return Usage(tokens_in, tokens_out, calls, cache_hits=hits, saved_tokens=saved)
+def share_of(
+    tokens_in: int,
+    tokens_out: int,
+    calls: int,
+    hits: int = 0,
+    saved: int = 0,
+    cost: float | None = None,
+) -> Usage:
+    cost = cost if calls else 0.0
+    return Usage(tokens_in, tokens_out, calls, cache_hits=hits, saved_tokens=saved, cost=cost)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Column, Double, Index, Integer, MetaData, Table, Text, text
 
-VERSION = "0003"
+VERSION = "0004"
 """The last revision in `migrations/versions`."""
 VERSION_TABLE = "railgraph_version"
 
 metadata = MetaData()
+_IS_FORK = text("origin IS NOT NULL")
 
 
 def _key(name: str) -> Column[str]:
@@ -36,8 +37,11 @@ runs = Table(
     _text("token"),
     Column("owner", Text),
     Column("owned_until", Double, nullable=False),
+    Column("origin", Text),
     Index("railgraph_runs_by_time", "created"),
     Index("railgraph_runs_by_status", "status", "created"),
+    Index("railgraph_runs_by_pipeline", "pipeline", "created"),
+    Index("railgraph_runs_by_origin", "origin", sqlite_where=_IS_FORK, postgresql_where=_IS_FORK),
 )
 
 journal = Table(
@@ -49,6 +53,19 @@ journal = Table(
     _text("path"),
     _text("data"),
     Column("time", Double, nullable=False),
+    Column("step", Text, nullable=False, server_default=""),
+)
+
+# `head` is small, and `content` names the texts of what the step was given.
+spans = Table(
+    "railgraph_spans",
+    metadata,
+    _key("run_id"),
+    Column("start", Double, primary_key=True),
+    _key("step"),
+    _text("head"),
+    _text("content"),
+    sqlite_with_rowid=False,
 )
 
 checkpoints = Table(
@@ -81,7 +98,7 @@ texts = Table("railgraph_texts", metadata, _key("run_id"), _key("hash"), _text("
 # What the control server answered to a submission, by the hash of that.
 receipts = Table("railgraph_receipts", metadata, _key("run_id"), _key("request"), _text("answer"))
 
-PARTS = (journal, checkpoints, writes, texts, receipts)
+PARTS = (journal, spans, checkpoints, writes, texts, receipts)
 
 keys = Table(
     "railgraph_keys",

@@ -7,15 +7,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NoReturn, Protocol
 
-from railgraph.core.answers import Answer, Question
+from railgraph.core.answers import Answer, Approve, Edit, Question, Reject
 from railgraph.core.drivers import Driver
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
-from railgraph.tools.records import Request, ToolCall
+from railgraph.core.spans import Span, Traced
+from railgraph.tools.records import SERVED, Request, ToolCall
 from railgraph.tools.specs import Arguments, Found, ToolSpec
 
+_SAID = {Approve: "approved", Edit: "edited", Reject: "rejected"}
 
-class Host(Journaled, Protocol):
+
+class Host(Journaled, Traced, Protocol):
     """The place in a run where the calls are made."""
 
     @property
@@ -67,9 +70,34 @@ class Call:
     """What the tool returned, even if that was not valid."""
     cause: Exception | None = None
     started: float | None = None
+    answer: Answer | None = None
+    """What a person said of it."""
 
     def slot(self, part: str) -> str:
         return f"call {self.turn}.{self.index} {part}"
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For its span."""
+        facts: dict[str, Any] = {"call_id": self.request.id, "turn": self.turn, "index": self.index}
+        if self.tool is not None:
+            kind = "write" if self.tool.writes else "read"
+            facts["effect"] = "delegation" if self.is_delegation else self.tool.effect or kind
+        return facts | ({"answer": _SAID[type(self.answer)]} if self.answer else {})
+
+    def report_to(self, span: Span) -> None:
+        if (outcome := self.outcome) is None:
+            span.status = "paused"
+            span.note(**({} if self.question is None else {"verdict": "in_doubt"}))
+            return
+        span.output = outcome
+        if outcome.status not in SERVED:
+            span.status = span.facts["ending"] = (
+                "failed" if outcome.status == "error" else "rejected"
+            )
+            span.error = outcome.result[:2_000]
+            span.error_type = type(self.cause).__name__ if self.cause else "ToolError"
+        span.note(verdict=outcome.status)
 
     @property
     def is_write(self) -> bool:

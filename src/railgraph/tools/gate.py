@@ -15,7 +15,7 @@ from dataclasses import replace
 from typing import Any
 
 from railgraph.core import waits
-from railgraph.core.answers import Approve, Edit, Question, Reject
+from railgraph.core.answers import Answer, Approve, Edit, Question, Reject
 from railgraph.core.codec.errors import UnstorableError
 from railgraph.core.contracts import MismatchError, brief, checked
 from railgraph.core.drivers import DeadlineError, awaited
@@ -139,7 +139,7 @@ class Gate:
                 if await self._verdict(call, tool.approver) is not True and call.outcome is None:
                     self._end(call, "rejected", "this call was not approved")
                 return call.outcome is None
-        match self._host.answer(slot):
+        match self._answer(call, slot):
             case Approve() if shown != asked:
                 self._end(call, "changed", "the call is no longer the one that a person approved")
             case Approve():
@@ -156,6 +156,10 @@ class Gate:
                 self._ask(call, "approval", {}, call.request.arguments)
         return False
 
+    def _answer(self, call: Call, slot: str) -> Answer | None:
+        call.answer = self._host.answer(slot)
+        return call.answer
+
     async def _verdict(self, call: Call, check: Check) -> object:
         """A check that raises denies the call."""
         try:
@@ -170,7 +174,7 @@ class Gate:
     def _follow_up(self, call: Call, tool: ToolSpec, begun: Mapping[str, Any]) -> None:
         """A write was begun, and nothing says how it ended."""
         call.request, call.note = replace(call.request, arguments=begun["given"]), begun["note"]
-        match self._host.answer(call.slot("in_doubt")):
+        match self._answer(call, call.slot("in_doubt")):
             case Approve():
                 self._end(call, "ok", "The call was made. Its result was lost.")
             case Edit(value):
@@ -199,16 +203,22 @@ class Gate:
         return self._host.key(call.slot(asked))
 
     async def _at_once(self, batch: Sequence[Call]) -> None:
-        async def one(index: int) -> None:
-            call = batch[index]
-            make = self._delegate if call.is_delegation else self._invoke
-            if call.outcome is None and await make(call):
-                await self._tell(call)
-            if call.outcome is not None and not call.is_recorded:
-                is_shown = call.tool is None or call.tool.is_shown
-                await self._host.record(call.slot("result"), call.outcome, is_shown=is_shown)
+        fresh = [call for call in batch if not call.is_recorded]
 
-        await self._host.driver.gather(len(batch), one)
+        async def one(index: int) -> None:
+            call, slot = fresh[index], fresh[index].slot("result")
+            make = self._delegate if call.is_delegation else self._invoke
+            given = {"arguments": call.request.arguments}
+            with self._host.calling("tool", call.request.name, slot, call.facts, given) as span:
+                if call.outcome is None and await make(call):
+                    await self._tell(call)
+                if span is not None:
+                    call.report_to(span)
+                if call.outcome is not None:
+                    is_shown = call.tool is None or call.tool.is_shown
+                    await self._host.record(slot, call.outcome, is_shown=is_shown)
+
+        await self._host.driver.gather(len(fresh), one)
 
     async def _tell(self, call: Call) -> None:
         """End a call that succeeded, with its value as a model reads it."""

@@ -15,10 +15,10 @@ from langgraph.errors import GraphBubbleUp, GraphInterrupt
 from langgraph.runtime import get_runtime
 
 from railgraph.core.drivers import TaskDriver, awaited, finish, in_thread
-from railgraph.core.errors import ConfigError, NodeError, OutputError
+from railgraph.core.errors import ConfigError, NodeError, OutputError, StoppedError
 from railgraph.engine.agents.fields import State, copy_of
 from railgraph.engine.calls import call_user, remembered
-from railgraph.engine.runs import Site, StoppedError
+from railgraph.engine.runs import Site
 from railgraph.ir.agents import Code
 
 Ask = Callable[[Mapping[str, Any]], Coroutine[Any, Any, State]]

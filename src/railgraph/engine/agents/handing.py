@@ -14,12 +14,14 @@ from pydantic import ValidationError
 from railgraph.core.contracts import explain
 from railgraph.core.errors import BudgetError, ConfigError, InputError, NodeError, ToolError
 from railgraph.core.names import listed
+from railgraph.core.spans import CALL
 from railgraph.core.values import as_text, isolated
 from railgraph.engine.agents.crews import Crew
 from railgraph.engine.agents.fields import State, Writes, copy_of
 from railgraph.engine.calls import Work, remembered
 from railgraph.engine.nodes import reported
 from railgraph.engine.runs import Site
+from railgraph.engine.tracing.steps import traced
 from railgraph.engine.wrappers import repeated
 from railgraph.ir.agents import Agent, Member, agents_in
 from railgraph.tools.specs import Returned
@@ -41,7 +43,10 @@ class Handing:
     async def delegate(
         self, member: Member, site: Site, state: State, arguments: State, turn: int, index: int
     ) -> Returned:
-        here = _site_of(member, site, f"[{turn}.{index + 1}]")
+        here = replace(
+            _site_of(member, site, f"[{turn}.{index + 1}]"),
+            span=CALL.get() if site.run.tracer else None,
+        )
         try:
             value, writes = await self._hand(member, here, _down(member, state), arguments)
         except NodeError as error:
@@ -93,7 +98,7 @@ class Handing:
                     raise ending.shortfall
                 value, writes = ending.state["report"], self._up(member, worker, ending)
             else:
-                value, writes = await _pipeline(worker, site, arguments | given), []
+                value, writes = await _pipeline(member.name, worker, site, arguments | given), []
             finished(value)
         return value, writes
 
@@ -169,6 +174,7 @@ def _site_of(member: Member, site: Site, *label: str) -> Site:
     return replace(site.at(member.name, *label), is_quiet=site.is_quiet or is_hidden)
 
 
-async def _pipeline(work: Work, site: Site, values: State) -> Any:
-    once = functools.partial(work, site, isolated(values))
-    return await repeated(site, remembered(site, "output", once))
+async def _pipeline(name: str, work: Work, site: Site, values: State) -> Any:
+    with traced(site, "node", name, values) as site:
+        once = functools.partial(work, site, isolated(values))
+        return await repeated(site, remembered(site, "output", once))

@@ -19,6 +19,7 @@ from railgraph.engine.agents.handing import task_text, with_arguments
 from railgraph.engine.agents.sessions import fresh_state
 from railgraph.engine.agents.steps import work_through
 from railgraph.engine.calls import blamed
+from railgraph.engine.forks.anchors import anchored
 from railgraph.engine.intake import FLOW, Intake
 from railgraph.engine.nodes import GraphNode, reported
 from railgraph.engine.runs import Frame, Site
@@ -105,7 +106,7 @@ class _Root(GraphNode):
             given = site.recall("input") if state.get(FLOW) else state
         given = {name: value for name, value in given.items() if name != FLOW}
         with reported(site) as finished:
-            ending = await work_through(crew, site, given)
+            ending = await work_through(crew, await anchored(site, crew.agent.name), given)
             if ending.shortfall is None:
                 finished(ending.state["report"])
             else:

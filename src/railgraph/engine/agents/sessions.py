@@ -33,6 +33,7 @@ from railgraph.engine.agents.fields import State, Writes
 from railgraph.engine.agents.handing import Handing
 from railgraph.engine.calls import reconfigured, unshared
 from railgraph.engine.runs import Frame, Site
+from railgraph.engine.tracing.steps import end_as, show_output, traced
 from railgraph.ir.agents import END, Branch, Code, Member
 
 COMPLETED = "completed"
@@ -68,7 +69,7 @@ class Session:
         self._writes: list[tuple[tuple[Any, ...], Writes]] = []
         self._visits = Counter[str]()
         self._last_steps: dict[str, int] = {}
-        self._handing = Handing(crew, _work_on)
+        self._handing = Handing(crew, work_on)
         self._talk = Conversation(self, self._handing) if crew.agent.talk else None
         self._targets = {b.source: b.targets for b in crew.agent.branches if b.choose is None}
 
@@ -117,8 +118,8 @@ class Session:
     async def _hook(self, hook: Code | None, mark: str) -> Writes:
         if hook is None:
             return []
-        with self._in_context():
-            writes = await self.update_by(hook, self.site.at(mark=mark), self._state)
+        with self._in_context(), _traced(self.site.at(mark=mark), hook.name, hook) as site:
+            writes = await self.update_by(hook, site, self._state)
         self._state = self.crew.fields.applied(self._state, writes)
         return writes
 
@@ -154,7 +155,8 @@ class Session:
         onward: Any = ()
         if isinstance(action, Code):
             read = functools.partial(self._read_node, action, state)
-            writes, kept = await call_code(site, action, state, read)
+            with _traced(site, name, action) as inside:
+                writes, kept = await call_code(inside, action, state, read)
             onward = _ways(kept)
         elif isinstance(action, Member):
             writes = await self._handing.stage(action, site, order, state)
@@ -210,8 +212,21 @@ class Session:
         return _ways(await call_code(site, code, state, read))
 
 
-async def _work_on(crew: Crew, site: Site, given: Mapping[str, Any]) -> Ending:
-    return await Session(crew, site, is_top=False).run(given)
+async def work_on(
+    crew: Crew, site: Site, given: Mapping[str, Any], *, is_top: bool = False
+) -> Ending:
+    usual = fresh_state()
+    said = {k: v for k, v in given.items() if k != "messages" and not (k in usual and not v)}
+    with traced(site, "agent", crew.agent.name, said, "agent", place=site.place) as site:
+        ending = await Session(crew, site, is_top=is_top).run(given)
+        show_output(site, ending.state["report"])
+        if (short := ending.shortfall) is not None:
+            end_as(site, "failed", short.reason, type(short.__cause__).__name__)
+    return ending
+
+
+def _traced(site: Site, name: str, code: Code) -> contextlib.AbstractContextManager[Site]:
+    return traced(site, "code", name, None, code.name, code=True)
 
 
 def fresh_state() -> State:

@@ -12,7 +12,7 @@ from railgraph.engine.agents.code import answerable
 from railgraph.engine.agents.crews import Crew
 from railgraph.engine.agents.fields import as_todos
 from railgraph.engine.agents.handing import briefed, with_arguments
-from railgraph.engine.agents.sessions import Ending, Session
+from railgraph.engine.agents.sessions import Ending, work_on
 from railgraph.engine.calls import Values, Work
 from railgraph.engine.runs import Site
 from railgraph.ir.steps import Delegate
@@ -25,7 +25,7 @@ async def work_through(crew: Crew, site: Site, given: Values) -> Ending:
             if one.agent.talk is not None and one.agent.talk.reasoning is None:
                 one.model(site)
     site = site if crew.agent.is_shown else replace(site, is_quiet=True)
-    return await Session(crew, site, is_top=True).run(given)
+    return await work_on(crew, site, given, is_top=True)
 
 
 def agent_work(body: Delegate, crew: Crew, resources: frozenset[str], names: Namespace) -> Work:

@@ -19,6 +19,7 @@ from railgraph.engine.ahead.foreseeing import Foresight
 from railgraph.engine.calls import blamed, unshared
 from railgraph.engine.flow.calling import Caller
 from railgraph.engine.flow.machine import Arguments, Machine
+from railgraph.engine.flow.spans import named, traced_call
 from railgraph.engine.nodes import reported
 from railgraph.engine.runs import Frame, Site
 from railgraph.ir.flow.blocks import Call
@@ -97,7 +98,8 @@ class Scout:
         fork.stop, fork.arguments = foreseen.call.site.label, arguments
         fork.share_context()
         with unshared(site), reported(site) as finished:
-            output = await journalled(self._callers[foreseen.call.site], site, fork)
+            caller = self._callers[foreseen.call.site]
+            output = await make_call(foreseen.call.site, caller, site, fork, is_journalled=True)
             finished(output)
         self.finished(output, place)
         return output
@@ -113,7 +115,25 @@ def site_of(frame: Frame, call: Call, step: int, arguments: Arguments | None) ->
     return steady_site(frame, step, digest).at(*call.site.path)
 
 
-async def journalled(caller: Caller, site: Site, machine: Machine) -> Any:
+async def make_call(
+    place: Place, caller: Caller, site: Site, machine: Machine, *, is_journalled: bool
+) -> Any:
+    """One that is not journalled is kept with the flow's variables, or comes from a fork."""
+    if (anchors := site.run.anchors) is not None:
+        if taken := await anchors.take(site, place.label, named(place, machine.arguments)):
+            site, is_journalled = taken, is_journalled or taken.has("output")
+        elif not is_journalled:
+            anchors.require_reached(site)
+    with traced_call(site, place, machine.arguments, is_anchor=True) as (site, ended):
+        ended(
+            output := await (
+                _journalled(caller, site, machine) if is_journalled else caller(site, machine)
+            )
+        )
+    return output
+
+
+async def _journalled(caller: Caller, site: Site, machine: Machine) -> Any:
     with blamed(site):
         output = site.recall("output")
     if output is ABSENT:

@@ -9,9 +9,10 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph._internal._constants import CONF, CONFIG_KEY_CHECKPOINT_NS
 from langgraph.errors import GraphBubbleUp
 
+from railgraph.core.errors import StoppedError
 from railgraph.core.journaling import ABSENT
 from railgraph.engine.ahead.errands import Errand
-from railgraph.engine.runs import Frame, Site, StoppedError
+from railgraph.engine.runs import Frame, Site
 from railgraph.runs.savers import TypedSaver
 
 

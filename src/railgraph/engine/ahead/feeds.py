@@ -7,7 +7,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from railgraph.engine.runs import Site, StoppedError
+from railgraph.core.errors import StoppedError
+from railgraph.engine.runs import Site
 
 FEED = "@@feed"
 """Under this name, a fan-out is given the `Feed` that it is to fill."""

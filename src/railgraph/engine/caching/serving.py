@@ -18,6 +18,7 @@ from railgraph.engine.caching.keys import Keys
 from railgraph.engine.caching.samples import sample_key
 from railgraph.engine.calls import Values, Work, blamed
 from railgraph.engine.runs import Site
+from railgraph.engine.tracing.steps import note
 from railgraph.ir.steps import Script, Step, Think
 from railgraph.models.meter import spending
 from railgraph.tools.records import SERVED
@@ -143,6 +144,7 @@ def _hit(site: Site, saved: Saved) -> Any:
         value = site.run.codec.loads(saved.data)
     except UnreadableError:
         return ABSENT
+    note(site, cached=True)
     site.emit("cache_hit", usage=site.meter.record_hit(site.path, saved.tokens))
     return value
 

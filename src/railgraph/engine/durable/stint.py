@@ -26,13 +26,16 @@ from railgraph.core.names import listed
 from railgraph.core.secrets import redact
 from railgraph.engine.durable.answering import Accepted, Answering, Open
 from railgraph.engine.durable.stores import Store, ask_saver
+from railgraph.engine.forks.anchors import Anchors
 from railgraph.engine.machines.intake import MachineIntake
 from railgraph.engine.machines.stored import resumed_audit
 from railgraph.engine.runs import Run
 from railgraph.ir import fingerprint
 from railgraph.runs.journal import Journal
 from railgraph.runs.records import (
+    DIAGRAM,
     EPOCH,
+    FORK,
     INPUT,
     OPTIONS,
     OUTLINE,
@@ -113,6 +116,8 @@ class Stint:
                 break
         entries = {**(stored.entries if stored else {}), **{one.key: one for one in new}}
         run.journal = Journal(self._store.write, entries)
+        if FORK in entries:
+            run.anchors = Anchors(**json.loads(entries[FORK].data)["anchors"])
         calls = (one for one in entries.values() if one.kind == "tool")
         run.tool_calls |= {one.key: run.codec.loads(one.data) for one in calls}
         return state
@@ -164,6 +169,7 @@ class Stint:
             self.record, token_budget=run.meter.budget if intent.has_budget else None
         )
         new = [Entry(OUTLINE, plan.outline_text), Entry(INPUT, first), self._epoch()]
+        new += [Entry(DIAGRAM, plan.diagram_text)] if is_in_database else []
         return new + ([Entry(PARENT, json.dumps(intent.parent.thread))] if intent.parent else [])
 
     async def _go_on(
@@ -235,7 +241,7 @@ class Stint:
         return None if is_final else state, [*accepted.entries, *still, self._epoch()]
 
     def _check(self, stored: Stored) -> None:
-        record, plan = stored.record, self._plan
+        record = stored.record
         if record.owner is not None:
             raise ConflictError(
                 f"run `{record.id}` is under way in {record.owner}. It can be resumed once that "
@@ -246,14 +252,7 @@ class Stint:
                 f"run `{record.id}` is a subgraph in the thread {stored.entries[PARENT].data} of "
                 "another graph; resume that one"
             )
-        if record.fingerprint != plan.fingerprint:
-            old = json.loads(stored.entries[OUTLINE].data)
-            changes = fingerprint.changes(old, json.loads(plan.outline_text))
-            raise ChangedError(
-                f"run `{record.id}` began with another form of `{record.pipeline}`, so it was left "
-                f"as it is: {fingerprint.summary_of(changes, 8)}",
-                changes,
-            )
+        require_same_form(stored, self._plan)
 
     def _answered(self, entries: Mapping[str, Entry], before: Record) -> tuple[Any, Accepted]:
         intent, run, state = self._intent, self._run, self._intent.state
@@ -303,6 +302,17 @@ class Stint:
         place = {"thread_id": config["configurable"].get("thread_id"), "checkpoint_id": name}
         wanted = {"configurable": place | {"checkpoint_ns": self._run.namespace}}
         return await ask_saver(self._run.driver, self._run.saver, "get_tuple", wanted)
+
+
+def require_same_form(stored: Stored, plan: Plan) -> None:
+    if (record := stored.record).fingerprint != plan.fingerprint:
+        old = json.loads(stored.entries[OUTLINE].data)
+        changes = fingerprint.changes(old, json.loads(plan.outline_text))
+        raise ChangedError(
+            f"run `{record.id}` began with another form of `{record.pipeline}`, so it was left "
+            f"as it is: {fingerprint.summary_of(changes, 8)}",
+            changes,
+        )
 
 
 def _is_by_id(given: object) -> bool:

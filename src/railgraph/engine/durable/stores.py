@@ -66,7 +66,7 @@ class DatabaseStore:
         self._lease = lease = Lease(db, run_id, usage)
         self._changing = threading.Lock()  # a cancelled run is released while it is being claimed
         self._is_claimed = self._is_released = False
-        self.name = db.name
+        self.name, self.spans = db.name, lease.spans
         self.saver: Saver = DatabaseSaver(db, lease)
 
         def write(entries: Sequence[Entry]) -> None:
@@ -143,7 +143,7 @@ class SaverStore:
         self._revision = last["revision"]
         record = Record(**last["record"] | {"usage": usage_from(last["record"]["usage"])})
         lines = (line for batch in batches for line in batch["entries"])
-        entries = (Entry(key, data, kind, tuple(path), at) for key, data, kind, path, at in lines)
+        entries = (Entry(key, data, kind, tuple(at), *more) for key, data, kind, at, *more in lines)
         return Stored(record, {entry.key: entry for entry in entries})
 
     async def claim(self, before: Record | None, record: Record, new: Sequence[Entry]) -> bool:

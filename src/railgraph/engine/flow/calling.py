@@ -10,7 +10,7 @@ from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
 from railgraph.core.contracts import Contract, checked
-from railgraph.core.errors import BudgetError, Halt, NodeError
+from railgraph.core.errors import BudgetError, Halt, NodeError, StoppedError
 from railgraph.core.values import within
 from railgraph.engine.caching.digests import UnkeyableError
 from railgraph.engine.caching.flights import calling_out
@@ -19,7 +19,7 @@ from railgraph.engine.caching.serving import StepCache
 from railgraph.engine.calls import Work, blamed, call_user
 from railgraph.engine.flow.machine import UNCATCHABLE, Code, Machine
 from railgraph.engine.reviews import UPSTREAM
-from railgraph.engine.runs import Site, StoppedError
+from railgraph.engine.runs import Site
 from railgraph.ir.flow import blocks
 from railgraph.ir.steps import NO_DEFAULT, Script, Step, as_identifier
 

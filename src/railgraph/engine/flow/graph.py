@@ -19,7 +19,7 @@ from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import Halt, NodeError, OutputError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.values import isolated
-from railgraph.engine.ahead.calls import Scout, journalled, site_of
+from railgraph.engine.ahead.calls import Scout, make_call, site_of
 from railgraph.engine.ahead.collecting import collected, note_edit, step_number
 from railgraph.engine.calls import blamed
 from railgraph.engine.flow.calling import Caller, deliver
@@ -29,6 +29,7 @@ from railgraph.engine.flow.snapshots import Snapshots
 from railgraph.engine.intake import FLOW
 from railgraph.engine.nodes import GraphNode, State, note_pause, reported, values_of
 from railgraph.engine.runs import Frame, Site
+from railgraph.engine.tracing.steps import traced
 from railgraph.ir.flow import blocks, routes
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next
 from railgraph.ir.flow.stretches import stretches_of
@@ -180,6 +181,8 @@ class _FlowNode(GraphNode):
 
     def _machine(self, frame: Frame, here: Site, state: State, stored: State) -> Machine:
         graph = self._graph
+        if (tracer := here.run.tracer) is not None:
+            tracer.hide(graph.snapshots.secrets())
         if stored:
             with blamed(here):
                 return graph.snapshots.load(stored["saved"], frame.site)
@@ -201,6 +204,8 @@ class _FlowNode(GraphNode):
         """Do what the machine has stopped for, and give what to keep if the run then fails."""
         end = machine.block.end
         if isinstance(end, Finish):
+            if base.run.anchors is not None:
+                base.run.anchors.require_reached(base.at(ENTRY))
             machine.outputs[OUTPUT] = machine.get(end.value)
             return None
         if isinstance(end, Next):
@@ -238,12 +243,11 @@ class _FlowNode(GraphNode):
             machine.outputs[name] = isolated(output)
             return output
         site, caller = base.at(*call.site.path), self._graph.callers[call.site]
-        if call.site in self._graph.early:
+        if is_early := call.site in self._graph.early:
             step = step_number(var_child_runnable_config.get())
             site = site_of(frame, call, step, machine.arguments)
-            caller = functools.partial(journalled, caller)
         with reported(site) as finished:
-            output = await caller(site, machine)
+            output = await make_call(call.site, caller, site, machine, is_journalled=is_early)
             kept = machine.outputs[name] = isolated(output)
             reports.append(functools.partial(finished, kept))
         if scout is not None:
@@ -263,15 +267,25 @@ class _FlowNode(GraphNode):
     ) -> State | None:
         codec = self._graph.snapshots.codec(base) if base.run.journal else None
         paths = dict.fromkeys(call.site.path for call in blocks.calls_in(loop.blocks))
+        site, anchors = base, base.run.anchors
+        if anchors is not None:
+            if (taken := await anchors.take(base, self._name, {})) is None:
+                anchors.require_reached(base.at(ENTRY))
+            site = taken or base
         with contextlib.suppress(NodeError), contextlib.ExitStack() as stack:
             ends = {path: stack.enter_context(reported(base.at(*path))) for path in paths}
-            await Looper(base, self._graph.callers, codec).run(machine)
+            site = stack.enter_context(
+                traced(site, "loop", self._name, None, "loop", place=site.place)
+            )
+            await Looper(site, self._graph.callers, codec).run(machine)
             if machine.error is not None and isinstance(
                 error := _failure(machine, base.at(ENTRY)), NodeError
             ):
                 raise error
             for path, finished in ends.items():
                 finished(machine.outputs.get(".".join(path)))
+        if anchors is not None and machine.error is None:
+            anchors.require_reached(site.at(ENTRY))
         is_over = machine.error is None and machine.block is loop.done
         return self._kept(frame, machine) if is_over else None
 

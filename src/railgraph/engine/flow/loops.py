@@ -21,6 +21,7 @@ from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.machine import Machine
 from railgraph.engine.flow.places import Places
 from railgraph.engine.flow.sharing import copies_of, is_equal, items_at_once
+from railgraph.engine.flow.spans import named, traced_call
 from railgraph.engine.runs import Site
 from railgraph.engine.wrappers import repeated
 from railgraph.ir.flow import blocks
@@ -106,6 +107,8 @@ class Looper:
         failed: list[tuple[Site, BaseException | None]],
     ) -> Any:
         assert machine.arguments is not None
+        if (anchors := site.run.anchors) is not None:
+            anchors.compare(site, site.key("output"), named(call.site, machine.arguments))
         with blamed(site):
             output, cause = (site.recall(slot, self.codec) for slot in ("output", "failure"))
         if cause is not ABSENT:
@@ -115,15 +118,17 @@ class Looper:
             # A call that changes its arguments is made again: its output is not all that it did.
             watched = machine.arguments if call.site.names is None else ()
             before = self._trace(watched)
-            try:
-                output = await repeated(site, self.callers[call.site](site, machine))
-            except NodeError as error:
-                site.emit("item_failed", text=error.reason)
-                failed.append((site, error.__cause__))
-                raise
-            if self._trace(watched) == before:
-                with contextlib.suppress(UnstorableError):
-                    await site.keep("output", output, "output", self.codec)
+            with traced_call(site, call.site, machine.arguments, is_anchor=False) as (site, ended):
+                try:
+                    output = await repeated(site, self.callers[call.site](site, machine))
+                except NodeError as error:
+                    site.emit("item_failed", text=error.reason)
+                    failed.append((site, error.__cause__))
+                    raise
+                if self._trace(watched) == before:
+                    with contextlib.suppress(UnstorableError):
+                        await site.keep("output", output, "output", self.codec)
+                ended(output)
         kept = machine.outputs[".".join(call.site.path)] = isolated(output)
         site.emit("item_finished", value=kept)
         return output

@@ -63,6 +63,11 @@ class Snapshots:
         scopes = {package_of(b.scope.globals.get("__name__", "")) for b in self._flow.blocks[:1]}
         return site.run.codec.knowing(known).extended(forms(known, scopes), scopes)
 
+    def secrets(self) -> list[str]:
+        """The keys that the method names, such as `self.api_key`."""
+        now = ((name, scope.static(one)) for name, (scope, one) in self._mentions.items())
+        return [key for name, held in now for key in secrets_in({name.split()[-1]: held}, depth=0)]
+
     def save(self, machine: Machine, site: Site) -> dict[str, Any]:
         """Raises an `OutputError` that names what cannot be stored."""
         codec = self.codec(site).extended([cell_form(machine.cells, {})])

@@ -23,6 +23,7 @@ from railgraph.engine.intake import FLOW
 from railgraph.engine.machines.intake import MachineIntake
 from railgraph.engine.machines.proposing import Proposer, ask_client, router_proposer, step_proposer
 from railgraph.engine.machines.visits import REJECTED, MachineNode
+from railgraph.engine.tracing.steps import facts_of
 from railgraph.ir.machines import Stage
 from railgraph.ir.steps import Program, Step
 
@@ -79,7 +80,9 @@ def build(
             propose = step_proposer(stage, steps[name], work_of(steps[name], shop.at(name)))
         editor = f"{shop.at(name).within} edge"
         shop.editors[editor] = functools.partial(_edited, machine.state, stage)
-        node: Any = MachineNode(name, gate, propose, editor)
+        node: Any = MachineNode(
+            name, gate, propose, editor, facts_of(steps[name]) if name in steps else {}
+        )
         graph.add_node(name, node, destinations=tuple(stage.transitions))
     graph.add_edge(START, machine.entry)
     return graph

@@ -14,6 +14,7 @@ from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import AuditError
 from railgraph.core.values import isolated
 from railgraph.engine.calls import blamed, remembered
+from railgraph.engine.forks.anchors import anchored
 from railgraph.engine.intake import FLOW
 from railgraph.engine.machines.commit import Gate, Ruling
 from railgraph.engine.machines.course import FIRST, HELD, LAST, Course
@@ -22,6 +23,7 @@ from railgraph.engine.machines.proposing import Proposer
 from railgraph.engine.machines.states import values_of
 from railgraph.engine.nodes import GraphNode, State, reported
 from railgraph.engine.runs import Frame, Site
+from railgraph.engine.tracing.steps import end_as, show_output, traced
 from railgraph.ir.machines import END, START, shown
 from railgraph.runs.audit import AuditEntry
 from railgraph.runs.records import REJECTION
@@ -33,7 +35,10 @@ REJECTED = "__rejected__"
 class MachineNode(GraphNode):
     name: str
 
-    def __init__(self, name: str, gate: Gate, propose: Proposer, editor: str) -> None:
+    def __init__(
+        self, name: str, gate: Gate, propose: Proposer, editor: str, facts: dict[str, Any]
+    ) -> None:
+        self.facts = facts
         self.name, self.gate, self.propose, self.editor = name, gate, propose, editor
 
     async def update(self, frame: Frame, base: Site, state: State) -> Any:
@@ -71,11 +76,21 @@ class _Visit:
                 return course.audit[0]
             if course.due != name:
                 raise AuditError(f"it is not its turn, but that of `{shown(course.due or END)}`")
-        with reported(site) as finished:
+        site, stage = await anchored(site, name), self._gate.machine.stages[name]
+        given, facts = values_of(course.state), {"place": site.place, **self._node.facts}
+        with (
+            reported(site) as finished,
+            traced(site, "node", name, given, "visit", **facts) as site,
+        ):
+            self._site = site
             entry = await self._step()
+            show_output(
+                site, entry.writes if stage.router is None else entry.next and shown(entry.next)
+            )
             if entry.verdict == "committed":
                 finished(entry.writes)
             else:
+                end_as(site, "rejected", entry.reason)
                 site.emit("node_failed", text=f"rejected: {entry.reason}", seconds=0.0)
         return entry
 

@@ -1,0 +1,1 @@
+"""A new run that takes over the work of a stored one, up to a step."""

@@ -1,0 +1,1 @@
+"""The spans of a run, and their way to OpenTelemetry."""
