@@ -171,6 +171,11 @@ class BaseGraph(Drawing):
     def _as_part(self) -> Part[Any]:
         return self._as_lowerable()._as_node(self, None, Any, str, None)
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        from railgraph.drawing.notebook import bundle
+
+        return bundle(self, self)
+
     def _as_lowerable(self) -> Blueprint:
         return self._blueprint((None, None, None))
 

@@ -111,20 +111,25 @@ def check(target: Named, model: Models = None, using: Using = None) -> None:
 def show(
     target: Named,
     mermaid: Annotated[bool, typer.Option("--mermaid", help="Print a Mermaid chart.")] = False,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write to this file.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write to this file: .html, .svg, .mmd, or else text."),
+    ] = None,
     using: Using = None,
 ) -> None:
-    """Print a pipeline's inputs, steps and types."""
+    """Print a pipeline's inputs, steps and types, or draw them."""
     suffix = out.suffix.lower() if out else ""
-    if suffix in (".py", ".yaml", ".yml", ".json", ".html", ".svg", ".png", ".pdf"):
-        raise typer.BadParameter(f"it writes text or Mermaid, not {suffix}", param_hint="--out")
+    if suffix in (".py", ".yaml", ".yml", ".json", ".htm", ".png", ".jpg", ".jpeg", ".pdf"):
+        message = f"it writes .html, .svg, .mmd or text, not {suffix}"
+        raise typer.BadParameter(message, param_hint="--out")
+    if mermaid and suffix in (".html", ".svg"):
+        raise typer.BadParameter(f"a Mermaid chart is no {suffix} file", param_hint="--out")
 
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.checking import show_target
         from railgraph.cli.targets import Target
 
-        is_chart = mermaid or suffix == ".mmd"
-        return show_target(terminal, Target(target, using), out, mermaid=is_chart)
+        return show_target(terminal, Target(target, using), out, ".mmd" if mermaid else suffix)
 
     do(work)
 

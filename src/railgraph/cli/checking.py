@@ -9,6 +9,8 @@ from railgraph.cli.status import Status
 from railgraph.cli.targets import Target, load
 from railgraph.cli.terminal import Terminal, counted, harmless
 from railgraph.core.errors import CompileError, ConfigError
+from railgraph.drawing import html_of, svg_of
+from railgraph.ir.diagram import diagram_of
 from railgraph.ir.printer import to_mermaid, to_text
 from railgraph.ir.steps import agents_of
 
@@ -40,7 +42,7 @@ def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) 
     return Status.FAILED if errors else Status.COMPLETED
 
 
-def show_target(terminal: Terminal, target: Target, out: Path | None, *, mermaid: bool) -> Status:
+def show_target(terminal: Terminal, target: Target, out: Path | None, form: str) -> Status:
     checked = load(target, {}).checked
     found = [one for one in checked.diagnostics if one.code != "missing-model"]
     # The picture is right without the prompts' text, but not with a broken wire.
@@ -48,12 +50,15 @@ def show_target(terminal: Terminal, target: Target, out: Path | None, *, mermaid
         raise CompileError(found)
     for diagnostic in found:
         terminal.note(f"{diagnostic}\n")
-    text = (to_mermaid if mermaid else to_text)(checked.program)
+    if form in (".html", ".svg"):
+        text = (html_of if form == ".html" else svg_of)(diagram_of(checked.program))
+    else:
+        text = harmless((to_mermaid if form == ".mmd" else to_text)(checked.program))
     if out is None:
         terminal.say(text)
         return Status.COMPLETED
     try:
-        out.write_text(f"{harmless(text)}\n", encoding="utf-8")
+        out.write_text(f"{text}\n", encoding="utf-8")
     except OSError as error:
         raise ConfigError(f"{out} cannot be written: {error.strerror}") from None
     terminal.note(f"wrote {out}")

@@ -37,7 +37,7 @@ def card(box: Box, reads: Sequence[str], *, is_typed: bool) -> Face:
         return _pill(box)
     parts = ['<rect class="rg-tile" x="10" y="8" width="22" height="22" rx="6"/>']
     parts.append(icon(box.kind, 15, 13))
-    names = NAME.wrapped(box.name, _ROOM, 2)
+    names = NAME.wrapped(box.name, _ROOM + 100 * (box.kind == "loop"), 2)
     parts += [
         written(line, NAME, _INDENT, 23.5 + n * _LINE, "rg-name") for n, line in enumerate(names)
     ]
@@ -75,6 +75,10 @@ def _badge(effect: str) -> tuple[str, int]:
     return shape + written(BADGES[effect], BADGE, left + width / 2, 22.5, "rg-middle"), width
 
 
+def frame(box: Box) -> Face:
+    return Face(_even(PLAIN.width(box.name) + 32), 26, written(box.name, PLAIN, 16, 19, "rg-plain"))
+
+
 def _pill(box: Box) -> Face:
     lines = CODE.wrapped(f"{box.name}: {box.gives}" if box.gives else box.name, _ROOM + 40, 3)
     width = _even(max(map(CODE.width, lines)) + 28)
@@ -88,7 +92,7 @@ def _pill(box: Box) -> Face:
 def label(edge: Edge) -> Face | None:
     rows = [
         ("", edge.role if edge.role != "child" else "", PLAIN, "role"),
-        ("", edge.when, CODE, "when"),
+        ("", edge.when if edge.when != edge.guard else "", CODE, "when"),
         ("guard", edge.guard, CODE, "guard"),
         ("pause", edge.approval, PLAIN, "pause"),
         ("", edge.carries if edge.carries != "Any" else "", CODE, "type"),
@@ -97,17 +101,18 @@ def label(edge: Edge) -> Face | None:
         (picture, n, line, font, kind)
         for picture, text, font, kind in rows
         if text
-        for n, line in enumerate(font.wrapped(text, _ROOM - 24, 3))
+        for n, line in enumerate(font.wrapped(text, _ROOM, 4))
     ]
     if not lines:
         return None
-    widths = [font.width(line) + 16 * bool(picture) for picture, _, line, font, _ in lines]
-    width, parts = _even(max(widths) + 14), []
+    indent = 16 * any(picture for picture, *_ in lines)
+    width, parts = _even(max(font.width(line) for _, _, line, font, _ in lines) + indent + 14), []
     for at, (picture, n, line, font, kind) in enumerate(lines):
         top = 2 + at * 15
-        parts += [icon(picture, (width - widths[at]) / 2, top + 1.5)] if picture and not n else []
-        classes = f"rg-{'code' if font.is_mono else 'plain'} rg-middle rg-row-{kind}"
-        parts.append(written(line, font, width / 2 + 8 * bool(picture), top + 11.5, classes))
+        parts += [icon(picture, 6, top + 1.5)] if picture and not n else []
+        classes = f"rg-{'code' if font.is_mono else 'plain'} rg-row-{kind}"
+        x, classes = (7 + indent, classes) if indent else (width // 2, f"{classes} rg-middle")
+        parts.append(written(line, font, x, top + 11.5, classes))
     return Face(width, 4 + len(lines) * 15, "".join(parts))
 
 

@@ -8,14 +8,17 @@ from __future__ import annotations
 
 import importlib
 import json
+import math
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any
 
 Point = list[float]
 Rect = list[float]
 
-_INSET = 16
+_INSET, _GAP = 16, 14
+_AIR = 3
+"""Around each box, so that an edge which passes it is not taken for one of its own."""
 
 
 def place(boxes: list[Any], edges: list[Any]) -> dict[str, Any]:
@@ -54,11 +57,18 @@ def _level(
     boxes: list[int], joins: list[int], edges: list[Any], rects: list[Rect], routes: dict[int, Any]
 ) -> Point:
     """Fill in where these boxes and edges are within their group, and give their size."""
+    if not joins:
+        return _grid([rects[number] for number in boxes])
     backward = _backward(boxes, [(number, *edges[number][:2]) for number in joins])
     lines = [_node(f"b{number}", *rects[number][2:]) for number in boxes]
+    forward = [edges[n] for n in joins if n not in backward and edges[n][0] != edges[n][1]]
+    starts, ends = (Counter(edge[side] for edge in forward) for side in (0, 1))
     for number in joins:
-        lines += _edge(number, *edges[number], number in backward)
-    source = 'digraph{nodesep=.36 ranksep=.3 node[shape=box fixedsize=true label=""]'
+        # The fewer edges it competes with, the straighter it is kept.
+        rivals = starts[edges[number][0]] * ends[edges[number][1]] ** 2 or 1
+        weight = 1 if number in backward else max(24 // rivals, 2)
+        lines += _edge(number, edges[number], weight, number in backward)
+    source = 'digraph{nodesep=.3 ranksep=.28 node[shape=box fixedsize=true label=""]'
     source += f"edge[arrowsize=.7]{' '.join(lines)}}}"
     graph = importlib.import_module("pygraphviz").AGraph(string=source)
     found = json.loads(graph.draw(format="json0", prog="dot"))
@@ -77,32 +87,50 @@ def _level(
     for part in sorted(found.get("edges", ()), key=lambda one: one["id"]):
         route, spots = routes[int(part["id"][:-1])], part["pos"].split()
         route["curves"].append([point(spot) for spot in spots if spot[0] not in "se"])
-        route |= {"tip": point(spot) for spot in spots if spot[0] in "se"}
+        route |= {"tip": point(spots[0])} if spots[0][0] in "se" else {}
         route |= {"label": point(part["lp"])} if "lp" in part else {}
     for number in backward:
         routes[number]["curves"] = [curve[::-1] for curve in routes[number]["curves"][::-1]]
     return [round(right - left), round(top - bottom)]
 
 
+def _grid(rects: list[Rect]) -> Point:
+    """Rows that make a block about twice as wide as it is high."""
+    if not rects:
+        return [0, 0]
+    width, height = (max(rect[side] for rect in rects) + _GAP for side in (2, 3))
+    across = (
+        len(rects) if len(rects) <= 3 else math.ceil(math.sqrt(2 * len(rects) * height / width))
+    )
+    rows, y = [rects[at : at + across] for at in range(0, len(rects), across)], 0.0
+    widths = [max(rect[2] for rect in rects[at::across]) + _GAP for at in range(len(rows[0]))]
+    for row in rows:
+        for at, rect in enumerate(row):
+            rect[:2] = sum(widths[:at]), y
+        y += max(rect[3] for rect in row) + _GAP
+    return [sum(widths) - _GAP, y - _GAP]
+
+
 def _node(name: str, width: float, height: float) -> str:
-    return f"{name}[width={width / 72:.4f} height={height / 72:.4f}]"
+    width, height = ((side + 2 * _AIR) / 72 for side in (width, height))
+    return f"{name}[width={width:.4f} height={height:.4f}]"
 
 
-def _edge(number: int, start: int, end: int, width: int, height: int, is_back: bool) -> list[str]:
+def _edge(number: int, edge: list[int], weight: int, is_back: bool) -> list[str]:
+    start, end, width, height = edge
     if start == end:
         table = f'<table fixedsize="true" width="{width + 8}" height="{height}">'
         label = f" label=<{table}<tr><td></td></tr></table>>" if width else ""
         return [f'b{start}->b{end}[id="{number}a"{label}]']
     upper, lower = (f"b{end}", f"b{start}") if is_back else (f"b{start}", f"b{end}")
-    weight = f"weight={1 if is_back else 4}"
     if not width:
         way = "back" if is_back else "forward"
-        return [f'{upper}->{lower}[id="{number}a" minlen=2 dir={way} {weight}]']
+        return [f'{upper}->{lower}[id="{number}a" minlen=2 dir={way} weight={weight}]']
     first, second = ("back", "none") if is_back else ("none", "forward")
     return [
-        _node(f"l{number}", width, height),
-        f'{upper}->l{number}:n[id="{number}a" dir={first} {weight}]',
-        f'l{number}:s->{lower}[id="{number}b" dir={second} {weight}]',
+        _node(f"l{number}", width - _AIR, height - _AIR),
+        f'{upper}->l{number}[id="{number}a" dir={first} weight={weight}]',
+        f'l{number}->{lower}[id="{number}b" dir={second} weight={weight}]',
     ]
 
 

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 _UNSAFE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 """What XML forbids, and what would reorder or break the text around it."""
-_PIECE = re.compile(r".+?(?:[ _./\[(-]+|$)")
+_BREAKS = (r"(?<=[,;] )", r"(?<= )", r"(?<=[_./\[(-])", r"(?<=.)")
+"""Where a line may end, the best places first."""
 _EMS = {
     **dict.fromkeys("ijl'|", 0.24),
     **dict.fromkeys(" ft.,:;!/[]I", 0.29),
@@ -40,17 +41,22 @@ class Font:
     def wrapped(self, text: str, room: float, most: int) -> list[str]:
         """At most `most` lines, the last of which ends in dots if there was more."""
         lines = [""]
-        for piece in _PIECE.findall(visible(text[:1000])):
-            for part in [piece] if self.width(piece) <= room else piece:
-                if lines[-1] and self.width((lines[-1] + part).rstrip()) > room:
-                    lines.append("")
-                lines[-1] += part
+        for piece in self._pieces(visible(text[:400]), room, 0):
+            if lines[-1] and self.width((lines[-1] + piece).rstrip()) > room:
+                lines.append("")
+            lines[-1] += piece
         if len(lines) > most:
             last = "".join(lines[most - 1 : most + 1])
             while self.width(f"{last}…") > room:
                 last = last[:-1]
             lines[most - 1 :] = [f"{last}…"]
         return [line.strip() for line in lines]
+
+    def _pieces(self, text: str, room: float, level: int) -> list[str]:
+        if self.width(text.rstrip()) <= room or level == len(_BREAKS):
+            return [text]
+        parts = re.split(_BREAKS[level], text)
+        return [piece for part in parts for piece in self._pieces(part, room, level + 1)]
 
 
 NAME, CODE, PLAIN, BADGE = Font(13, True), Font(11, True), Font(11.5, False), Font(10, False)

@@ -14,6 +14,7 @@ from railgraph.drawing.layout import Route, lay_out
 from railgraph.drawing.lettering import escaped
 from railgraph.drawing.tidying import tidied
 from railgraph.ir.diagram import Box, Diagram, Edge
+from railgraph.ir.diagram_data import is_on_error
 
 MOST_BOXES, MOST_EDGES = 500, 2000
 STYLE = resources.files(__package__).joinpath("drawing.css").read_text(encoding="utf-8")
@@ -39,11 +40,14 @@ def svg_of(diagram: Diagram, *, styled: bool = True) -> str:
 
 @functools.lru_cache(maxsize=32)
 def _drawn(diagram: Diagram) -> tuple[str, str]:
-    boxes, tidy = diagram.boxes, tidied(diagram)
-    faces = []
-    for place, box in enumerate(boxes):
-        reads = [boxes[edge.start].name for edge in tidy.folded if edge.end == place]
-        faces.append(cards.card(box, reads, is_typed=place in tidy.typed))
+    tidy = tidied(diagram)
+    boxes, typed = tidy.boxes, {edge.start for edge in tidy.edges if edge.carries}
+    faces = [
+        cards.frame(box)
+        if place in tidy.frames
+        else cards.card(box, tidy.takes.get(place, ()), is_typed=place in typed)
+        for place, box in enumerate(boxes)
+    ]
     labels = [cards.label(edge) for edge in tidy.edges]
     layout = lay_out(
         [
@@ -66,7 +70,14 @@ def _drawn(diagram: Diagram) -> tuple[str, str]:
 
     parts += edges_in(None)
     for place, box in enumerate(boxes):
-        parts.append(_box(box, faces[place], layout.boxes[place], place in groups))
+        face, rect = faces[place], layout.boxes[place]
+        if place in tidy.frames:
+            parts.append(_frame(face, rect))
+            continue
+        frame = (
+            boxes[box.within].key if box.within is not None and box.within in tidy.frames else ""
+        )
+        parts.append(_box(box, face, rect, frame, is_group=place in groups))
         parts += edges_in(place) if place in groups else ()
     opening = (
         f'<svg xmlns="http://www.w3.org/2000/svg" class="rg-drawing" width="{width}" '
@@ -84,7 +95,13 @@ def facts_of(box: Box) -> list[tuple[str, str]]:
     return [fact for fact in (*facts, ("Type", box.gives)) if fact[1]]
 
 
-def _box(box: Box, face: Face, rect: Sequence[float], is_group: bool) -> str:
+def _frame(face: Face, rect: Sequence[float]) -> str:
+    x, y, width, height = rect
+    shape = f'<rect width="{width:g}" height="{height:g}" rx="13"/>'
+    return f'<g class="rg-frame" transform="translate({x:g} {y:g})">{shape}{face.parts}</g>'
+
+
+def _box(box: Box, face: Face, rect: Sequence[float], frame: str, *, is_group: bool) -> str:
     x, y, width, height = rect
     classes = ["rg-step" if box.is_step else "rg-terminal", f"rg-kind-{box.kind}"]
     classes += ["rg-group"] * is_group + [f"rg-has-{mark.kind}" for mark in box.marks]
@@ -99,8 +116,9 @@ def _box(box: Box, face: Face, rect: Sequence[float], is_group: bool) -> str:
     if face.badge:
         place = f'transform="translate({width - more:g})"'
         parts.append(f'<g class="rg-badge rg-effect-{box.effect}" {place}>{face.badge}</g>')
+    keys = f'data-key="{escaped(box.key)}"' + f' data-frame="{escaped(frame)}"' * bool(frame)
     return (
-        f'<g class="{" ".join(dict.fromkeys(classes))}" data-key="{escaped(box.key)}" '
+        f'<g class="{" ".join(dict.fromkeys(classes))}" {keys} '
         f'transform="translate({x:g} {y:g})">{"".join(parts)}</g>'
     )
 
@@ -123,6 +141,6 @@ def _edge(boxes: Sequence[Box], edge: Edge, label: Face | None, route: Route) ->
         )
     classes = "rg-edge" + " rg-delegates" * bool(edge.role) + " rg-asks" * bool(edge.approval)
     classes += " rg-chosen" * bool(edge.when or edge.guard)
-    classes += " rg-on-error" * edge.when.startswith(("except ", "except,"))
+    classes += " rg-on-error" * is_on_error(edge.when)
     ends = f'data-from="{escaped(boxes[edge.start].key)}" data-to="{escaped(boxes[edge.end].key)}"'
     return f'<g class="{classes}" {ends}>{"".join(parts)}</g>'

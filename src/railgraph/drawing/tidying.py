@@ -1,58 +1,85 @@
-"""What is written on each box and edge, so that a large diagram stays readable."""
+"""Takes edges and labels out of a diagram that would say the same thing many times over."""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from railgraph.ir.diagram import Diagram, Edge
+from railgraph.ir.diagram import Box, Diagram, Edge
 from railgraph.ir.order import upstream
 
 _MOST_SHORTCUTS = 2
 _MOST_LABELLED = 3
+_MOST_ABREAST = 6
 
 
 @dataclass(frozen=True, slots=True)
 class Tidied:
-    edges: list[Edge]
-    folded: list[Edge]
-    """Not drawn: the box at the end names the one at the start."""
-    typed: set[int]
-    """The boxes whose type stands on an edge."""
+    boxes: Sequence[Box]
+    edges: Sequence[Edge]
+    takes: Mapping[int, Sequence[str]]
+    """What each box reads with no edge to show it."""
+    frames: frozenset[int]
+    """The boxes that were added, each around steps that have the same edges."""
 
 
 def tidied(diagram: Diagram) -> Tidied:
-    """A value that is read all the way down is named by its readers, and a type is said once."""
-    plain = [edge for edge in diagram.edges if _is_data(diagram, edge)]
+    folded = _folded(diagram)
+    gone = set(folded)
+    edges = [edge for edge in diagram.edges if edge not in gone]
+    alike = {place: some for some in _alike(diagram.boxes, edges) for place in some}
+    boxes, places, frames = list[Box](), dict[int, int](), dict[int, int]()
+    for place, box in enumerate(diagram.boxes):
+        within = None if box.within is None else places[box.within]
+        if (some := alike.get(place)) is not None:
+            if place == some[0]:
+                frames |= dict.fromkeys(some, len(boxes))
+                boxes.append(Box(f"each of these {len(some)}", f"frame:{box.key}", within=within))
+            within = frames[place]
+        places[place] = len(boxes)
+        boxes.append(replace(box, within=within))
+    takes = defaultdict[int, list[str]](list)
+    for edge in folded:
+        takes[places[edge.end]].append(diagram.boxes[edge.start].name)
+    ends = places | frames
+    edges = [replace(edge, carries="") if edge.start in frames else edge for edge in edges]
+    edges = [*dict.fromkeys(replace(e, start=ends[e.start], end=ends[e.end]) for e in edges)]
+    labelled = Counter(edge.start for edge in edges if edge.carries)
+    edges = [replace(e, carries="") if labelled[e.start] > _MOST_LABELLED else e for e in edges]
+    return Tidied(boxes, edges, takes, frozenset(frames.values()))
+
+
+def _folded(diagram: Diagram) -> list[Edge]:
+    """The edges of a value that is read all the way down, to steps that come later in any case."""
+    boxes = diagram.boxes
+    # Where an edge says what runs next, and not what is read, none follows from the others.
+    in_turn = {box.within for box in boxes if box.kind == "start"}
+    in_turn |= {place for place, box in enumerate(boxes) if box.kind == "loop"}
+    plain = [e for e in diagram.edges if not e.terms and boxes[e.start].within not in in_turn]
     needs = defaultdict[str, list[str]](list)
     for edge in plain:
         needs[str(edge.end)].append(str(edge.start))
     above = {name: upstream(needs, name) for name in [*needs]}
 
     def is_shortcut(edge: Edge) -> bool:
-        """Its end has to wait for a step that comes after its start in any case."""
-        others = [int(one) for one in needs[str(edge.end)]]
-        if diagram.boxes[edge.start].kind == "input":
-            return any(diagram.boxes[one].is_step for one in others)
-        return any(str(edge.start) in above.get(str(one), ()) for one in others)
+        others = needs[str(edge.end)]
+        if boxes[edge.start].kind == "input":
+            return any(boxes[int(one)].is_step for one in others)
+        return any(str(edge.start) in above.get(one, ()) for one in others)
 
     shortcuts = [edge for edge in plain if is_shortcut(edge)]
     counts = Counter(edge.start for edge in shortcuts)
-    folded = [edge for edge in shortcuts if counts[edge.start] > _MOST_SHORTCUTS]
-    gone = set(folded)
-    kept = [edge for edge in diagram.edges if edge not in gone]
-    labelled = Counter(edge.start for edge in kept if edge.carries)
-    kept = [
-        replace(edge, carries="") if labelled[edge.start] > _MOST_LABELLED else edge
-        for edge in kept
-    ]
-    return Tidied(kept, folded, {edge.start for edge in kept if edge.carries})
+    return [edge for edge in shortcuts if counts[edge.start] > _MOST_SHORTCUTS]
 
 
-def _is_data(diagram: Diagram, edge: Edge) -> bool:
-    """In a group with a start, an edge says what runs next, and none is implied by the others."""
-    group = diagram.boxes[edge.start].within
-    if group is not None and diagram.boxes[group].kind == "loop":
-        return False
-    has_start = any(box.kind == "start" and box.within == group for box in diagram.boxes)
-    return not (edge.role or has_start)
+def _alike(boxes: Sequence[Box], edges: Sequence[Edge]) -> list[list[int]]:
+    """Boxes with the same edges, where there are too many of them for one row."""
+    own = defaultdict[int, set[Edge]](set)
+    for edge in edges:
+        own[edge.start].add(replace(edge, start=-1, carries=""))
+        own[edge.end].add(replace(edge, end=-1))
+    found = defaultdict[object, list[int]](list)
+    for place, box in enumerate(boxes):
+        found[box.within, box.is_step, frozenset(own[place])].append(place)
+    return [some for some in found.values() if len(some) > _MOST_ABREAST]

@@ -139,6 +139,12 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         given["run_id"] = whole.get("run_id") or uuid7()  # early work is traced under it
         return Start(self.plan, driver, input, given, whole[CONF], saver, context, order)
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        """LangGraph's own sends the graph to a web service."""
+        from railgraph.drawing.notebook import bundle
+
+        return bundle(self, self.plan.program)
+
     def _how(self, start: Start, given: dict[str, Any]) -> dict[str, Any]:
         """Note the breakpoints. A run database always stores a step before the next begins."""
         errands = start.frame.errands

@@ -11,7 +11,7 @@ from railgraph.core.hints import show
 from railgraph.core.secrets import quoted_line, redact
 from railgraph.ir import diagram_boxes as boxes
 from railgraph.ir.agents import END, START, Agent, Code, Member
-from railgraph.ir.diagram_data import Box, Diagram, Edge, Kind, Mark, Surface
+from railgraph.ir.diagram_data import Box, Diagram, Edge, Kind, Mark, Surface, is_on_error
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Flow, Loop, Next
 from railgraph.ir.flow.routes import routes_in, stops_in
 from railgraph.ir.machines import Machine
@@ -21,6 +21,9 @@ from railgraph.ir.steps import Delegate, Nested, Program, Step, core_of
 __all__ = ["Box", "Diagram", "Edge", "Mark", "diagram_of"]
 
 _LONGEST = 200
+_OF_AGENTS = ("task_scope", "task_iterations")
+"""The optional inputs that any agent brings to a pipeline."""
+_ROLES = ("front", "child", "back")
 
 
 def diagram_of(program: Program) -> Diagram:
@@ -94,11 +97,11 @@ class _Level:
 
     def _pipeline(self, program: Program) -> None:
         taken = {s.name: [r.key for r in s.reads if r.origin == "input"] for s in program.steps}
-        given = program.inputs
+        given = [one for one in program.inputs if one.required or one.name not in _OF_AGENTS]
         # The edge to a group already stands for a lone input that only its first steps read.
         is_plain = len(given) == 1 and not any(taken[s.name] for s in program.steps if s.after)
         if is_plain and self._group is not None:
-            given = ()
+            given = []
         inputs = {one.name: self._terminal("input", one.name, show(one.hint)) for one in given}
         steps = {step.name: self._step(step, step.name) for step in program.steps}
         for step in program.steps:
@@ -116,7 +119,7 @@ class _Level:
         for step in program.steps:  # these know their arguments, which those of the sites do not
             counts[step.name] += 1
             steps[step.name + f"#{counts[step.name]}" * (counts[step.name] > 1)] = step
-        places, ways = self._stops(flow, steps), routes_in(flow)
+        places, ways = self._stops(flow, steps), routes_in(flow, all_errors=False)
         if any(OUTPUT in onward for onward in ways.values()):
             places[OUTPUT] = self._terminal("end", OUTPUT, show(flow.outputs[OUTPUT]))
         self._routes(ways, {ENTRY: start, **places}, steps)
@@ -134,7 +137,7 @@ class _Level:
     def _loop(self, loop: Loop, name: str, steps: Mapping[str, Step]) -> int:
         marks = (Mark("each", "in parallel"),)
         place = self._add(Box(_kept(loop.text), f"{self._prefix}loop:{name}", "loop", marks=marks))
-        inner, ways = _Level(self._sketch, place, self._prefix), routes_in(loop)
+        inner, ways = _Level(self._sketch, place, self._prefix), routes_in(loop, all_errors=False)
         first = {}
         if any(ways[ENTRY].values()):
             first[ENTRY] = inner._add(Box("each", f"{self._prefix}start:{name}", "start"))
@@ -148,9 +151,12 @@ class _Level:
         steps: Mapping[str, Step],
     ) -> None:
         for name, start in places.items():
-            for to, when in ways.get(name, {}).items():
+            onward = ways.get(name, {})
+            usual = [when for when in onward.values() if not is_on_error(when)]
+            for to, when in onward.items():
                 if to not in places:
                     continue
+                when = "" if usual == [when] == ["otherwise"] else when
                 reads = steps[to].reads if to in steps else ()
                 is_read = name in steps and any(one.key == steps[name].name for one in reads)
                 carries = self._sketch.boxes[start].gives if is_read else ""
@@ -161,7 +167,7 @@ class _Level:
         steps, places = {step.name: step for step in program.steps}, {}
         for name, stage in machine.stages.items():
             if name in steps:
-                writes = f"writes {', '.join(stage.writes) or 'nothing'}"
+                writes = f"sets {', '.join(stage.writes) or 'nothing'}"
                 places[name] = self._step(steps[name], name, writes)
             else:
                 places[name] = self._add(boxes.router_box(stage, self._prefix + name))
@@ -185,7 +191,7 @@ class _Level:
         if is_group:
             self._inside(place, place)._topology(agent)
         beside = self._inside(place, self._group)
-        for member in agent.members:
+        for member in sorted(agent.members, key=lambda one: _ROLES.index(one.role)):
             if not is_group or member.role == "child":
                 self._join(place, beside._member(member), role=member.role + passed(member))
         return place

@@ -81,7 +81,9 @@ def when_taken(stage: Stage, way: Transition) -> str:
             if target == way.target
         ]
         return "; ".join(found + ["default"] * (router.default == way.target))
-    return "fallback" if router is not None and router.fallback == way.target else ""
+    if router is None:
+        return ""
+    return "fallback" if router.fallback == way.target else "best match"
 
 
 def approval_of(way: Transition) -> str:
@@ -101,7 +103,8 @@ def agent_box(agent: Agent, box: Box, *, is_group: bool) -> Box:
     code = [one.call for one in own if isinstance(one, Code)]
     effect: Effect = "unknown" if code else "none"
     marks = (*box.marks, *_interrupts(*code))
-    box = replace(box, kind="agent", effect=effect, marks=marks, notes=tuple(notes))
+    box = replace(box, kind="agent" if talk or is_group else "code")
+    box = replace(box, effect=effect, marks=marks, notes=tuple(notes))
     if talk is None or is_group:
         return box
     return with_tools(replace(box, model=model_of(talk)), talk)

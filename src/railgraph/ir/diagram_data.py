@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -119,6 +120,11 @@ class Diagram:
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             flaw = str(error)
         raise StorageError(f"this is no diagram, or a damaged one: {flaw}")
+
+
+def is_on_error(when: str) -> bool:
+    """Whether an edge with this condition leads into an `except` clause."""
+    return re.search(r"(^|, )except\b", when) is not None
 
 
 def _checked(diagram: Diagram) -> Diagram:

@@ -86,6 +86,11 @@ class Machine(Generic[S]):
         _raise_errors([one for one in problems if one.code in fatal], self)
         return program
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        from railgraph.drawing.notebook import bundle
+
+        return bundle(self, self)
+
     def _as_lowerable(self) -> Self:
         return self
 

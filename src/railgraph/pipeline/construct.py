@@ -50,6 +50,11 @@ class Construct(Part[Any]):
             f"`{self.name}` lists {listed!r}, which is no function, Node or Construct"
         )
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        from railgraph.drawing.notebook import bundle
+
+        return bundle(self, self)
+
     def _as_lowerable(self) -> Self:
         return self
 

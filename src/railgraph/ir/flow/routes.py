@@ -50,14 +50,18 @@ def routes(flow: Flow) -> dict[str, dict[str, str]]:
     return {START: first, **found}
 
 
-def routes_in(code: Flow | Loop) -> dict[str, dict[str, str]]:
-    """The ways on from `ENTRY` and from each stop. In a loop, `OUTPUT` ends the iteration."""
+def routes_in(code: Flow | Loop, *, all_errors: bool = True) -> dict[str, dict[str, str]]:
+    """The ways on from `ENTRY` and from each stop. In a loop, `OUTPUT` ends the iteration.
+
+    Without `all_errors`, code that only reads or sets variables is taken not to raise.
+    """
     first = code.body if isinstance(code, Loop) else code.blocks[0]
     starts: dict[str, list[tuple[Block, Conditions]]] = {ENTRY: [(first, ())]}
     for name, block in stops_in(code.blocks):
         starts.setdefault(name, []).extend(_after(block))
     own = set(code.blocks)
-    return {name: _labelled(_stops(begun, own)) for name, begun in starts.items()}
+    caught = {one for one in own if all_errors or not _is_plain(one)}
+    return {name: _labelled(_stops(begun, own, caught)) for name, begun in starts.items()}
 
 
 def stops_in(blocks: Iterable[Block]) -> Iterator[tuple[str, Block]]:
@@ -78,6 +82,12 @@ def _is_idle(block: Block) -> bool:
     return plain and isinstance(block.end, Call) and block.handler is None
 
 
+def _is_plain(block: Block) -> bool:
+    plain = ast.Name | ast.Constant | ast.keyword | ast.Assign | ast.expr_context
+    parts = (part for node in code_of(block) for part in ast.walk(node))
+    return isinstance(block.end, Jump | Call) and all(isinstance(part, plain) for part in parts)
+
+
 def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
     within = [stop]
     if isinstance(stop.end, Next):
@@ -90,7 +100,9 @@ def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
             yield block.handler.block, ()
 
 
-def _stops(starts: Iterable[tuple[Block, Conditions]], own: set[Block]) -> dict[str, Ways]:
+def _stops(
+    starts: Iterable[tuple[Block, Conditions]], own: set[Block], caught: set[Block]
+) -> dict[str, Ways]:
     """The next stops, each with the conditions of the ways to it."""
     known: dict[Block, Ways] = {}
     found: dict[str, Ways] = {}
@@ -100,7 +112,7 @@ def _stops(starts: Iterable[tuple[Block, Conditions]], own: set[Block]) -> dict[
         if (ways := _with(known.get(block, []), conditions)) is known.get(block):
             continue
         known[block], conditions = ways, ways[-1]
-        if block.handler and block.handler.block in own:
+        if block.handler and block in caught and block.handler.block in own:
             pending.append((block.handler.block, conditions))
         if name := stop_at(block) if block in own else OUTPUT:
             found[name] = _with(found.get(name, []), conditions)

@@ -90,6 +90,11 @@ class ForwardConstruct(Composite):
         combine: Callable[[Any], Part[Any]] = self._as_lowerable().__or__
         return combine(modifier)
 
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        from railgraph.drawing.notebook import bundle
+
+        return bundle(self, self)
+
     def _as_lowerable(self) -> Forwarded:
         return Forwarded(self)
 
