@@ -113,7 +113,23 @@ def test_show_writes_mermaid_and_text_to_files(cli, divide):
     )
 
 
-@pytest.mark.parametrize("name", ["flow.py", "flow.html", "flow.PNG"])
+def test_show_draws_a_page_and_a_picture(cli, divide):
+    for name, start in [("flow.html", "<!doctype html>"), ("flow.SVG", "<svg ")]:
+        assert cli("show", divide, "--out", name, "--mermaid").status == 2
+        ended, text = cli("show", divide, "--out", name), Path(name).read_text()
+        assert (ended.status, ended.out, ended.err) == (0, "", f"wrote {name}\n")
+        assert text.startswith(start) and 'data-from="double" data-to="share"' in text
+
+
+def test_show_leaves_the_file_alone_if_it_cannot_draw(cli, divide, monkeypatch):
+    monkeypatch.setattr("railgraph.drawing.svg.MOST_BOXES", 2)
+    Path("flow.svg").write_text("earlier")
+    ended = cli("show", divide, "--out", "flow.svg")
+    assert ended.status == 1 and "has 3 boxes, and a drawing holds 2 at most" in ended.err
+    assert Path("flow.svg").read_text() == "earlier"
+
+
+@pytest.mark.parametrize("name", ["flow.py", "flow.pdf", "flow.PNG"])
 def test_show_does_not_write_text_under_another_format(cli, divide, folder, name):
     source = Path(divide).read_text()
     assert cli("show", divide, "--out", name).status == 2

@@ -19,7 +19,8 @@ from railgraph import (
     node,
 )
 from railgraph.agents import BaseGraph, ReactGraph, SimpleGraph, TodoGraph
-from railgraph.ir.diagram import diagram_of
+from railgraph.ir.diagram import Box, Diagram, diagram_of
+from railgraph.ir.diagram import Edge as Way
 from railgraph.machine import END, Axiom, DeterministicRouter, Edge, Handler, Machine, SchemaNode
 
 
@@ -231,6 +232,14 @@ def large(count=60, seed=3):
         )
         steps.append((node(name=f"{rng.choice(verbs)}_{number}", pure=number % 4 > 0)(work), gives))
     return Construct("large", [one for one, _ in steps])
+
+
+def wide(count):
+    """One step, that many which read it, and one that reads them all."""
+    checks = [Box(f"check_{n}", f"check_{n}", "model", gives="Finding") for n in range(count)]
+    ways = [(Way(0, n, "Text"), Way(n, count + 1, "Finding")) for n in range(1, count + 1)]
+    boxes = (Box("read", "read", gives="Text"), *checks, Box("report", "report"))
+    return Diagram("wide", "pipeline", boxes, tuple(one for both in ways for one in both))
 
 
 GALLERY = {

@@ -51,8 +51,8 @@ def test_in_mermaid_a_name_stays_text():
     assert chart.splitlines() == [
         "flowchart TD",
         '    n0(["word: str"])',
-        '    n1["end: int<br>scripted"]',
-        '    n2["#34;#62;#60;b#62;x: Any<br>scripted"]',
+        '    n1["end: int<br>may have effects"]',
+        '    n2["#34;#62;#60;b#62;x: Any<br>may have effects"]',
         "    n0 --> n1",
-        "    n1 --> n2",
+        '    n1 -- "int" --> n2',
     ]

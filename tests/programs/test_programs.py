@@ -16,6 +16,7 @@ import pytest
 from railgraph import CompileError, compile, run
 from railgraph.core.diagnostics import Code
 from railgraph.engine.compiler import check
+from railgraph.ir.diagram import Diagram, diagram_of
 from railgraph.testing import FillingModel
 
 HERE = Path(__file__).parent
@@ -74,6 +75,8 @@ def test_a_sound_program_runs(path, module):
     result = run(graph, getattr(module, "INPUT", None), context=getattr(module, "CONTEXT", None))
 
     assert module.EXPECTED
+    diagram = diagram_of(graph.plan.program)
+    assert Diagram.from_text(diagram.text()) == diagram and str(HERE) not in diagram.text()
     for name, expected in module.EXPECTED.items():
         assert (type(result[name]) if isinstance(expected, type) else result[name]) == expected
 

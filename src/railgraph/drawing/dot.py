@@ -127,10 +127,11 @@ def _edge(number: int, edge: list[int], weight: int, is_back: bool) -> list[str]
         way = "back" if is_back else "forward"
         return [f'{upper}->{lower}[id="{number}a" minlen=2 dir={way} weight={weight}]']
     first, second = ("back", "none") if is_back else ("none", "forward")
+    above, below = weight + (not is_back), weight + is_back  # a label stays near the start
     return [
         _node(f"l{number}", width - _AIR, height - _AIR),
-        f'{upper}->l{number}[id="{number}a" dir={first} weight={weight}]',
-        f'l{number}->{lower}[id="{number}b" dir={second} weight={weight}]',
+        f'{upper}->l{number}[id="{number}a" dir={first} weight={above}]',
+        f'l{number}->{lower}[id="{number}b" dir={second} weight={below}]',
     ]
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import hashlib
 import itertools
+import re
 from collections.abc import Iterator
 from importlib import resources
 
@@ -27,7 +28,7 @@ _KINDS = {
 }
 _MARKS = {
     "each": "Runs for each item",
-    "ensemble": "Runs several times, and merges",
+    "ensemble": "Merges several variants",
     "repeat": "Repeats on its own output",
     "if": "Runs only on a condition",
     "pause": "May wait for a person",
@@ -36,7 +37,7 @@ _MARKS = {
 _EFFECTS = {
     "read": "Its tools only read",
     "write": "It can change things outside",
-    "unknown": "Code not declared pure",
+    "unknown": "Not declared pure",
 }
 _KEYS = {
     "Tab": "Next step",
@@ -80,8 +81,8 @@ def _details(diagram: Diagram, place: int) -> str:
     box = diagram.boxes[place]
 
     def link(to: int, edge: Edge) -> str:
-        said = escaped(", ".join(filter(None, [*edge.terms, edge.carries])))
-        return f'<button data-box="{to}">{escaped(diagram.boxes[to].name)}</button> {said}'
+        name, said = escaped(diagram.boxes[to].name), escaped(edge.said)
+        return f'<button data-box="{to}">{name}</button> <small>{said}</small>'
 
     facts = [(heading, escaped(text)) for heading, text in facts_of(box)]
     facts += [("From", link(edge.start, edge)) for edge in diagram.edges if edge.end == place]
@@ -116,7 +117,8 @@ def _legend(diagram: Diagram) -> Iterator[str]:
         if any(box.effect == effect for box in steps)
     ]
     if diagram.notes:
-        notes = "".join(f"<li>{escaped(note)}</li>" for note in diagram.notes)
+        marked = (re.sub("`(.+?)`", r"<code>\1</code>", escaped(note)) for note in diagram.notes)
+        notes = "".join(f"<li>{note}</li>" for note in marked)
         yield f"<h3>Always holds</h3><ul>{notes}</ul>"
     keys = [(f"<kbd>{key}</kbd>", text) for key, text in _KEYS.items()]
     for heading, listed in (("Legend", rows), ("Keys", keys)):

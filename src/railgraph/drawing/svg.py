@@ -134,7 +134,7 @@ def _edge(boxes: Sequence[Box], edge: Edge, label: Face | None, route: Route) ->
     parts.append(f'<path class="rg-head" {head} d="M0 0-7.5 3.6V-3.6Z"/>')
     if label and route.label:
         x, y = route.label[0] - label.width / 2, route.label[1] - label.height / 2
-        said = "\n".join(map(escaped, filter(None, [*edge.terms, edge.carries])))
+        said = escaped(edge.said)
         parts.append(
             f'<g class="rg-label" transform="translate({x:.0f} {y:.0f})"><title>{said}</title>'
             f'<rect width="{label.width}" height="{label.height}" rx="6"/>{label.parts}</g>'

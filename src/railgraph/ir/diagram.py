@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from railgraph.core.secrets import quoted_line, redact
 from railgraph.ir import diagram_boxes as boxes
 from railgraph.ir.agents import END, START, Agent, Code, Member
 from railgraph.ir.diagram_data import Box, Diagram, Edge, Kind, Mark, Surface, is_on_error
-from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Flow, Loop, Next
+from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Flow, Loop, Next, calls_in
 from railgraph.ir.flow.routes import routes_in, stops_in
 from railgraph.ir.machines import Machine
 from railgraph.ir.phrases import passed
@@ -115,10 +114,8 @@ class _Level:
     def _flow(self, program: Program, flow: Flow) -> None:
         given = ", ".join(f"{one.name}: {show(one.hint)}" for one in program.inputs)
         start = self._add(Box(_kept(given) or "start", f"{self._prefix}start:", "start"))
-        steps, counts = {}, Counter[str]()
-        for step in program.steps:  # these know their arguments, which those of the sites do not
-            counts[step.name] += 1
-            steps[step.name + f"#{counts[step.name]}" * (counts[step.name] > 1)] = step
+        sites = (call.site for call in calls_in(flow.blocks))
+        steps = {site.label: site.typed or site.step for site in sites}
         places, ways = self._stops(flow, steps), routes_in(flow, all_errors=False)
         if any(OUTPUT in onward for onward in ways.values()):
             places[OUTPUT] = self._terminal("end", OUTPUT, show(flow.outputs[OUTPUT]))

@@ -122,8 +122,10 @@ def with_tools(box: Box, talk: Talk) -> Box:
     built_in = {talk.finish, *talk.todo_tools, *talk.members}
     tools = [tool for tool in talk.tools if tool.name not in built_in]
     effect = box.effect
-    if any(tool.writes or tool.catalogue for tool in tools):
+    if any(tool.writes for tool in tools):
         effect = "write"
+    elif any(tool.catalogue for tool in tools):  # what it will find is not known yet
+        effect = "unknown"
     elif tools and effect == "none":
         effect = "read"
     marks = (*box.marks, *_approvals(talk.tools))
@@ -153,11 +155,8 @@ def _function(function: Function) -> str:
 
 def _model(model: object) -> str:
     """The folder of a local model is a path of the machine that ran it."""
-    return re.sub(r"^local:(?:[/~.\\]|\w:).*?([^/\\]+)[/\\]*$", r"local:\1", _named(model))
-
-
-def _named(model: object) -> str:
-    return model_name("default" if model is None else model)
+    name = model_name("default" if model is None else model)
+    return re.sub(r"^local:(?:[/~.\\]|\w:).*?([^/\\]+)[/\\]*$", r"local:\1", name)
 
 
 def _tools(tools: Sequence[ToolSpec]) -> tuple[str, ...]:

@@ -79,6 +79,10 @@ class Edge:
         guard = self.guard and f"guard {self.guard}"
         return [one for one in (self.role, self.when, guard, self.approval) if one]
 
+    @property
+    def said(self) -> str:
+        return ", ".join(filter(None, [*self.terms, self.carries]))
+
 
 @dataclass(frozen=True, slots=True)
 class Diagram:

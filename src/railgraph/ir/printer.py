@@ -140,7 +140,7 @@ def _chart(diagram: Diagram, group: int | None, indent: str) -> Iterator[str]:
             yield f"{indent}n{place}{text if box.is_step else f'({text})'}"
     for edge in diagram.edges:
         if diagram.boxes[edge.start].within == group:
-            label = _escaped(", ".join(filter(None, [*edge.terms, edge.carries])))
+            label = _escaped(edge.said)
             arrow = f'-. "{label}" .->' if edge.terms else f'-- "{label}" -->' if label else "-->"
             yield f"{indent}n{edge.start} {arrow} n{edge.end}"
 

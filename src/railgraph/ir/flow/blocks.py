@@ -152,6 +152,8 @@ class Site:
     names: Sequence[str] | None
     label: str = ""
     """The name of its graph node."""
+    typed: Step | None = None
+    """The step as the program lists it, with the types and origins of its arguments."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -164,7 +164,7 @@ def _steps(
             )
             for one, node in zip(known, written, strict=True)
         ]
-        steps[site] = callee.typed(given)
+        steps[site] = site.typed = callee.typed(given)
     return steps
 
 
