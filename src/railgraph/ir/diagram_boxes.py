@@ -81,7 +81,9 @@ def when_taken(stage: Stage, way: Transition) -> str:
             if target == way.target
         ]
         return "; ".join(found + ["default"] * (router.default == way.target))
-    return "fallback" if router is not None and router.fallback == way.target else ""
+    if router is None:
+        return ""
+    return "fallback" if router.fallback == way.target else "best match"
 
 
 def approval_of(way: Transition) -> str:
@@ -101,7 +103,8 @@ def agent_box(agent: Agent, box: Box, *, is_group: bool) -> Box:
     code = [one.call for one in own if isinstance(one, Code)]
     effect: Effect = "unknown" if code else "none"
     marks = (*box.marks, *_interrupts(*code))
-    box = replace(box, kind="agent", effect=effect, marks=marks, notes=tuple(notes))
+    box = replace(box, kind="agent" if talk or is_group else "code")
+    box = replace(box, effect=effect, marks=marks, notes=tuple(notes))
     if talk is None or is_group:
         return box
     return with_tools(replace(box, model=model_of(talk)), talk)
@@ -119,8 +122,10 @@ def with_tools(box: Box, talk: Talk) -> Box:
     built_in = {talk.finish, *talk.todo_tools, *talk.members}
     tools = [tool for tool in talk.tools if tool.name not in built_in]
     effect = box.effect
-    if any(tool.writes or tool.catalogue for tool in tools):
+    if any(tool.writes for tool in tools):
         effect = "write"
+    elif any(tool.catalogue for tool in tools):  # what it will find is not known yet
+        effect = "unknown"
     elif tools and effect == "none":
         effect = "read"
     marks = (*box.marks, *_approvals(talk.tools))
@@ -150,11 +155,8 @@ def _function(function: Function) -> str:
 
 def _model(model: object) -> str:
     """The folder of a local model is a path of the machine that ran it."""
-    return re.sub(r"^local:(?:[/~.\\]|\w:).*?([^/\\]+)[/\\]*$", r"local:\1", _named(model))
-
-
-def _named(model: object) -> str:
-    return model_name("default" if model is None else model)
+    name = model_name("default" if model is None else model)
+    return re.sub(r"^local:(?:[/~.\\]|\w:).*?([^/\\]+)[/\\]*$", r"local:\1", name)
 
 
 def _tools(tools: Sequence[ToolSpec]) -> tuple[str, ...]:

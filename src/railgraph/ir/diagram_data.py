@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,6 +79,10 @@ class Edge:
         guard = self.guard and f"guard {self.guard}"
         return [one for one in (self.role, self.when, guard, self.approval) if one]
 
+    @property
+    def said(self) -> str:
+        return ", ".join(filter(None, [*self.terms, self.carries]))
+
 
 @dataclass(frozen=True, slots=True)
 class Diagram:
@@ -119,6 +124,11 @@ class Diagram:
         except (ValueError, TypeError, AttributeError, RecursionError) as error:
             flaw = str(error)
         raise StorageError(f"this is no diagram, or a damaged one: {flaw}")
+
+
+def is_on_error(when: str) -> bool:
+    """Whether an edge with this condition leads into an `except` clause."""
+    return re.search(r"(^|, )except\b", when) is not None
 
 
 def _checked(diagram: Diagram) -> Diagram:
