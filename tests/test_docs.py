@@ -9,6 +9,7 @@ from typing import get_args
 
 import pytest
 from local_model import require_local_model
+from opentelemetry import trace
 
 from railgraph import CompileError
 from railgraph.core.diagnostics import Code
@@ -29,6 +30,7 @@ def module(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    monkeypatch.setattr(trace, "_TRACER_PROVIDER", None)  # a sample sets it for the process
     monkeypatch.setitem(sys.modules, "sample", types.ModuleType("sample"))
     return vars(sys.modules["sample"])
 

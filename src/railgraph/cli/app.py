@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from railgraph.cli import cache as cache_commands
-from railgraph.cli import control
+from railgraph.cli import control, forking
 from railgraph.cli.commanding import (
     Cache,
     Concurrency,
@@ -245,6 +245,9 @@ def resume(
     do(work)
 
 
+app.command()(forking.fork)
+
+
 @app.command()
 def runs(
     run_id: Annotated[
@@ -264,6 +267,7 @@ def runs(
         str | None,
         typer.Option(metavar="AGE", help="Only runs unchanged for this long, such as 30d or 12h."),
     ] = None,
+    steps: Annotated[bool, typer.Option("--steps", help="List the steps of RUN_ID.")] = False,
     delete: Annotated[
         bool,
         typer.Option("--delete", help="Delete RUN_ID, or the ended runs that --older-than picks."),
@@ -274,6 +278,9 @@ def runs(
     for name, value in {"--status": status, "--limit": limit, "--older-than": older_than}.items():
         one_of({"RUN_ID": run_id, name: value or None})
     one_of({"--delete": delete, "--limit": limit})
+    one_of({"--delete": delete, "--steps": steps})
+    if steps and run_id is None:
+        raise typer.BadParameter("add RUN_ID", param_hint="--steps")
     if delete and run_id is None and older_than is None:
         raise typer.BadParameter("add RUN_ID, or --older-than AGE", param_hint="--delete")
     statuses, age = statuses_of(status), None if older_than is None else seconds_of(older_than)
@@ -289,8 +296,9 @@ def runs(
         if run_id is None:
             return listing.list_runs(terminal, shelf, statuses, age, limit, as_json=as_json)
         from railgraph.cli.details import show_run
+        from railgraph.cli.steps import list_steps
 
-        return show_run(terminal, shelf, run_id, as_json=as_json)
+        return (list_steps if steps else show_run)(terminal, shelf, run_id, as_json=as_json)
 
     do(work)
 

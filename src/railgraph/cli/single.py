@@ -1,4 +1,4 @@
-"""`run` and `resume`: one run, with its progress, its questions and its results."""
+"""`run`, `resume` and `fork`: one run, with its progress, its questions and its results."""
 
 from __future__ import annotations
 
@@ -17,15 +17,17 @@ from railgraph.cli.outcomes import Outcome, spent
 from railgraph.cli.progress import RunProgress, live_bars
 from railgraph.cli.prompting import converse, has_person
 from railgraph.cli.questions import SHORT, described
-from railgraph.cli.reading import read_input
+from railgraph.cli.reading import read_input, read_json
 from railgraph.cli.requests import Request
 from railgraph.cli.status import Status
 from railgraph.cli.storage import Storage
 from railgraph.cli.terminal import Terminal, one_line
 from railgraph.core import hints
 from railgraph.core.answers import Answer
-from railgraph.core.errors import InputError
+from railgraph.core.errors import EffectError, InputError
 from railgraph.core.events import Event
+from railgraph.core.journaling import ABSENT
+from railgraph.engine.forks.plans import plan_fork
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import stream, stream_resumed
 from railgraph.ir.steps import Program
@@ -76,6 +78,37 @@ def resume_run(
         if given is None and stored.record.status in OVER:
             terminal.note(f"run {run_id} has ended already; this is its stored result")
         return sitting.go_on(answers_for(terminal, stored, given, reply.questions) if given else {})
+
+    return sitting.hold(begin)
+
+
+@dataclass(frozen=True, slots=True)
+class Branching:
+    """The arguments of `fork`, as they were given."""
+
+    origin: str
+    step: str
+    edit: str | None
+    repeats_effects: bool
+
+
+def fork_run(
+    terminal: Terminal, request: Request, wanted: Branching, run_id: str | None, *, as_json: bool
+) -> Status:
+    sitting = _Sitting(terminal, request, run_id or uuid.uuid4().hex[:12], as_json)
+
+    def begin() -> Outcome:
+        value = ABSENT if wanted.edit is None else read_json(wanted.edit, "--edit")
+        graph, storage = sitting.open()
+        if storage.db is None:
+            raise InputError("a fork needs a run database, not a checkpointer; give --db FILE")
+        if storage.read(wanted.origin) is None:
+            raise InputError(f"there is no run `{wanted.origin}` in {storage.name}")
+        planned = plan_fork(graph, wanted.origin, wanted.step, value)
+        if planned.effects and not wanted.repeats_effects:
+            raise EffectError(planned.warning("Add --repeat-effects to go on."), planned.effects)
+        planned.store(sitting.run_id)
+        return sitting.go_on({})
 
     return sitting.hold(begin)
 

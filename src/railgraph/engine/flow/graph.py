@@ -29,7 +29,7 @@ from railgraph.engine.flow.snapshots import Snapshots
 from railgraph.engine.intake import FLOW
 from railgraph.engine.nodes import GraphNode, State, note_pause, reported, values_of
 from railgraph.engine.runs import Frame, Site
-from railgraph.engine.tracing.steps import traced
+from railgraph.engine.tracing.steps import current, traced
 from railgraph.ir.flow import blocks, routes
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next
 from railgraph.ir.flow.stretches import stretches_of
@@ -145,7 +145,8 @@ class _FlowNode(GraphNode):
             with blamed(here):
                 made = here.recall(_MADE)  # the process died between the call and the checkpoint
             kept = None if made is ABSENT else {"saved": made["saved"]}
-            frame.flow = _Going(self._machine(frame, here, state, kept or stored))
+            with current(here):  # a machine keeps the context variables that it is made with
+                frame.flow = _Going(self._machine(frame, here, state, kept or stored))
             frame.flow.machine.outputs |= {} if made is ABSENT else made["outputs"]
         going = frame.flow
         assert isinstance(going, _Going)

@@ -9,6 +9,7 @@ from railgraph.core.drivers import TaskDriver
 from railgraph.core.errors import ConfigError, EffectError
 from railgraph.core.handles import Handle
 from railgraph.core.journaling import ABSENT
+from railgraph.core.settings import Settings
 from railgraph.engine.graph import Compiled
 from railgraph.engine.results import Result
 from railgraph.engine.running import ResumeOptions, aresume, checked_graph, resume
@@ -47,6 +48,9 @@ def _stored(graph: Compiled, run_id: str, step: str | Handle[Any], options: Fork
     if not isinstance(run_id, str) or not isinstance(name, str):
         raise ConfigError(f"fork takes the id of a run and a step, not {brief((run_id, step))}")
     graph.plan.intake.resources(options.get("context"))
+    graph.plan.settings.updated(
+        **{name: held for name, held in options.items() if name in Settings.model_fields}
+    )
     planned = plan_fork(graph, run_id, name, options.get("value", ABSENT))
     if planned.effects and not options.get("repeat_effects"):
         raise EffectError(planned.warning("Give repeat_effects=True to go on."), planned.effects)

@@ -53,6 +53,13 @@ def in_call(
             CALL.reset(token)
 
 
+def current(site: Site) -> contextlib.AbstractContextManager[Any]:
+    """Makes the span around the site the parent of those that the user's own code makes."""
+    tracer = site.run.tracer
+    span = site.span or (tracer.root if tracer else None)
+    return tracer.active(span) if tracer and span else contextlib.nullcontext()
+
+
 def show_output(site: Site, value: object) -> None:
     """For a step whose output has no line of its own in the journal."""
     tracer, span = site.run.tracer, site.span
