@@ -476,7 +476,7 @@ def test_an_answer_is_refused_once_update_state_has_dropped_its_question(graphs)
     [old] = run(graph(), "a b", run_id="t").pending
     assert graph().invoke(None, graph().get_state(THREAD).config)["__interrupt__"][0].id == old.id
     graph().update_state(THREAD, {"count": 7})
-    with pytest.raises(ConflictError, match="update_state has made a fork"):
+    with pytest.raises(ConflictError, match="update_state has made a branch"):
         resume(graph(), "t", {old.id: Approve()})
     assert calls["validate"] == 1
     [new] = resume(graph(), "t").pending

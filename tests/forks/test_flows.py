@@ -14,6 +14,7 @@ from recorded import Recorded
 from railgraph import (
     Approve,
     CompileError,
+    Construct,
     EffectError,
     ForwardConstruct,
     Node,
@@ -138,6 +139,30 @@ def test_a_call_that_changed_its_argument_is_made_again_and_said_to_be(file):
         "`grow` is Python code that is not declared pure"
     ]
     assert fork(graph, "a", "up", value=9, repeat_effects=True)["output"] == [0, 1, 9]
+
+
+def test_a_call_that_raised_is_made_again_but_not_what_had_ended_within_it(file):
+    class Inner(ForwardConstruct):
+        up, down = Node(fn=step), Node(fn=lambda x: 1 // x, outputs=int)
+
+        def forward(self, x: int) -> int:
+            return self.down(self.up(x))
+
+    class Outer(ForwardConstruct):
+        risky, last = Construct("risky", nodes=[Inner()]), Node(fn=step)
+
+        def forward(self) -> int:
+            try:
+                x = self.risky(-1)
+            except ZeroDivisionError:
+                x = 5
+            return self.last(x)
+
+    graph = compile(Outer(), db=file)
+    run(graph, run_id="a")
+    [effect] = plan_fork(graph, "a", "last", 9).effects
+    assert ".down` is Python code" in effect
+    assert (fork(graph, "a", "last", value=9, repeat_effects=True)["output"], made) == (9, [-1, 5])
 
 
 def test_calls_of_one_node_that_ran_at_once_keep_their_own_outputs(file):

@@ -3,7 +3,7 @@
 import pytest
 from loopback import Loopback, Say
 
-from railgraph import Approve, Construct, Node, Operator, Usage, compile, resume, run
+from railgraph import Approve, Construct, Node, Operator, Usage, compile, resume, run, stream
 from railgraph.core.usage import dollars
 from railgraph.models.prices import Seller
 from railgraph.testing import ScriptedModel
@@ -12,10 +12,12 @@ MILLION = 1_000_000
 
 
 def cost_of(client, name, reply):
-    with Loopback([reply]) as server:
+    with Loopback([reply] * 2) as server:
         ask = Node("ask", prompt="Say it", outputs=str)
         graph = compile(Construct("p", nodes=[ask]), models=getattr(server, client)(model=name))
-        return run(graph).usage.cost
+        *_, streamed = stream(graph)
+        assert run(graph).usage.cost == streamed.usage.cost
+        return streamed.usage.cost
 
 
 @pytest.mark.parametrize(

@@ -203,7 +203,7 @@ def test_prompts_can_be_left_out(file):
 def test_the_prompts_of_a_long_conversation_are_whole_and_grow_with_its_turns(tmp_path):
     def size(turns):
         def look(n: int) -> str:
-            return f"page {n} " * 50
+            return f"page {n} " * 300
 
         model = ScriptedModel([*(Call("look", n=n) for n in range(turns)), "done"])
         read = Node("read", mode="agent", prompt="Read on", outputs=str, tools=[look])
@@ -214,7 +214,7 @@ def test_the_prompts_of_a_long_conversation_are_whole_and_grow_with_its_turns(tm
         with sqlite3.connect(db) as connection:
             return connection.execute(f"{query} FROM railgraph_texts").fetchone()[0]
 
-    assert size(60) < 3.1 * size(20)
+    assert size(60) < min(3.1 * size(20), 1.5 * 60 * len("page 10 " * 300))
 
 
 def test_the_steps_of_a_hierarchy_are_a_tree_with_each_childs_usage(file):

@@ -80,6 +80,8 @@ class Span:
     """As JSON: a request's `tools` and `schema`, and an `output` that the journal does not have."""
     output: Any = ABSENT
     """A tool's `ToolCall`, or the fields of a model's reply."""
+    results: list[str] = field(default_factory=list)
+    """The journal's lines for the tool calls within it, until the next prompt has quoted them."""
     held: dict[str, Any] = field(default_factory=dict)
     """What watchers keep with it."""
 

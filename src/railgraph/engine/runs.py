@@ -100,7 +100,7 @@ class Run:
     """The user's own, which a graph that a node invokes inherits."""
     namespace: str = ""
     epoch: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """The same when the run is resumed, and new in a fork."""
+    """The same when the run is resumed, and new after `update_state` or a replay."""
     shortfall: str = ""
     """Why the agent at its root stopped before it had finished."""
     audit: Audit = field(default_factory=Audit)
@@ -236,6 +236,8 @@ class Site:
         data, span, call = (codec or self.run.codec).dumps(value), self.span, CALL.get()
         owner = call if call is not None and call.parent is span else span
         entry = Entry(self.key(slot), data, kind, self.path, step=owner.id if owner else "")
+        if kind == "tool" and span is not None:
+            span.results.append(data)
         if journal.write is None:
             journal.unwritten.append(entry)
         else:

@@ -88,7 +88,7 @@ def name_of(chat: Chat) -> str:
 
 
 def seller_of(chat: Chat) -> Seller:
-    """Of a model with fallbacks, the first's. A reply that names another is priced as that."""
+    """Of a model with fallbacks, the first's. A reply is priced by the model that it names."""
     first, *others = members(chat)
     dialect = _dialect(first)
     name = name_of(first).removeprefix(f"{dialect}:")

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from railgraph.runs import tables, texts
 from railgraph.runs.database import Database
+from railgraph.runs.history import text_named
 from railgraph.runs.leases import Lease
 from railgraph.runs.records import Entry, Record
 from railgraph.runs.texts import Row
@@ -81,6 +82,6 @@ def was_changed(db: Database, run_id: str) -> bool:
 
 
 def _named(content: Mapping[str, Any]) -> list[str]:
-    messages = (one for one in content.get("messages", ()) if isinstance(one, str))
+    messages = (text_named(m) for m in content.get("messages", ()) if not isinstance(m, list))
     single = (held for held in content.values() if isinstance(held, str))
     return [*single, *messages, *content.get("inputs", {}).values()]

@@ -17,6 +17,7 @@ from railgraph.core.usage import Usage
 from railgraph.runs import catalog, texts
 from railgraph.runs.database import Database
 from railgraph.runs.records import Record, share_of
+from railgraph.runs.spans import as_message
 from railgraph.runs.tables import journal, spans
 
 StepStatus = SpanStatus | Literal["interrupted"]
@@ -178,11 +179,15 @@ def read_content(db: Database, run_id: str, step: Step) -> Content:
             held["output"] = connection.scalar(sa.select(journal.c.data).where(is_line))
         messages, inputs = _messages(connection, run_id, held), held.get("inputs", {})
         single = {name: held[name] for name in ("output", "tools", "schema") if held.get(name)}
-        found = texts.resolved(connection, run_id, [*messages, *inputs.values(), *single.values()])
+        named = [*map(text_named, messages), *inputs.values(), *single.values()]
+        found = texts.resolved(connection, run_id, named)
+        said = (
+            found[m] if isinstance(m, str) else as_message(found[m["result"]]) for m in messages
+        )
         return Content(
             {name: readable(found[one]) for name, one in inputs.items()},
             readable(found[single["output"]]) if "output" in single else ABSENT,
-            [json.loads(found[one]) for one in messages],
+            [*map(json.loads, said)],
             json.loads(found[single["tools"]]) if "tools" in single else [],
             json.loads(found[single["schema"]]) if "schema" in single else None,
         )
@@ -197,11 +202,15 @@ def held_by(connection: sa.Connection, run_id: str, start: float) -> dict[str, A
     return held
 
 
-def _messages(connection: sa.Connection, run_id: str, held: dict[str, Any]) -> list[str]:
+def text_named(message: str | dict[str, str]) -> str:
+    return message if isinstance(message, str) else message["result"]
+
+
+def _messages(connection: sa.Connection, run_id: str, held: dict[str, Any]) -> list[Any]:
     chain = [held]
     while "after" in chain[-1]:
         chain.append(held_by(connection, run_id, chain[-1]["after"]))
-    messages: list[str] = []
+    messages: list[Any] = []
     for link in reversed(chain):
         pieces = (
             messages[slice(*piece)] if isinstance(piece, list) else [piece]

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from railgraph.core.codec import readable
 from railgraph.core.spans import Span
 from railgraph.runs import tables, texts
 from railgraph.runs.records import counts_of
@@ -15,6 +16,7 @@ from railgraph.runs.texts import Row
 SHOWN_AFTER = 0.25
 """The seconds that a change waits for a commit, before it gets one of its own."""
 
+_WORTH_QUOTING = 600
 _compact = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
@@ -47,6 +49,13 @@ class SpanLog:
         return rows
 
 
+def as_message(line: str) -> str:
+    """The message that tells a model of the `ToolCall` in a line of the journal."""
+    call = readable(line)
+    said = {"role": "tool", "content": call["result"], "tool_call_id": call["id"]}
+    return json.dumps(said | {"name": call["name"]}, ensure_ascii=False, separators=(",", ":"))
+
+
 def _head(span: Span) -> str:
     end = span.end  # it is set last
     head: dict[str, Any] = {"kind": span.kind, "name": span.name, "path": span.path}
@@ -76,15 +85,23 @@ def _content(span: Span, rows: list[Row], *, has_prompts: bool) -> str:
 
 
 def _prompt(span: Span, rows: list[Row]) -> dict[str, Any]:
-    """A conversation repeats itself, so a prompt refers to ranges of the one before it."""
+    """A conversation repeats itself, so a prompt refers to ranges of the one before it.
+
+    It takes a tool's result from the journal's own text.
+    """
     assert span.parent is not None
     start, before = span.parent.held.get("last prompt", (None, ()))
     span.parent.held["last prompt"] = span.start, span.messages
     places = {text: place for place, text in enumerate(before)}
-    pieces: list[Any] = []
+    results, pieces = span.parent.results, list[Any]()
+    lines = [results.pop() for _ in range(len(results))]
+    quoted = {as_message(line): line for line in lines if len(line) > _WORTH_QUOTING}
     for text in span.messages:
         if (place := places.get(text)) is None:
-            pieces.append(texts.stored(text, rows))
+            line = quoted.get(text)
+            pieces.append(
+                {"result": texts.stored(line, rows)} if line else texts.stored(text, rows)
+            )
         elif pieces and isinstance(pieces[-1], list) and pieces[-1][1] == place:
             pieces[-1][1] += 1
         else:

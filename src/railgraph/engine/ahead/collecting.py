@@ -28,7 +28,7 @@ def step_number(config: Any) -> int:
 
 
 async def note_edit(frame: Frame) -> None:
-    """`update_state` in a nested graph makes a fork of it, which the run's epoch does not show."""
+    """`update_state` in a nested graph makes a branch, which the run's epoch does not show."""
     if frame.edit is not None:
         return
     site, config = frame.site, var_child_runnable_config.get() or {}

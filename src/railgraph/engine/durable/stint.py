@@ -92,7 +92,7 @@ class Stint:
         self.overrides: dict[str, Any] = {}
         """For LangGraph's `configurable`."""
         self._open: Open = {}
-        self._is_forked = False
+        self._is_branched = False
 
     async def open(self, config: RunnableConfig) -> Any:
         """Own the run, and give LangGraph's input. After an error, the run is as it was."""
@@ -195,7 +195,7 @@ class Stint:
             self.restored = {k: v.value if isinstance(v, Overwrite) else v for k, v in kept.items()}
         state = intent.state
         is_steered = isinstance(state, Command) and bool(state.update or state.goto)
-        if not (wanted or is_steered):  # each of those is a fork, which has an epoch of its own
+        if not (wanted or is_steered):  # each of those is a branch, which has an epoch of its own
             if checkpoint is not None and checkpoint.metadata["source"] == "update":
                 run.epoch = checkpoint.checkpoint["id"]
             elif stored is not None and EPOCH in stored.entries:
@@ -212,8 +212,10 @@ class Stint:
         before, entries = stored.record, stored.entries
         questions = run.codec.loads(entries[PENDING].data) if PENDING in entries else []
         is_fresh = checkpoint is not None and not checkpoint.pending_writes
-        self._is_forked = bool(questions) and is_fresh and checkpoint.metadata["source"] == "update"
-        self._open = {} if self._is_forked else {one.id: (one, edit) for one, edit in questions}
+        self._is_branched = (
+            bool(questions) and is_fresh and checkpoint.metadata["source"] == "update"
+        )
+        self._open = {} if self._is_branched else {one.id: (one, edit) for one, edit in questions}
         state, accepted = self._answered(entries, before)
         if checkpoint is None and state is None:  # it died before its first checkpoint
             state = run.codec.loads(entries[INPUT].data)
@@ -221,8 +223,8 @@ class Stint:
             # The node that was waiting ends the run, so that the audit says why.
             accepted.entries.append(Entry(REJECTION, run.codec.dumps(accepted.rejection)))
             accepted.rejection = None
-        is_fork = bool(wanted) and state is None
-        was_rejected = before.status == "rejected" and not is_fork
+        is_replay = bool(wanted) and state is None
+        was_rejected = before.status == "rejected" and not is_replay
         self.rejection = before.reason if was_rejected else accepted.rejection
         is_final = self.rejection is not None
         # Only the run database knows whether `update_state` has given it more to do.
@@ -272,10 +274,10 @@ class Stint:
             return state, Accepted()
         if before.status == "rejected":
             raise ConflictError(f"run `{run.id}` has ended, so nothing was done: {before.reason}")
-        if self._is_forked and not self._open:
+        if self._is_branched and not self._open:
             raise ConflictError(
-                f"update_state has made a fork of run `{run.id}`, in which its questions have not "
-                "been asked. Resuming it with no answer runs the paused nodes afresh."
+                f"update_state has made a branch of run `{run.id}`, in which its questions have "
+                "not been asked. Resuming it with no answer runs the paused nodes afresh."
             )
         if intent.is_native and not _is_by_id(given):
             if not self._open and before.status != "paused":

@@ -42,7 +42,8 @@ def edited_entry(plan: Plan, stored: Stored, step: Step, value: object, name: st
         if step.kind == "tool":
             result = _result(plan, stored, step, as_text(value))
             return Entry(step.id, plan.codec.dumps(result), "tool", step.path, step=step.id)
-        if isinstance(intake := plan.intake, MachineIntake) and len(step.labels) == 1:
+        is_outermost = step.kind == "node" and len(step.labels) == 1
+        if isinstance(intake := plan.intake, MachineIntake) and is_outermost:
             key = key_at(step.facts["place"], "proposal")
             before = plan.codec.loads(stored.entries[key].data) if key in stored.entries else {}
             proposal = _proposal(plan, intake, step.name, value, before.get("next"))

@@ -80,9 +80,7 @@ def plan_fork(graph: Graph, run_id: str, address: str, value: object = ABSENT) -
         if "call" in kept.facts and is_whole and (text := latest[kept.id].text("output")):
             entries.setdefault(kept.id, Entry(kept.id, text, "output", kept.path, step=kept.id))
     entries |= {} if edit is None else {edit.key: edit}
-    recalled = {one.step for one in entries.values() if one.kind == "output" or one.key == one.step}
-    visits = (one for one in choice.kept if "place" in one.facts)
-    recalled |= {one.id for one in visits if key_at(one.facts["place"], "proposal") in entries}
+    recalled = _recalled(choice, entries)
     assert history.root is not None
     again = [*choice.again(history.root, recalled)]
     effects = Counter(said for one in again for said in choice.effect_of(one, plan.program))
@@ -124,7 +122,7 @@ def _origin(plan: Plan, db: Database, run_id: str) -> tuple[Stored, History]:
     if stored.record.owner is not None or stored.record.revision != history.record.revision:
         raise ConflictError(f"run `{run_id}` is under way; fork it once it has paused or ended")
     require_same_form(stored, plan)
-    if history.root is None or INPUT not in stored.entries:
+    if history.root is None or DIAGRAM not in stored.entries:
         raise InputError(f"run `{run_id}` has no recorded step at which it could be forked")
     if stored.record.status != "rejected" and copies.was_changed(db, run_id):
         raise InputError(
@@ -132,6 +130,18 @@ def _origin(plan: Plan, db: Database, run_id: str) -> tuple[Stored, History]:
             "take over"
         )
     return stored, history
+
+
+def _recalled(choice: Choice, entries: dict[str, Entry]) -> set[str]:
+    """The kept steps whose output, collected failure or proposal is among the entries."""
+    ends = {(one.step, one.path) for one in entries.values() if one.kind == "output"}
+    return {
+        one.id
+        for one in choice.kept
+        if one.id in entries
+        or (one.id, one.path) in ends
+        or key_at(one.facts.get("place", ""), "proposal") in entries
+    }
 
 
 def _anchors(
