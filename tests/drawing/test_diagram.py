@@ -19,10 +19,7 @@ def parts(pipeline):
     diagram = drawn(GALLERY[pipeline] if isinstance(pipeline, str) else pipeline)
     keys = [box.key for box in diagram.boxes]
     assert len(set(keys)) == len(keys)
-    edges = {
-        (keys[edge.start], keys[edge.end]): edge.said
-        for edge in diagram.edges
-    }
+    edges = {(keys[edge.start], keys[edge.end]): edge.said for edge in diagram.edges}
     return dict(zip(keys, diagram.boxes, strict=True)), edges
 
 
@@ -100,6 +97,22 @@ def test_code_that_can_raise_before_a_call_has_an_edge_to_the_handler():
                 return 0
 
     assert parts(Parse())[1]["start:", "end:output"] == "except ValueError"
+
+
+def test_the_way_of_an_exception_into_finally_says_so():
+    class Tidy(ForwardConstruct):
+        first, second, close = (Node(fn=abs, outputs=int) for _ in range(3))
+
+        def forward(self, n: int) -> int:
+            try:
+                return self.second(self.first(n))
+            finally:
+                self.close(n)
+
+    edges = parts(Tidy())[1]
+    assert [edges["first", "second"], edges["first", "close"], edges["second", "close"]] == [
+        *("int", "on error", "")
+    ]
 
 
 @settings(

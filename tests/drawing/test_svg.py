@@ -1,5 +1,6 @@
 """The SVG as a document, its limits, and the process that lays it out."""
 
+import random
 import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -61,6 +62,23 @@ def test_steps_with_the_same_edges_share_a_frame():
     framed = [one for one in found(svg, "rg-step") if one.get("data-frame") == "frame:check_0"]
     assert len(framed) == 58 and all("Finding" in texts(one) for one in framed)
     assert int(ElementTree.fromstring(svg).get("width")) < 1400
+
+
+def test_side_exits_to_one_step_are_named_in_their_boxes():
+    boxes = (Box("start", "start", "start"), *(Box(name, name) for name in [*"abcdefgh", "human"]))
+    exits = [Edge(place, 9, guard="is_odd") for place in range(1, 8)]
+    svg = svg_of(Diagram("exits", "machine", boxes, (*(Edge(n, n + 1) for n in range(8)), *exits)))
+    joined = [e.get("data-from") for e in found(svg, "rg-edge") if e.get("data-to") == "human"]
+    steps = found(svg, "rg-step")
+    naming = [one.get("data-key") for one in steps if "to human: guard is_odd" in texts(one)]
+    assert (naming, joined) == ([*"abcdef"], ["g"])
+
+
+def test_a_tangle_is_still_drawn():
+    rng, boxes = random.Random(1), tuple(Box(f"b{n}", f"b{n}") for n in range(60))
+    edges = {Edge(rng.randrange(60), rng.randrange(60), when="x"): None for _ in range(200)}
+    svg = svg_of(Diagram("tangle", "machine", boxes, tuple(edges)))
+    assert len(found(svg, "rg-edge")) == len(edges)
 
 
 def test_what_xml_forbids_is_spelt_out():

@@ -85,7 +85,7 @@ def test_an_if_is_a_conditional_edge_with_its_condition():
         ("output", "__end__"): None,
     }
     assert "checked.confidence" in graph.get_graph().draw_mermaid()
-    assert '-. "checked.confidence #62; 0.8" .->' in to_mermaid(graph.plan.program)
+    assert '-. "checked.confidence #62; 0.8, CheckResult" .->' in to_mermaid(graph.plan.program)
 
 
 class Shapes(ForwardConstruct):

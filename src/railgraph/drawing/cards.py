@@ -32,7 +32,7 @@ def is_stacked(box: Box) -> bool:
     return any(mark.kind in ("each", "ensemble") for mark in box.marks)
 
 
-def card(box: Box, reads: Sequence[str], *, is_typed: bool) -> Face:
+def card(box: Box, told: Sequence[tuple[str, str]], *, is_typed: bool) -> Face:
     if not box.is_step:
         return _pill(box)
     parts = ['<rect class="rg-tile" x="10" y="8" width="22" height="22" rx="6"/>']
@@ -43,7 +43,7 @@ def card(box: Box, reads: Sequence[str], *, is_typed: bool) -> Face:
     ]
     badge, badge_width = _badge(box.effect)
     width = max(map(NAME.width, names)) + (badge_width and badge_width + 8)
-    y, rows = 16 + len(names) * _LINE, _rows(box, reads, is_typed)
+    y, rows = 16 + len(names) * _LINE, _rows(box, told, is_typed)
     for kind, text, font in rows:
         parts += [icon(kind, 15, y + 2)] if kind else []
         for line in font.wrapped(text, _ROOM, 3):
@@ -53,7 +53,7 @@ def card(box: Box, reads: Sequence[str], *, is_typed: bool) -> Face:
     return Face(_even(_INDENT + width + _PAD + 2), y + (8 if rows else 6), "".join(parts), badge)
 
 
-def _rows(box: Box, reads: Sequence[str], is_typed: bool) -> list[tuple[str, str, Font]]:
+def _rows(box: Box, told: Sequence[tuple[str, str]], is_typed: bool) -> list[tuple[str, str, Font]]:
     rows: list[tuple[str, str, Font]] = [(mark.kind, mark.text, PLAIN) for mark in box.marks]
     rows += [("model", f"model {box.model}", PLAIN)] if box.model else []
     tools = [*box.tools]
@@ -61,9 +61,9 @@ def _rows(box: Box, reads: Sequence[str], is_typed: bool) -> list[tuple[str, str
         tools[_MOST_TOOLS - 1 :] = ["and more"]
     rows += [("" if n else "tool", tool, PLAIN) for n, tool in enumerate(tools)]
     rows += [("note", note, PLAIN) for note in box.notes]
-    rows += [("reads", f"takes {', '.join(reads)}", PLAIN)] if reads else []
-    is_told = box.gives not in ("", "Any") and not is_typed
-    return rows + ([("gives", box.gives, CODE)] if is_told else [])
+    rows += [(kind, text, PLAIN) for kind, text in told]
+    is_new = box.gives not in ("", "Any") and not is_typed
+    return rows + ([("gives", box.gives, CODE)] if is_new else [])
 
 
 def _badge(effect: str) -> tuple[str, int]:

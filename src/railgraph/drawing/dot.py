@@ -6,6 +6,7 @@ which its edge passes through.
 
 from __future__ import annotations
 
+import graphlib
 import importlib
 import json
 import math
@@ -17,6 +18,8 @@ Point = list[float]
 Rect = list[float]
 
 _INSET, _GAP = 16, 14
+_TANGLED = 1000
+"""Past this span, edges are straight lines: to bend them around the boxes can take minutes."""
 _AIR = 3
 """Around each box, so that an edge which passes it is not taken for one of its own."""
 
@@ -68,7 +71,9 @@ def _level(
         rivals = starts[edges[number][0]] * ends[edges[number][1]] ** 2 or 1
         weight = 1 if number in backward else max(24 // rivals, 2)
         lines += _edge(number, edges[number], weight, number in backward)
-    source = 'digraph{nodesep=.3 ranksep=.28 node[shape=box fixedsize=true label=""]'
+    pairs = [(*edges[n][:2],)[:: -1 if n in backward else 1] for n in joins]
+    hurry = "nslimit=1 splines=line" if _span(pairs) > _TANGLED else ""
+    source = f'digraph{{{hurry} nodesep=.3 ranksep=.28 node[shape=box fixedsize=true label=""]'
     source += f"edge[arrowsize=.7]{' '.join(lines)}}}"
     graph = importlib.import_module("pygraphviz").AGraph(string=source)
     found = json.loads(graph.draw(format="json0", prog="dot"))
@@ -133,6 +138,17 @@ def _edge(number: int, edge: list[int], weight: int, is_back: bool) -> list[str]
         f'{upper}->l{number}[id="{number}a" dir={first} weight={above}]',
         f'l{number}->{lower}[id="{number}b" dir={second} weight={below}]',
     ]
+
+
+def _span(downward: list[tuple[int, ...]]) -> int:
+    """About how many rows the edges pass in all, which is what a layout's time depends on."""
+    above = defaultdict[int, list[int]](list)
+    for upper, lower in downward:
+        above[lower] += [upper] if upper != lower else []
+    rows: dict[int, int] = {}
+    for box in graphlib.TopologicalSorter(above).static_order():
+        rows[box] = max((rows[one] + 1 for one in above[box]), default=0)
+    return sum(rows[lower] - rows[upper] for upper, lower in downward if above[upper])
 
 
 def _backward(boxes: list[int], edges: list[tuple[Any, ...]]) -> set[int]:

@@ -36,7 +36,7 @@ class Font:
             return 1.05
         if self.is_mono:
             return 0.605
-        return _EMS.get(char, 0.75 if char.isupper() or char > "\u024f" else 0.57)
+        return _EMS.get(char, 0.75 if char.isupper() else 0.57)
 
     def wrapped(self, text: str, room: float, most: int) -> list[str]:
         """At most `most` lines, the last of which ends in dots if there was more."""

@@ -45,7 +45,7 @@ def _drawn(diagram: Diagram) -> tuple[str, str]:
     faces = [
         cards.frame(box)
         if place in tidy.frames
-        else cards.card(box, tidy.takes.get(place, ()), is_typed=place in typed)
+        else cards.card(box, tidy.told.get(place, ()), is_typed=place in typed)
         for place, box in enumerate(boxes)
     ]
     labels = [cards.label(edge) for edge in tidy.edges]

@@ -12,7 +12,7 @@ from railgraph.ir import diagram_boxes as boxes
 from railgraph.ir.agents import END, START, Agent, Code, Member
 from railgraph.ir.diagram_data import Box, Diagram, Edge, Kind, Mark, Surface, is_on_error
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Flow, Loop, Next, calls_in
-from railgraph.ir.flow.routes import routes_in, stops_in
+from railgraph.ir.flow.routes import RAISED, routes_in, stops_in
 from railgraph.ir.machines import Machine
 from railgraph.ir.phrases import passed
 from railgraph.ir.steps import Delegate, Nested, Program, Step, core_of
@@ -116,7 +116,7 @@ class _Level:
         start = self._add(Box(_kept(given) or "start", f"{self._prefix}start:", "start"))
         sites = (call.site for call in calls_in(flow.blocks))
         steps = {site.label: site.typed or site.step for site in sites}
-        places, ways = self._stops(flow, steps), routes_in(flow, all_errors=False)
+        places, ways = self._stops(flow, steps), routes_in(flow, to_draw=True)
         if any(OUTPUT in onward for onward in ways.values()):
             places[OUTPUT] = self._terminal("end", OUTPUT, show(flow.outputs[OUTPUT]))
         self._routes(ways, {ENTRY: start, **places}, steps)
@@ -134,7 +134,7 @@ class _Level:
     def _loop(self, loop: Loop, name: str, steps: Mapping[str, Step]) -> int:
         marks = (Mark("each", "in parallel"),)
         place = self._add(Box(_kept(loop.text), f"{self._prefix}loop:{name}", "loop", marks=marks))
-        inner, ways = _Level(self._sketch, place, self._prefix), routes_in(loop, all_errors=False)
+        inner, ways = _Level(self._sketch, place, self._prefix), routes_in(loop, to_draw=True)
         first = {}
         if any(ways[ENTRY].values()):
             first[ENTRY] = inner._add(Box("each", f"{self._prefix}start:{name}", "start"))
@@ -148,7 +148,10 @@ class _Level:
         steps: Mapping[str, Step],
     ) -> None:
         for name, start in places.items():
-            onward = ways.get(name, {})
+            onward = {
+                to: when.removesuffix(f" (to {to})").replace(f"{RAISED}, except", "except")
+                for to, when in ways.get(name, {}).items()
+            }
             usual = [when for when in onward.values() if not is_on_error(when)]
             for to, when in onward.items():
                 if to not in places:

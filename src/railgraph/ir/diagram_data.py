@@ -127,8 +127,8 @@ class Diagram:
 
 
 def is_on_error(when: str) -> bool:
-    """Whether an edge with this condition leads into an `except` clause."""
-    return re.search(r"(^|, )except\b", when) is not None
+    """Whether an edge with this condition is taken by an exception."""
+    return re.search(r"(^|, )(except|on error)\b", when) is not None
 
 
 def _checked(diagram: Diagram) -> Diagram:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from railgraph.ir.flow.blocks import (
     ENTRY,
@@ -25,6 +25,7 @@ from railgraph.ir.flow.blocks import (
 Conditions = tuple[str, ...]
 Ways = list[Conditions]
 START = ""
+RAISED = "on error"
 
 _MOST_WAYS = 4
 
@@ -50,18 +51,19 @@ def routes(flow: Flow) -> dict[str, dict[str, str]]:
     return {START: first, **found}
 
 
-def routes_in(code: Flow | Loop, *, all_errors: bool = True) -> dict[str, dict[str, str]]:
+def routes_in(code: Flow | Loop, *, to_draw: bool = False) -> dict[str, dict[str, str]]:
     """The ways on from `ENTRY` and from each stop. In a loop, `OUTPUT` ends the iteration.
 
-    Without `all_errors`, code that only reads or sets variables is taken not to raise.
+    With `to_draw`, the way of an exception says so, and reading or setting a variable raises none.
     """
     first = code.body if isinstance(code, Loop) else code.blocks[0]
+    raised: Conditions = (RAISED,) if to_draw else ()
     starts: dict[str, list[tuple[Block, Conditions]]] = {ENTRY: [(first, ())]}
     for name, block in stops_in(code.blocks):
-        starts.setdefault(name, []).extend(_after(block))
+        starts.setdefault(name, []).extend(_after(block, raised))
     own = set(code.blocks)
-    caught = {one for one in own if all_errors or not _is_plain(one)}
-    return {name: _labelled(_stops(begun, own, caught)) for name, begun in starts.items()}
+    raising = {one: raised for one in own if not (to_draw and _is_plain(one))}
+    return {name: _labelled(_stops(begun, own, raising)) for name, begun in starts.items()}
 
 
 def stops_in(blocks: Iterable[Block]) -> Iterator[tuple[str, Block]]:
@@ -88,7 +90,7 @@ def _is_plain(block: Block) -> bool:
     return isinstance(block.end, Jump | Call) and all(isinstance(part, plain) for part in parts)
 
 
-def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
+def _after(stop: Block, raised: Conditions) -> Iterator[tuple[Block, Conditions]]:
     within = [stop]
     if isinstance(stop.end, Next):
         within += stop.end.loop.blocks
@@ -97,11 +99,11 @@ def _after(stop: Block) -> Iterator[tuple[Block, Conditions]]:
         yield stop.end.then, ()
     for block in within:
         if block.handler and block.handler.block not in within:
-            yield block.handler.block, ()
+            yield block.handler.block, raised
 
 
 def _stops(
-    starts: Iterable[tuple[Block, Conditions]], own: set[Block], caught: set[Block]
+    starts: Iterable[tuple[Block, Conditions]], own: set[Block], raising: Mapping[Block, Conditions]
 ) -> dict[str, Ways]:
     """The next stops, each with the conditions of the ways to it."""
     known: dict[Block, Ways] = {}
@@ -112,8 +114,8 @@ def _stops(
         if (ways := _with(known.get(block, []), conditions)) is known.get(block):
             continue
         known[block], conditions = ways, ways[-1]
-        if block.handler and block in caught and block.handler.block in own:
-            pending.append((block.handler.block, conditions))
+        if block.handler and block in raising and block.handler.block in own:
+            pending.append((block.handler.block, (*conditions, *raising[block])))
         if name := stop_at(block) if block in own else OUTPUT:
             found[name] = _with(found.get(name, []), conditions)
             continue
