@@ -36,7 +36,9 @@ def tidied(diagram: Diagram) -> Tidied:
         if (some := alike.get(place)) is not None:
             if place == some[0]:
                 frames |= dict.fromkeys(some, len(boxes))
-                boxes.append(Box(f"{len(some)} with the same edges", f"frame:{box.key}", within=within))
+                boxes.append(
+                    Box(f"{len(some)} with the same edges", f"frame:{box.key}", within=within)
+                )
             within = frames[place]
         places[place] = len(boxes)
         boxes.append(replace(box, within=within))
