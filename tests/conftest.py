@@ -1,5 +1,6 @@
 import asyncio
 import os
+import sys
 
 import pytest
 from postgres import MISSING, PG_CTL, Postgres
@@ -7,6 +8,8 @@ from postgres import MISSING, PG_CTL, Postgres
 import railgraph
 
 pytest.register_assert_rewrite("forward_twins")
+
+collect_ignore = ["test_python_314.py"] if sys.version_info < (3, 14) else []
 
 NOWHERE = "http://127.0.0.1:9"
 

@@ -1,10 +1,12 @@
 """What only a method's variables hold goes on after a checkpoint from where it stood."""
 
 import collections
+import decimal
 import itertools
 import json
 import os
 import random
+import sys
 import threading
 from dataclasses import replace
 
@@ -38,6 +40,10 @@ ITERATORS = [
     *(lambda w=walk, o=one: w(o) for walk in (iter, reversed) for one in WALKED),
     lambda: iter({1, 2, 3}),
     lambda: enumerate(zip("abc", map(double, filter(abs, range(4))), strict=True), 5),
+    lambda: itertools.count(2),
+    lambda: itertools.count(0.5, -2),
+]
+ITERTOOLS = [
     lambda: itertools.chain("a", itertools.islice(itertools.cycle("bc"), 3)),
     lambda: itertools.zip_longest(itertools.count(2), itertools.repeat(1, 2), fillvalue=0),
     lambda: itertools.accumulate([1, 2, 3], max),
@@ -45,6 +51,7 @@ ITERATORS = [
     lambda: itertools.product("ab", repeat=2),
     lambda: itertools.combinations("abc", 2),
     lambda: itertools.permutations("abc"),
+    lambda: itertools.count(decimal.Decimal("0.1")),
 ]
 
 
@@ -54,6 +61,16 @@ def test_an_iterator_goes_on(make, taken):
     [*itertools.islice(iterator := make(), taken)]
     readable(text := codec().dumps(iterator))
     assert [*itertools.islice(codec().loads(text), 9)] == [*itertools.islice(iterator, 9)]
+
+
+@pytest.mark.parametrize("taken", [0, 1, 9])
+@pytest.mark.parametrize("make", ITERTOOLS)
+def test_one_of_itertools_goes_on_where_python_tells_its_place(make, taken):
+    if sys.version_info < (3, 14):
+        test_an_iterator_goes_on(make, taken)
+    else:
+        with pytest.raises(UnstorableError, match="cannot tell where it stands"):
+            test_an_iterator_goes_on(make, taken)
 
 
 def test_dice_sentinels_and_functions():

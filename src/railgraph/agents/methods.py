@@ -45,7 +45,7 @@ def _code_of(name: str, function: Any, leading: int = 1) -> Code:
         return Code(name, function.invoke, False, on_a_loop=later, is_graph=is_graph)
     if not callable(function) or isinstance(function, type):
         raise ConfigError(f"is a `{type(function).__name__}`; give a function of the state")
-    signature = inspect.signature(function)
+    signature = hints.signature(function)
     try:
         bound = signature.bind_partial(*range(leading)).arguments
     except TypeError:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, NotRequired, Required, get_args
 
@@ -55,7 +54,8 @@ def fields_of(agent: BaseGraph, scope: Scope) -> dict[str, Hint]:
 
 
 def _unqualified(hint: Hint) -> Hint:
-    origin, arguments = hints.get_origin(hint), get_args(hint)
+    meant = hints.unaliased(hint)  # which may have a reducer
+    origin, arguments = hints.get_origin(meant), get_args(meant)
     if origin is Annotated:
         return Annotated[(_unqualified(arguments[0]), *arguments[1:])]
     return _unqualified(arguments[0]) if origin in (Required, NotRequired) else hint
@@ -78,7 +78,7 @@ def context_of(agent: BaseGraph, scope: Scope) -> Iterator[Input]:
     if is_typeddict(schema):
         needed = hints.required_keys(schema, scope.names)
     else:
-        taken = inspect.signature(schema).parameters.values()
+        taken = hints.signature(schema).parameters.values()
         needed = {one.name for one in taken if one.default is one.empty}
     for name, hint in hints.fields(schema, scope.names).items():
         yield Input(name, hint, name in needed, at, scope.names)

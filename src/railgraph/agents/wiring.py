@@ -62,7 +62,7 @@ def _check_reached(topology: Topology, reached: set[str], scope: Scope) -> None:
     for node in (one for one in topology.nodes if one.name in reached and callable(one.work)):
         function = hints.innermost(node.work)
         code = getattr(function, "__code__", None)
-        gives = getattr(function, "__annotations__", {}).get("return")
+        gives = hints.annotations_of(function).get("return")
         if "Command" in str(gives) or (code and "Command" in (*code.co_names, *code.co_freevars)):
             return
     for node in (one for one in topology.nodes if one.name not in reached):

@@ -9,6 +9,7 @@ from typing import Any
 
 from railgraph.agents.base import BaseGraph
 from railgraph.agents.blueprints import AgentNode, Blueprint
+from railgraph.core import hints
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import listed, suggest
 from railgraph.core.source import Source
@@ -77,7 +78,7 @@ def _is_written(value: object) -> bool:
 
 def _instance(cls: type[Composite] | type[BaseGraph]) -> Made:
     try:
-        inspect.signature(cls).bind()
+        hints.signature(cls).bind()
     except TypeError as error:
         hint = f"write pipeline = {cls.__name__}(...) in its module."
         raise ConfigError(f"`{cls.__name__}` cannot be made ({error}): {hint}") from None
@@ -104,7 +105,7 @@ def _inner(held: Mapping[str, Any]) -> set[int]:
             inner.add(id(part))
             pending += _used_by(part, held)
     loose = (one for one in values if isinstance(one, FunctionNode) and id(one) not in inner)
-    taken = {name for node in loose for name in inspect.signature(node.fn).parameters}
+    taken = {name for node in loose for name in hints.signature(node.fn).parameters}
     return inner | {
         id(one)
         for key, one in held.items()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import enum
-import inspect
 import re
 from collections import Counter, abc
 from decimal import Decimal
@@ -143,7 +142,7 @@ def _fields(whole: Input, named: list[str]) -> dict[str, _Column]:
     if is_typeddict(cls):
         required = hints.required_keys(whole.hint, whole.names)
     else:
-        taken = inspect.signature(cls).parameters.values()
+        taken = hints.signature(cls).parameters.values()
         required = {one.name for one in taken if one.default is one.empty}
     return {name: _Column(hint, name in required) for name, hint in types.items()}
 

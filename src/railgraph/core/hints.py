@@ -31,6 +31,25 @@ get_origin: Callable[[Hint], Any] = typing.get_origin  # its overloads misread a
 _ALIASES = (typing_extensions.TypeAliasType, getattr(typing, "TypeAliasType", ()))
 _QUALIFIERS = (Annotated, typing.Required, typing.NotRequired, typing_extensions.ReadOnly)
 
+# From Python 3.14 an annotation is evaluated as it is read, and may name what does not exist yet.
+_LENIENT = typing_extensions.Format.FORWARDREF
+_LENIENTLY: dict[str, Any] = {"annotation_format": _LENIENT} if sys.version_info >= (3, 14) else {}
+
+
+def signature(fn: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
+    """As `inspect.signature`, with a name that is not defined left for `evaluate`."""
+    return inspect.signature(fn, follow_wrapped=follow_wrapped, **_LENIENTLY)
+
+
+def annotations_of(owner: Any) -> dict[str, Hint]:
+    """Those of a function or a class itself, with a name that is not defined left likewise."""
+    return typing_extensions.get_annotations(owner, format=_LENIENT)
+
+
+def is_routine(value: object) -> bool:
+    """As `inspect.isroutine`, which from Python 3.14 counts a `partial` too."""
+    return inspect.isroutine(value) and not isinstance(value, functools.partial)
+
 
 def local_types(frame: types.FrameType) -> Namespace:
     """The types that are local to a function, or to those around it."""
@@ -66,18 +85,21 @@ def scope_of(fn: Any) -> dict[str, Any]:
     return getattr(fn, "__globals__", None) or getattr(module, "__dict__", {})
 
 
+def unaliased(hint: Hint) -> Hint:
+    """What `hint` stands for, if a `type` statement made it."""
+    alias: Any = get_origin(hint) or hint
+    if not isinstance(alias, _ALIASES):
+        return hint
+    pairs = zip(alias.__type_params__, get_args(hint), strict=False)
+    return unaliased(substitute(alias.__value__, dict(pairs)))
+
+
 def bare(hint: Hint) -> Hint:
     """`hint` without `Annotated`, qualifiers and aliases. A type variable counts as `Any`."""
     while True:
-        origin = get_origin(hint)
-        if origin in _QUALIFIERS:
+        hint = unaliased(hint)
+        if get_origin(hint) in _QUALIFIERS:
             hint = get_args(hint)[0]
-        elif isinstance(hint, _ALIASES):
-            hint = hint.__value__
-        elif isinstance(origin, _ALIASES):
-            alias: Any = origin
-            pairs = zip(alias.__type_params__, get_args(hint), strict=False)
-            hint = substitute(alias.__value__, dict(pairs))
         elif isinstance(hint, TypeVar | str | typing.ForwardRef):
             return Any
         else:
@@ -150,6 +172,13 @@ def arguments_as(hint: Hint, base: type) -> tuple[Hint, ...]:
     return ()
 
 
+def aliases_in(hint: Hint) -> Iterator[Hint]:
+    """The aliases that are written in `hint`, without their arguments."""
+    if isinstance(alias := get_origin(hint) or hint, _ALIASES):
+        yield alias
+    yield from (found for argument in get_args(hint) for found in aliases_in(argument))
+
+
 def is_record(hint: Hint) -> bool:
     """Whether the type lists its fields: a pydantic model, dataclass, TypedDict or NamedTuple."""
     cls = split(hint)[0]
@@ -171,7 +200,7 @@ def fields(hint: Hint, names: Namespace | None = None) -> dict[str, Hint]:
     for owner in reversed(getattr(cls, "__mro__", ())):
         scope = getattr(sys.modules.get(owner.__module__), "__dict__", {})
         local = {**(names or {}), owner.__name__: owner}
-        for name, written in typing_extensions.get_annotations(owner).items():
+        for name, written in annotations_of(owner).items():
             try:
                 found[name] = substitute(evaluate(written, scope, local), values)
             except (NameError, TypeError):

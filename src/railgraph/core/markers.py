@@ -18,8 +18,9 @@ class FromContext:
 
 def unmarked(hint: Hint) -> tuple[Hint, type | None]:
     """The type without `FromInput` or `FromContext`, and which of them it had."""
-    if hints.get_origin(hint) is Annotated:
-        base, *notes = get_args(hint)
+    meant = hints.unaliased(hint)
+    if hints.get_origin(meant) is Annotated:
+        base, *notes = get_args(meant)
         for marker in (FromInput, FromContext):
             rest = [n for n in notes if n is not marker and not isinstance(n, marker)]
             if len(rest) < len(notes):

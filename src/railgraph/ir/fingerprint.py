@@ -20,6 +20,7 @@ from typing_extensions import is_typeddict
 
 from railgraph.core import hints
 from railgraph.core.hints import Hint, Namespace
+from railgraph.core.libraries import is_users_class
 from railgraph.core.records import constraints_of
 from railgraph.ir import steps as ir
 from railgraph.ir.agents import Agent, without_reducer
@@ -195,14 +196,22 @@ def _held(pending: list[tuple[Hint, Namespace]]) -> Iterator[tuple[Hint, Namespa
             continue
         seen.add(id(declared))
         kept.append(declared)
+        for alias in filter(is_users_class, hints.aliases_in(declared)):
+            yield alias, names
+            pending.append((alias.__value__, names))
         for hint in hints.walk(declared, names):
             yield hint, names
             if hints.is_subclass(hint, BaseModel):
                 pending += ((field, names) for field in hints.fields(hint).values())
+            elif hints.is_record(hint):  # `walk` goes through its fields, and past their aliases
+                held = hints.fields(hint, names).values()
+                pending += ((alias, names) for one in held for alias in hints.aliases_in(one))
 
 
 def _members(hint: Hint, names: Namespace) -> Iterator[tuple[str, str]]:
-    if hints.is_subclass(hint, enum.Enum):
+    if (meant := hints.unaliased(hint)) is not hint:
+        yield f"the type `{show(hint)}`", show(meant)
+    elif hints.is_subclass(hint, enum.Enum):
         for name, member in hint.__members__.items():
             is_plain = isinstance(member.value, str | int | float)
             yield f"the member `{show(hint)}.{name}`", repr(member.value) if is_plain else "a value"

@@ -62,7 +62,7 @@ def field_of(hint: Hint, name: str, names: Namespace | None) -> Hint:
     if isinstance(member, property | functools.cached_property):
         return _returned_by(member.fget if isinstance(member, property) else member.func, names)
     if member is not Method:
-        is_data = inspect.isdatadescriptor(member) or not inspect.isroutine(member)
+        is_data = inspect.isdatadescriptor(member) or not hints.is_routine(member)
         return Any if is_data else Method
     if _is_open(cls):
         return Any
@@ -103,6 +103,6 @@ def _is_open(cls: type) -> bool:
 
 def _returned_by(getter: Any, names: Namespace | None) -> Hint:
     try:
-        return hints.evaluate(getter.__annotations__["return"], getter.__globals__, names)
+        return hints.evaluate(hints.annotations_of(getter)["return"], getter.__globals__, names)
     except (AttributeError, KeyError, NameError, TypeError):
         return Any

@@ -19,7 +19,7 @@ def may_propose(function: object) -> bool:
     """In doubt it may. A step that then leaves the choice open is rejected when it is made."""
     if not isinstance(function, FunctionType):
         return True
-    returns = str(inspect.unwrap(function).__annotations__.get("return", ""))
+    returns = str(hints.annotations_of(inspect.unwrap(function)).get("return", ""))
     if Propose.__name__ in returns:
         return True
     seen, pending = {function}, [function]

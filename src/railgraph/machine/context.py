@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
+from railgraph.core import hints
 from railgraph.core.hints import Hint
 from railgraph.core.names import suggest
 from railgraph.core.source import Source
@@ -44,7 +44,7 @@ class Context:
         if found is None:
             return functools.partial(_unknown)  # two such guards are not the same one
         try:
-            inspect.signature(found).bind(None)
+            hints.signature(found).bind(None)
         except ValueError:  # a builtin that has no signature
             pass
         except TypeError as error:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.contracts import Contract, MismatchError
 from railgraph.core.errors import ConfigError
 from railgraph.core.hints import Hint, Namespace
@@ -80,7 +80,7 @@ def lent_config(
     closed = config.keys() - arguments.keys()
     if not provided and not is_langchain_tool(target):
         # Other keys can reach only a parameter called `config`, or `**kwargs`.
-        closed &= {KEY, *inspect.signature(target).parameters, *getattr(target, "keywords", ())}
+        closed &= {KEY, *hints.signature(target).parameters, *getattr(target, "keywords", ())}
     if closed:
         raise ConfigError(
             f"does not let a spec set {listed(sorted(closed))}; `config` can fix only the "

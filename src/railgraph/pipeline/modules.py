@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.errors import ConfigError
 from railgraph.core.source import Source
 from railgraph.ir.steps import as_identifier
@@ -79,7 +80,7 @@ def _nested_in(construct: Construct) -> Iterator[Part[Any]]:
 
 def _names_in(node: Node[Any]) -> Iterator[str]:
     if isinstance(node, FunctionNode):
-        yield from inspect.signature(node.fn).parameters
+        yield from hints.signature(node.fn).parameters
     for modifier in node.modifiers:
         if isinstance(modifier, Each):
             yield as_identifier((name_of(modifier.over) or "").partition(".")[0])

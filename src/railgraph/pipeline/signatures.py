@@ -48,9 +48,9 @@ def read_signature(
     source = Source.of_function(inner) or fallback
     scope = hints.scope_of(inner)
     try:
-        signature = inspect.signature(fn)
+        signature = hints.signature(fn)
     except (ValueError, TypeError):  # a builtin such as `str`
-        signature = inspect.signature(lambda value, /: value)
+        signature = hints.signature(lambda value, /: value)
     params, markers, rest = [], {}, Any
     kinds = {name: parameter.kind for name, parameter in signature.parameters.items()}
     for name, parameter in signature.parameters.items():

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from types import CodeType
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.secrets import secrets_in
 
 _DEEPEST = 4
@@ -26,7 +27,7 @@ def binding_of(function: object) -> str:
 def bound_by(partial: functools.partial[Any]) -> dict[Any, object]:
     """What it has settled, by the names of the parameters where they are known."""
     try:
-        names = dict(enumerate(inspect.signature(partial.func).parameters))
+        names = dict(enumerate(hints.signature(partial.func).parameters))
     except (TypeError, ValueError):
         names = {}
     return {**{names.get(at, at): held for at, held in enumerate(partial.args)}, **partial.keywords}

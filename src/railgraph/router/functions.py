@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import PydanticUserError
 
+from railgraph.core import hints
 from railgraph.core.contracts import Contract, MismatchError, brief
 from railgraph.core.errors import ConfigError
 from railgraph.core.hints import Namespace, innermost
@@ -126,7 +127,7 @@ def _parser(schema: Schema, invoke: object) -> Callable[[Arguments], Arguments]:
 def _calling(invoke: Callable[..., Any], schema: Schema) -> Callable[[Invocation], Any]:
     """A function whose one required parameter is none of the arguments gets them as a dict."""
     try:
-        parameters = inspect.signature(invoke).parameters.values()
+        parameters = hints.signature(invoke).parameters.values()
     except (TypeError, ValueError):
         return lambda call: invoke(**_copy(call))
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]

@@ -36,7 +36,7 @@ def function_tool(
 ) -> ToolSpec:
     """Raises a `ConfigError` that goes on from the tool's name, if it cannot be one."""
     try:
-        signature = inspect.signature(fn)
+        signature = hints.signature(fn)
     except (TypeError, ValueError):
         raise ConfigError("has no signature; wrap it in a function of your own") from None
     inner = hints.innermost(fn)

@@ -43,7 +43,7 @@ def injection_of(name: str, hint: Hint, *, is_required: bool, has_state: bool) -
 
 
 def _notes_in(hint: Hint) -> Iterator[object]:
-    origin = hints.get_origin(hint)
+    origin = hints.get_origin(hint := hints.unaliased(hint))
     if origin is Annotated:
         yield from (*get_args(hint)[1:], *_notes_in(get_args(hint)[0]))
     elif origin in (Union, UnionType):

@@ -39,7 +39,8 @@ _DERIVED = ("__pydantic_", "__dataclass_", "_abc_", "__get_pydantic_core_schema_
 _INCIDENTAL = frozenset(
     {"__module__", "__doc__", "__dict__", "__weakref__", "__signature__", "__slotnames__"}
     | {"__firstlineno__", "__annotations__", "__orig_bases__", "__parameters__", "__class_vars__"}
-    | {"_value2member_map_", "__subclasshook__"}
+    | {"_value2member_map_", "__subclasshook__", "__static_attributes__", "__classdictcell__"}
+    | {"__annotate_func__", "__annotations_cache__"}
 )
 """What says where a class was written, or appears in it as it is used."""
 
@@ -119,7 +120,7 @@ class _Hasher:
             case enum.Enum():
                 return "member", cls, value._name_, value._value_
             case typing.ForwardRef():
-                return "hint", value.__forward_arg__
+                return "hint", value.__forward_arg__, getattr(value, "__extra_names__", None)
             case FieldInfo():
                 names = (name for name in FieldInfo.__slots__ if not name.startswith("_"))
                 return "field", *(getattr(value, name, None) for name in names)
@@ -171,7 +172,7 @@ class _Hasher:
         if not is_users_module(cls.__module__, self._packages):
             yield from _published(cls.__module__, name_of(cls))
             return
-        yield from ("class", name_of(cls), cls.__bases__, vars(cls).get("__annotations__") or None)
+        yield from ("class", name_of(cls), cls.__bases__, hints.annotations_of(cls) or None)
         for name, held in sorted(vars(cls).items()):
             if name not in _INCIDENTAL and not name.startswith(_DERIVED):
                 yield name, held

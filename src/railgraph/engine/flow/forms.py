@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import collections
+import contextlib
 import gc
 import itertools
 import random
@@ -23,7 +25,7 @@ _SEQUENCES += (collections.OrderedDict(),)
 _POOLED = (itertools.product, itertools.combinations, itertools.permutations)
 _LAZY: tuple[Any, ...] = (
     *(enumerate, filter, map, reversed, zip, itertools.accumulate, itertools.chain),
-    *(itertools.count, itertools.cycle, itertools.islice, itertools.repeat, itertools.zip_longest),
+    *(itertools.cycle, itertools.islice, itertools.repeat, itertools.zip_longest),
     *(type(walk(collections.deque[Any]())) for walk in (iter, reversed)),
 )
 
@@ -117,6 +119,14 @@ def _iterator(cls: type, maker: Callable[..., Any]) -> Form:
     return Form(cls.__name__, cls, lambda v: _state(v)[0], make, lambda v: _state(v)[1], fill)
 
 
+def _count(counter: Any) -> list[Any]:
+    """From Python 3.14 `itertools` has no `__reduce__`, and only `count` shows where it stands."""
+    shown = repr(counter).removeprefix("count")
+    with contextlib.suppress(ValueError, SyntaxError):  # as for a `Decimal`
+        return [*ast.literal_eval(f"{shown[:-1]},)")]
+    return [*_state(counter)[0]]
+
+
 def _dict_of(held: object) -> Any:
     return next((one for one in gc.get_referents(held) if isinstance(one, dict)), None)
 
@@ -172,5 +182,6 @@ _FIXED = (
     _iterator(type(reversed([])), reversed),
     _iterator(type(iter(int, 0)), iter),
     _iterator(type(iter(type("Indexed", (), {"__getitem__": None})())), iter),
+    replace(_iterator(itertools.count, itertools.count), args=_count, items=lambda _: []),
     *(_iterator(cls, cls) for cls in (*_LAZY, *_POOLED)),
 )

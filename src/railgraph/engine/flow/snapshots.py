@@ -140,7 +140,7 @@ class Snapshots:
         return (
             f"{what} cannot be stored in the checkpoint{where}: it is or holds {reason}. Make it "
             "after the call, keep it on `self`, or take it as Annotated[T, FromContext]; make a "
-            "generator a list"
+            "generator or an iterator a list"
         )
 
     def _note(self, scope: Scope, part: ast.AST) -> None:

@@ -15,6 +15,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.libraries import is_users, is_users_class
 from railgraph.core.source import Definition
 from railgraph.core.values import within
@@ -63,7 +64,7 @@ def arguments_of(called: Any, call: ast.Call) -> dict[str, ast.expr] | None:
     ):
         return None
     try:
-        names = inspect.signature(called).parameters
+        names = hints.signature(called).parameters
     except Exception:  # a builtin, or an object whose `__getattr__` raises anything
         return None
     found = dict(zip(names, call.args, strict=False))
@@ -80,14 +81,14 @@ class _Survey:
             first, named, called = [*called.args, *first], called.keywords | named, called.func
         if inspect.isclass(called):
             first, called = [UNKNOWN, *first], called.__init__
-        elif callable(called) and not inspect.isroutine(called) and is_users_class(type(called)):
+        elif callable(called) and not hints.is_routine(called) and is_users_class(type(called)):
             called = called.__call__
         if inspect.ismethod(called):
             first, called = [called.__self__, *first], called.__func__
         key = (id(called), *map(id, first), *((name, id(held)) for name, held in named.items()))
         if key not in self._done and depth < _DEEPEST:
             found = self._done[key] = Conduct()
-            inner = inspect.unwrap(called) if inspect.isroutine(called) else None
+            inner = inspect.unwrap(called) if hints.is_routine(called) else None
             for function in dict.fromkeys(f for f in (called, inner) if inspect.isfunction(f)):
                 if _is_users(function) or (function is inner and not depth):
                     known = _defaults(function) if given is not None else {}
@@ -142,7 +143,7 @@ class _Reader:
 
     def _load(self, node: ast.expr, *, is_whole: bool, is_deciding: bool) -> None:
         places = {*self._slot(node), *(self._contents(node) if is_whole else ())}
-        is_data = any(self._slot(node)) and not inspect.isroutine(self._static(node))
+        is_data = any(self._slot(node)) and not hints.is_routine(self._static(node))
         if isinstance(node, ast.Attribute | ast.Subscript) and is_data:
             owner = self._static(node.value)
             places |= {(id(owner), ANY), (id(type(owner)), getattr(node, "attr", ANY))}
@@ -169,7 +170,7 @@ class _Reader:
     def _call(self, call: ast.Call, *, is_deciding: bool) -> None:
         called = self._static(call.func)
         holder, method = getattr(call.func, "value", None), getattr(call.func, "attr", "")
-        owner = getattr(called, "__self__", None) if inspect.isroutine(called) else None
+        owner = getattr(called, "__self__", None) if hints.is_routine(called) else None
         is_seeded = isinstance(owner, random.Random) and owner is not random.seed.__self__  # type: ignore[attr-defined]
         is_taken = isinstance(owner, queue.Queue | queue.SimpleQueue) and method.startswith("get")
         if is_seeded or is_taken or (method in CHANGES and not _is_users(called)):
@@ -271,12 +272,12 @@ class _Reader:
 
 
 def _is_users(routine: Any) -> bool:
-    code = getattr(routine, "__code__", None) if inspect.isroutine(routine) else None
+    code = getattr(routine, "__code__", None) if hints.is_routine(routine) else None
     return code is not None and is_users(code.co_filename)
 
 
 def _may_be_users(called: Any) -> bool:
-    if inspect.isroutine(called):
+    if hints.is_routine(called):
         return _is_users(called) or hasattr(called, "__wrapped__")
     cls = called if inspect.isclass(called) else type(called)
     return callable(called) and (is_users_class(cls) or cls is functools.partial)

@@ -13,7 +13,6 @@ import dataclasses
 import datetime
 import decimal
 import enum
-import inspect
 import itertools
 import json
 import logging
@@ -119,7 +118,7 @@ def _is_pure_call(call: ast.Call, scope: Scope, entered: frozenset[object]) -> b
     if isinstance(call.func, Fixed):
         return call.func.held is not opaque
     handed = [scope.static(one) for one in (*call.args, *(k.value for k in call.keywords))]
-    if not all(_is_pure(one, entered) for one in handed if inspect.isroutine(one)):
+    if not all(_is_pure(one, entered) for one in handed if hints.is_routine(one)):
         return False
     called = scope.static(call.func)
     if called is UNKNOWN and isinstance(call.func, ast.Attribute):
@@ -132,10 +131,10 @@ def _is_pure(called: Any, entered: frozenset[object]) -> bool:
         hints.is_record(called) or issubclass(called, BaseException | enum.Enum)
     ):
         return True
-    holder = getattr(called, "__self__", None) if inspect.isroutine(called) else None
+    holder = getattr(called, "__self__", None) if hints.is_routine(called) else None
     if isinstance(holder, logging.Logger | re.Pattern) or is_any(called, *_PURE):
         return True
-    if not inspect.isroutine(called):
+    if not hints.is_routine(called):
         return False
     if hints.is_record(holder) and called.__name__.startswith("model_validate"):
         return True

@@ -8,11 +8,14 @@ import itertools
 import linecache
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from railgraph.core.source import Definition, Source, Span
 
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Closure = Definition | ast.Lambda
+INTERPOLATION: Any = getattr(ast, "Interpolation", ())  # a field of a t-string, from Python 3.14
+_TYPE_PARAMETER: Any = getattr(ast, "type_param", ())  # from Python 3.12
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,7 +59,7 @@ def bindings(nodes: Iterable[ast.AST]) -> Iterator[str]:
                 yield (node.asname or node.name).partition(".")[0]
             case ast.MatchMapping(rest=str(name)):
                 yield name
-            case ast.keyword():
+            case _ if isinstance(node, _TYPE_PARAMETER):  # it has a scope of its own
                 pass
             case _ if isinstance(own := getattr(node, "name", None), str):
                 yield own  # of a function, a class, a caught exception or a capture
@@ -105,8 +108,9 @@ class _Private(ast.NodeTransformer):
 
 def _private_field(node: ast.AST) -> str | None:
     field = {ast.Name: "id", ast.Attribute: "attr", ast.arg: "arg"}.get(type(node), "name")
-    name = getattr(node, field, None) or ""
-    return field if name.startswith("__") and not name.endswith("__") else None
+    name = getattr(node, field, None)
+    is_private = isinstance(name, str) and name.startswith("__") and not name.endswith("__")
+    return field if is_private else None
 
 
 def targets_of(comprehension: Comprehension) -> list[str]:

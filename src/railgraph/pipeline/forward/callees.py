@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import copy
-import inspect
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from jinja2 import nodes
 
+from railgraph.core import hints
 from railgraph.core.diagnostics import Code, Diagnostic
 from railgraph.core.hints import Hint
 from railgraph.core.names import listed, suggest
@@ -122,7 +122,7 @@ class Callee:
         self, script: Script, count: int, keywords: Sequence[str], resources: Sequence[str]
     ) -> list[str | None]:
         try:
-            signature = inspect.signature(script.call, follow_wrapped=False)
+            signature = hints.signature(script.call, follow_wrapped=False)
         except (ValueError, TypeError):  # a builtin such as `str`
             return [None] * (count + len(keywords))
         places = {name: count + place for place, name in enumerate(keywords)}

@@ -9,9 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.ir.flow.blocks import Block, Branch, Loop
 from railgraph.ir.flow.scopes import is_any
-from railgraph.ir.flow.syntax import Comprehension, targets_of, text_of
+from railgraph.ir.flow.syntax import INTERPOLATION, Comprehension, targets_of, text_of
 from railgraph.pipeline.forward import intrinsics
 from railgraph.pipeline.forward.emitter import Emitter, applied, load, placed
 
@@ -107,6 +108,12 @@ class Expressions(Emitter, ABC):
         return [self._operand(one, is_early=place < last) for place, one in enumerate(given)]
 
     def _operand(self, node: Any, *, is_early: bool) -> Any:
+        if isinstance(node, INTERPOLATION):  # it must stay in its t-string, so its parts are kept
+            made = copy.copy(node)
+            parts = [one for one in (node.value, node.format_spec) if one]
+            made.value, *spec = self.operands(parts, are_early=is_early)
+            made.format_spec = spec[0] if spec else None
+            return made
         if not isinstance(node, ast.Starred | ast.keyword | ast.FormattedValue):
             return self.kept(self.value(node), node) if is_early else self.value(node)
         made = self.rebuilt(node)
@@ -125,7 +132,7 @@ class Expressions(Emitter, ABC):
     def kept(self, value: ast.expr, written: ast.expr) -> ast.expr:
         """The value as it is now."""
         fixed = self.scope.static(value)
-        is_code = inspect.isroutine(fixed) or inspect.isclass(fixed) or inspect.ismodule(fixed)
+        is_code = hints.is_routine(fixed) or inspect.isclass(fixed) or inspect.ismodule(fixed)
         name = value.id if isinstance(value, ast.Name) else ""
         is_own = self.scope.variable(name) or fixed is self.context.owner
         if isinstance(value, ast.Constant) or (

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.source import Definition
 from railgraph.ir.flow.scopes import Fixed, Scope
 from railgraph.pipeline.forward.emitter import placed
@@ -28,7 +29,7 @@ class Helper:
     @classmethod
     def of(cls, called: Any) -> Helper:
         function: Any = called.__func__ if isinstance(called, types.MethodType) else called
-        signature = inspect.signature(function, follow_wrapped=False)
+        signature = hints.signature(function, follow_wrapped=False)
         wrapped = [
             one if one.default is one.empty else one.replace(default=_constant(one.default))
             for one in signature.parameters.values()

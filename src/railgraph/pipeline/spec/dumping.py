@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import itertools
 import json
 import os
@@ -267,7 +266,7 @@ class _Writer:
 
     def _parameters(self, node: Node[Any], step: Step, program: Program) -> object:
         assert callable(node.fn)
-        own = inspect.signature(node.fn).parameters
+        own = hints.signature(node.fn).parameters
         params = [param for param in core_of(step.body).params if param.name in own]
         reads = {read.name: read for read in step.reads}
         if node.mode == "scripted":
