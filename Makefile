@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WITH_TESTS := PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH}
 
-.PHONY: demo test lint bench crash
+.PHONY: demo test lint bench crash promises
 
 # The local model by default; RAILGRAPH_MODEL=openai:gpt-5-mini moves it to a hosted one.
 demo: .venv/.installed
@@ -29,6 +29,10 @@ bench: .venv/.installed-bench
 crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness --agents
+
+promises: .venv/.installed-dev
+	$(WITH_TESTS) $(BIN)/python -m promises.surface
+	$(WITH_TESTS) $(BIN)/python -m promises.stored
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -63,16 +63,16 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         return self.builder.plan
 
     def stream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        start = self.start(ThreadDriver, input, config, kwargs.get("context"))
-        yield from self.chunks(start, **kwargs)
+        start = self._start(ThreadDriver, input, config, kwargs.get("context"))
+        yield from self._chunks(start, **kwargs)
 
     async def astream(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        start = self.start(TaskDriver, input, config, kwargs.get("context"))
-        async with contextlib.aclosing(self.achunks(start, **kwargs)) as chunks:
+        start = self._start(TaskDriver, input, config, kwargs.get("context"))
+        async with contextlib.aclosing(self._achunks(start, **kwargs)) as chunks:
             async for chunk in chunks:
                 yield chunk
 
-    def chunks(self, start: Start, **kwargs: Any) -> Any:
+    def _chunks(self, start: Start, **kwargs: Any) -> Any:
         """What follows a question is held back until that is stored, and can be answered."""
         run, late = start.frame.site.run, []
         error: BaseException | None = None
@@ -99,7 +99,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         if error is not None:
             raise error
 
-    async def achunks(self, start: Start, **kwargs: Any) -> Any:
+    async def _achunks(self, start: Start, **kwargs: Any) -> Any:
         run, late = start.frame.site.run, []
         error: BaseException | None = None
         try:
@@ -122,7 +122,7 @@ class Graph(CompiledStateGraph[Any, Any, Any, Any]):
         if error is not None:
             raise error
 
-    def start(
+    def _start(
         self,
         driver: Callable[[int], Driver],
         input: Any,

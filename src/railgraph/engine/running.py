@@ -231,7 +231,7 @@ class _Begun:
         chosen = {name: one for name, one in options.items() if name in _KEPT and one is not None}
         has_budget = options.get("token_budget") is not None
         order = Order(settings, listener, has_budget, notes, chosen, watcher)
-        self.start = graph.start(driver, input, config, self._context, order)
+        self.start = graph._start(driver, input, config, self._context, order)
 
     def block(self) -> Result:
         if not self.start.plan.is_parallel:
@@ -251,10 +251,10 @@ class _Begun:
         # With `subgraphs`, a graph that a node invokes inherits the node's stream writer.
         how = {"stream_mode": [], "subgraphs": site.wants_tokens, "context": self._context}
         if isinstance(site.driver, TaskDriver):
-            async for _ in graph.achunks(start, **how):
+            async for _ in graph._achunks(start, **how):
                 pass
         else:
-            for _ in graph.chunks(start, **how):
+            for _ in graph._chunks(start, **how):
                 pass
         places = {name: place for place, name in enumerate(start.plan.program.outputs)}
         pending = sorted(site.run.pending.values(), key=lambda one: places.get(one.path[0], 0))

@@ -26,7 +26,7 @@ def is_current(connection: sa.Connection, name: str) -> bool:
     return bool(found == tables.VERSION)
 
 
-def upgrade(connection: sa.Connection, name: str) -> None:
+def upgrade(connection: sa.Connection, name: str, version: str = tables.VERSION) -> None:
     """In one write transaction, so that one of several processes does it, whole or not at all."""
     from alembic import command, config, util
 
@@ -38,6 +38,6 @@ def upgrade(connection: sa.Connection, name: str) -> None:
     folder = str(Path(__file__).with_name("migrations"))
     settings.set_main_option("script_location", folder.replace("%", "%%"))
     try:
-        command.upgrade(settings, "head")
+        command.upgrade(settings, version)
     except util.CommandError as error:
         raise StorageError(f"{name} has a schema of an unknown version: {error}") from None
