@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from railgraph.cli.reading import DEEPEST, MOST_BYTES
+from railgraph.rows.reading import DEEPEST, MOST_BYTES
 
 ECHO = """
 @node

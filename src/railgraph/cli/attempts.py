@@ -17,11 +17,11 @@ from typing import Any
 from pydantic import BaseModel
 
 from railgraph.cli.layout import plain
-from railgraph.cli.rows import Row
 from railgraph.cli.storage import Storage
 from railgraph.core.errors import ChangedError, InputError
 from railgraph.engine.plans import Plan
 from railgraph.ir import fingerprint
+from railgraph.rows.splitting import Row
 from railgraph.runs.records import INPUT, OUTLINE, Record, Stored
 
 

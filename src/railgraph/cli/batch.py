@@ -11,19 +11,19 @@ from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
 from railgraph.cli.attempts import Attempt, attempt_at, has_input, name_for, require_same_form
-from railgraph.cli.outcomes import Outcome, spent
+from railgraph.cli.outcomes import Outcome
 from railgraph.cli.progress import BatchProgress, live_bars
-from railgraph.cli.reading import read_text
 from railgraph.cli.requests import Request
-from railgraph.cli.rows import Row, rows_of
 from railgraph.cli.status import Status
 from railgraph.cli.storage import Storage
 from railgraph.cli.terminal import Terminal, counted, one_line
 from railgraph.core.drivers import in_thread
 from railgraph.core.errors import InputError
-from railgraph.core.usage import Usage
+from railgraph.core.usage import Usage, spent
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import resume, run
+from railgraph.rows.reading import read_text
+from railgraph.rows.splitting import Row, rows_of
 from railgraph.runs.records import OVER
 
 Done = tuple[Row, Outcome]

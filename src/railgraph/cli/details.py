@@ -10,12 +10,13 @@ from typing import Any
 from railgraph.cli import terminal as printing
 from railgraph.cli.layout import section, span, table
 from railgraph.cli.listing import Shelf, summary, timestamp
-from railgraph.cli.outcomes import Outcome, spent
+from railgraph.cli.outcomes import Outcome
 from railgraph.cli.questions import SHORT, described
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal, one_line
 from railgraph.core.codec import readable
 from railgraph.core.errors import show_path
+from railgraph.core.usage import spent
 from railgraph.engine.machines.stored import is_machine, read_audit
 from railgraph.ir.machines import shown
 from railgraph.runs import catalog

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.util
 import sys
+from collections.abc import Iterator
+from contextvars import ContextVar
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -13,6 +16,17 @@ from railgraph.core.errors import ConfigError
 from railgraph.core.names import suggest
 
 _FORMS = "A target is file.py[:name], module[:name], or a .yaml, .yml or .json spec file."
+_ONCE = ContextVar("railgraph_importing_once", default=False)
+
+
+@contextlib.contextmanager
+def importing_once() -> Iterator[None]:
+    """A file that is named twice within it gives one module, and so one set of classes."""
+    token = _ONCE.set(True)
+    try:
+        yield
+    finally:
+        _ONCE.reset(token)
 
 
 def split_target(target: str) -> tuple[str, str | None]:
@@ -54,6 +68,8 @@ def _import_file(file: Path) -> ModuleType:
     name = file.stem.replace(".", "_")
     while not _is_free(name, file):
         name += "_"
+    if _ONCE.get() and name in sys.modules:
+        return sys.modules[name]
     loader = SourceFileLoader(name, str(file))
     spec = importlib.util.spec_from_file_location(name, file, loader=loader)
     assert spec is not None

@@ -2,20 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from railgraph.core.showing import as_json, plain, table
 
-from rich.cells import cell_len
-
-from railgraph.cli.terminal import as_json, one_line
-from railgraph.core.values import jsonable
-
-
-def plain(value: object) -> Any:
-    try:
-        return jsonable(value, is_whole=True)
-    except (ValueError, TypeError):  # raw bytes or a cycle must not cost the run its other outputs
-        return repr(value)
+__all__ = ["plain", "section", "span", "table"]
 
 
 def section(heading: str, value: object) -> str:
@@ -23,16 +12,6 @@ def section(heading: str, value: object) -> str:
     shown = plain(value)
     text = shown if isinstance(shown, str) and shown else _laid_out(shown)
     return "\n  ".join([heading, *text.replace("\r\n", "\n").split("\n")]) + "\n"
-
-
-def table(rows: Sequence[Sequence[str]]) -> str:
-    cells = [[one_line(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
-    padded = (
-        (cell + " " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True))
-        for row in cells
-    )
-    return "\n".join("  ".join(row).rstrip() for row in padded)
 
 
 def span(seconds: float) -> str:

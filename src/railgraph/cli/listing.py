@@ -11,11 +11,11 @@ from typing import Any, Self
 
 from railgraph.cli.layout import span, table
 from railgraph.cli.locating import locate, shown
-from railgraph.cli.outcomes import usage_record
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal
 from railgraph.core.errors import InputError
 from railgraph.core.names import listed, near_misses
+from railgraph.core.usage import usage_record
 from railgraph.runs import catalog
 from railgraph.runs.database import Database
 from railgraph.runs.records import Record, RunStatus

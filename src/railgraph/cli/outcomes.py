@@ -8,11 +8,10 @@ from typing import Any, Self
 
 from railgraph.cli.failures import describe
 from railgraph.cli.layout import plain
-from railgraph.cli.terminal import counted
 from railgraph.core.answers import Pending
 from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import BudgetError, NodeError
-from railgraph.core.usage import Usage, dollars
+from railgraph.core.usage import Usage, usage_record
 from railgraph.engine.results import Result
 from railgraph.ir.steps import Program
 from railgraph.runs.audit import Audit
@@ -63,42 +62,8 @@ class Outcome:
         }
 
 
-def usage_record(usage: Usage) -> dict[str, Any]:
-    by_node = {name: _counts(share) for name, share in usage.by_node.items()}
-    return {**_counts(usage), "by_node": by_node}
-
-
-def spent(usage: Usage, *, is_cached: bool = False) -> str:
-    if not (is_cached or usage.cache_hits):
-        return _paid(usage)
-    hits, tokens = counted(usage.cache_hits, "cache hit"), counted(usage.saved_tokens, "token")
-    return f"{_paid(usage)}; {hits}, {tokens} saved"
-
-
-def _paid(usage: Usage) -> str:
-    if not usage.calls:
-        return "0 tokens"
-    return (
-        f"{counted(usage.total_tokens, 'token')} ({usage.input_tokens:,} in, "
-        f"{usage.output_tokens:,} out), {counted(usage.calls, 'model call')}"
-    ) + (f", {dollars(usage.cost)}" if usage.cost else "")
-
-
 def _of_a_machine(audit: Audit) -> dict[str, Any]:
     return {"path": audit.path, "audit": [one.to_dict() for one in audit]}
-
-
-def _counts(usage: Usage) -> dict[str, float | None]:
-    names = (
-        "input_tokens",
-        "output_tokens",
-        "total_tokens",
-        "calls",
-        "cache_hits",
-        "saved_tokens",
-        "cost",
-    )
-    return {name: getattr(usage, name) for name in names}
 
 
 def _question(one: Pending) -> dict[str, Any]:

@@ -117,18 +117,19 @@ class RunProgress:
 class BatchProgress:
     """One bar for all the rows."""
 
-    def __init__(self, terminal: Terminal, bars: Progress, total: int) -> None:
+    def __init__(self, terminal: Terminal, bars: Progress, total: int, noun: str = "rows") -> None:
         self._terminal = terminal
         self._bars = bars
         self._total = total
-        self._bar = bars.add_task("rows", total=total, count="")
+        self._noun = noun
+        self._bar = bars.add_task(noun, total=total, count="")
         self.show(0, 0)
 
     def show(self, done: int, failed: int) -> None:
         count = f"{done}/{self._total}{f', {failed} failed' if failed else ''}"
         self._bars.update(self._bar, completed=done, count=count)
         if self._bars.disable and _is_milestone(done, self._total):
-            self._terminal.note(f"rows [{'#' * (20 * done // self._total):.<20}] {count}")
+            self._terminal.note(f"{self._noun} [{'#' * (20 * done // self._total):.<20}] {count}")
 
     def write(self, record: object) -> None:
         """Write a result, with the bar out of its way if they share a screen."""

@@ -13,7 +13,7 @@ from railgraph.agents.schemas import BUILT_IN
 from railgraph.cli.answering import Reply, answers_for
 from railgraph.cli.failures import UsageError
 from railgraph.cli.layout import section
-from railgraph.cli.outcomes import Outcome, spent
+from railgraph.cli.outcomes import Outcome
 from railgraph.cli.progress import RunProgress, live_bars
 from railgraph.cli.prompting import converse, has_person
 from railgraph.cli.questions import SHORT, described
@@ -26,6 +26,7 @@ from railgraph.core import hints
 from railgraph.core.answers import Answer
 from railgraph.core.errors import InputError
 from railgraph.core.events import Event
+from railgraph.core.usage import spent
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import stream, stream_resumed
 from railgraph.ir.steps import Program

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import json
-import math
 import os
-import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TextIO
 
-from railgraph.core.secrets import redact
+from railgraph.core.showing import as_json, counted, harmless, one_line
 
-# Control characters, those that reorder a line, and surrogates, which no encoding can write.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+__all__ = ["Terminal", "as_json", "claim_stdout", "counted", "harmless", "one_line"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,39 +52,6 @@ def claim_stdout() -> Iterator[Terminal]:
     finally:
         with contextlib.suppress(OSError):
             out.close()
-
-
-def harmless(text: str) -> str:
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], redact(text))
-
-
-def one_line(text: str, most: int = 200) -> str:
-    # Keys go first: half of one would no longer be recognised.
-    text = " ".join(harmless(text).split())
-    return text if len(text) <= most else f"{text[:most]}..."
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def as_json(value: object, *, ensure_ascii: bool = False) -> str:
-    with contextlib.suppress(ValueError):
-        text = json.dumps(value, ensure_ascii=ensure_ascii, allow_nan=False)
-        if redact(text) == text:
-            return text
-    return json.dumps(_cleaned(value), ensure_ascii=ensure_ascii)
-
-
-def _cleaned(value: object) -> object:
-    """Without keys or NaN. Redacting the JSON text instead could cut into its syntax."""
-    if isinstance(value, dict):
-        return {_cleaned(key): _cleaned(held) for key, held in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(held) for held in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return json.dumps(value)
-    return redact(value) if isinstance(value, str) else value
 
 
 def _write(stream: TextIO, text: str, end: str = "\n") -> None:

@@ -41,6 +41,10 @@ class InputError(RailgraphError, ValueError):
     """The input, the context, the id or an answer does not fit the run. No node has run."""
 
 
+class TakenError(InputError):
+    """A stored run has this id already."""
+
+
 class OutputError(RailgraphError):
     """A node produced something that its declaration does not allow."""
 

@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+from railgraph.core.showing import counted
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,3 +47,37 @@ def dollars(cost: float | None) -> str:
         return "unknown"
     places = 2 if not cost or cost >= 1 else min(2 - math.floor(math.log10(abs(cost))), 8)
     return f"${cost:,.{places}f}"
+
+
+def usage_record(usage: Usage) -> dict[str, Any]:
+    by_node = {name: _counts(share) for name, share in usage.by_node.items()}
+    return {**_counts(usage), "by_node": by_node}
+
+
+def spent(usage: Usage, *, is_cached: bool = False) -> str:
+    if not (is_cached or usage.cache_hits):
+        return _paid(usage)
+    hits, tokens = counted(usage.cache_hits, "cache hit"), counted(usage.saved_tokens, "token")
+    return f"{_paid(usage)}; {hits}, {tokens} saved"
+
+
+def _paid(usage: Usage) -> str:
+    if not usage.calls:
+        return "0 tokens"
+    return (
+        f"{counted(usage.total_tokens, 'token')} ({usage.input_tokens:,} in, "
+        f"{usage.output_tokens:,} out), {counted(usage.calls, 'model call')}"
+    ) + (f", {dollars(usage.cost)}" if usage.cost else "")
+
+
+def _counts(usage: Usage) -> dict[str, float | None]:
+    names = (
+        "input_tokens",
+        "output_tokens",
+        "total_tokens",
+        "calls",
+        "cache_hits",
+        "saved_tokens",
+        "cost",
+    )
+    return {name: getattr(usage, name) for name in names}

@@ -170,7 +170,7 @@ def check(
         warnings.warn(stray, stacklevel=3)
     own = models if isinstance(models, Mapping) else {} if models is None else {"default": models}
 
-    def recheck(models: Mapping[str, ModelLike]) -> Checked:
+    def recheck(models: Mapping[str, ModelLike], prompts: Prompts | None = prompts) -> Checked:
         chosen = models if "default" in models else {**own, **models}
         return check(
             pipeline, models=chosen, prompts=prompts, functions=functions, tools=tools, **limits

@@ -28,8 +28,10 @@ if TYPE_CHECKING:
 
 
 class Recheck(Protocol):
-    def __call__(self, models: Mapping[str, ModelLike]) -> Checked:
-        """Check the pipeline again with other models. A `"default"` replaces every tier."""
+    def __call__(
+        self, models: Mapping[str, ModelLike], prompts: Mapping[str, str] = ...
+    ) -> Checked:
+        """Check the pipeline again with other models or prompts. A `"default"` is every tier's."""
 
 
 @dataclass(frozen=True)

@@ -55,12 +55,12 @@ def run(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Re
     `input` holds the pipeline's inputs by name, and `context` its resources. `config` is passed to
     LangGraph. The other options replace those of `compile` for this run.
     """
-    return _Begun(graph, ThreadDriver, _first(input), options, None).block()
+    return Begun(graph, ThreadDriver, _first(input), options, None).block()
 
 
 async def arun(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Result:
     """`run`, on the running event loop."""
-    return await _Begun(graph, TaskDriver, _first(input), options, None).complete()
+    return await Begun(graph, TaskDriver, _first(input), options, None).complete()
 
 
 def resume(
@@ -71,14 +71,14 @@ def resume(
     `answers` maps the ids of any of its open questions to `Approve`, `Reject` or `Edit`. For a run
     that has ended, this gives its result again.
     """
-    return _Begun(graph, ThreadDriver, *_going_on(run_id, answers, options), None).block()
+    return Begun(graph, ThreadDriver, *_going_on(run_id, answers, options), None).block()
 
 
 async def aresume(
     graph: Compiled, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
 ) -> Result:
     """`resume`, on the running event loop."""
-    return await _Begun(graph, TaskDriver, *_going_on(run_id, answers, options), None).complete()
+    return await Begun(graph, TaskDriver, *_going_on(run_id, answers, options), None).complete()
 
 
 def stream(
@@ -99,20 +99,20 @@ def stream_resumed(
 
 def run_with_note(graph: Compiled, run_id: str, input: object, note: Entry) -> Result:
     """Begin a run, or answer it with a `Command`. The note is stored if and only if that is."""
-    return _Begun(graph, ThreadDriver, input, {"run_id": run_id}, None, (note,)).block()
+    return Begun(graph, ThreadDriver, input, {"run_id": run_id}, None, (note,)).block()
 
 
 def run_watched(
     graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
 ) -> Result:
     """`run`, with a watcher of its spans."""
-    return _Begun(graph, ThreadDriver, _first(input), options, None, watcher=watcher).block()
+    return Begun(graph, ThreadDriver, _first(input), options, None, watcher=watcher).block()
 
 
 async def arun_watched(
     graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
 ) -> Result:
-    return await _Begun(graph, TaskDriver, _first(input), options, None, watcher=watcher).complete()
+    return await Begun(graph, TaskDriver, _first(input), options, None, watcher=watcher).complete()
 
 
 def resume_watched(
@@ -123,12 +123,12 @@ def resume_watched(
     **options: Unpack[ResumeOptions],
 ) -> Result:
     going_on = _going_on(run_id, answers, options)
-    return _Begun(graph, ThreadDriver, *going_on, None, watcher=watcher).block()
+    return Begun(graph, ThreadDriver, *going_on, None, watcher=watcher).block()
 
 
 def _events(graph: Compiled, input: object, options: Options) -> Generator[Event, None, None]:
     events: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
-    begun = _Begun(graph, ThreadDriver, input, options, events.put)
+    begun = Begun(graph, ThreadDriver, input, options, events.put)
     try:
         outcome = in_thread(lambda: finish(begun.complete()))
         outcome.add_done_callback(lambda _: events.put(None))
@@ -150,7 +150,7 @@ async def astream(
         with contextlib.suppress(RuntimeError):  # a thread that outlived the loop
             loop.call_soon_threadsafe(events.put_nowait, event)
 
-    begun = _Begun(graph, TaskDriver, _first(input), options, put)
+    begun = Begun(graph, TaskDriver, _first(input), options, put)
     task = loop.create_task(begun.complete())
     task.add_done_callback(lambda _: put(None))
     try:
@@ -197,7 +197,7 @@ def checked_graph(graph: Compiled, options: Iterable[str], known: Sequence[str])
     return graph
 
 
-class _Begun:
+class Begun:
     """A run whose input has been accepted."""
 
     def __init__(

@@ -19,6 +19,7 @@ from railgraph.core.errors import (
     ConflictError,
     InputError,
     NodeError,
+    TakenError,
     reason_of,
     show_path,
 )
@@ -155,7 +156,7 @@ class Stint:
         if not intent.may_reuse_id and (
             stored or (not is_in_database and await self._checkpoint(config))
         ):
-            raise InputError(
+            raise TakenError(
                 f"{self._store.name} already has a run `{run.id}`. Give another run_id, or carry "
                 f"it on with resume(graph, {run.id!r})."
             )

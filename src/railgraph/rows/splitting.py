@@ -1,4 +1,4 @@
-"""Splits a batch file, JSON Lines or CSV, into rows that succeed or fail one by one."""
+"""Splits a file, JSON Lines or CSV, into rows that succeed or fail one by one."""
 
 from __future__ import annotations
 
@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from railgraph.cli.columns import Columns
-from railgraph.cli.reading import MOST_BYTES, parse_json, require_utf8
 from railgraph.core.errors import InputError
 from railgraph.core.names import listed
 from railgraph.ir.steps import Program
+from railgraph.rows.columns import Columns, Extras
+from railgraph.rows.reading import MOST_BYTES, parse_json, require_utf8
 
 Reader = Callable[[], dict[str, Any]]
 Warn = Callable[[str], None]
@@ -37,7 +37,13 @@ class Row:
         return f"row {self.number}" + (f" (line {self.line})" if self.line != self.number else "")
 
 
-def rows_of(text: str, file: str, program: Program, warn: Warn = lambda _: None) -> Iterator[Row]:
+def rows_of(
+    text: str,
+    file: str,
+    program: Program,
+    warn: Warn = lambda _: None,
+    extras: Extras | None = None,
+) -> Iterator[Row]:
     if "\x00" in text[:4] or text.startswith(("\udcff\udcfe", "\udcfe\udcff", "PK\x03\x04")):
         raise InputError(f"{file} is not UTF-8 text; save it as CSV or JSON Lines, in UTF-8")
     suffix = Path(file).suffix.lower()
@@ -46,7 +52,7 @@ def rows_of(text: str, file: str, program: Program, warn: Warn = lambda _: None)
     )
     # Not `splitlines`, which also breaks at characters that a string or a cell may hold.
     lines = text.split("\n")
-    found = _json_rows(lines, file) if is_json else _csv_rows(lines, file, program, warn)
+    found = _json_rows(lines, file) if is_json else _csv_rows(lines, file, program, warn, extras)
     for number, (line, read) in enumerate(found, 1):
         yield Row(number, line, read)
 
@@ -79,7 +85,7 @@ def _json_row(line: str) -> dict[str, Any]:
 
 
 def _csv_rows(
-    lines: list[str], file: str, program: Program, warn: Warn
+    lines: list[str], file: str, program: Program, warn: Warn, extras: Extras | None
 ) -> Iterator[tuple[int, Reader]]:
     csv.field_size_limit(MOST_BYTES)
     start = 1 if re.fullmatch(r"sep=.", lines[0]) else 0  # Excel's note of its delimiter
@@ -93,7 +99,7 @@ def _csv_rows(
             if isinstance(header, InputError):
                 raise header
             require_utf8("".join(header), "it")
-            columns = Columns(header, program, has_decimal_comma=delimiter == ";")
+            columns = Columns(header, program, extras, has_decimal_comma=delimiter == ";")
         except InputError as error:
             raise InputError(f"{file}: line {line} is read as the header, but {error}") from None
         if columns.ignored:

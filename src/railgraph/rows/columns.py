@@ -5,22 +5,24 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import enum
+import functools
 import inspect
 import re
 from collections import Counter, abc
+from collections.abc import Callable
 from decimal import Decimal
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from pydantic import BaseModel
 from typing_extensions import is_typeddict
 
-from railgraph.cli.reading import parse_json
-from railgraph.cli.terminal import counted
 from railgraph.core import hints
 from railgraph.core.errors import InputError
 from railgraph.core.hints import Hint
 from railgraph.core.names import listed, near_misses, suggest
+from railgraph.core.showing import counted
 from railgraph.ir.steps import LABEL, Input, Program
+from railgraph.rows.reading import parse_json
 
 _GROUPED = re.compile(r"([+-]?[1-9]\d{0,2})([.,])(\d{3})")
 
@@ -31,21 +33,39 @@ class _Column:
     required: bool
 
 
+class Extras(Protocol):
+    """What a header may have beside the names of inputs. Its methods may raise `InputError`."""
+
+    def name_of(self, written: str) -> str:
+        """The key under which a column is read."""
+
+    def hint_of(self, name: str) -> Hint | None:
+        """The type of a column that is no input, and `None` for any other."""
+
+    def value_of(self, name: str, cell: str, read: Callable[[], Any]) -> Any:
+        """What a filled cell of such a column holds. `read` reads it by its type."""
+
+
 class Columns:
     """A header that fits the pipeline. Where commas mark decimals, a point may mark thousands."""
 
-    def __init__(self, header: list[str], program: Program, *, has_decimal_comma: bool) -> None:
+    def __init__(
+        self, header: list[str], program: Program, extras: Extras | None, *, has_decimal_comma: bool
+    ) -> None:
         self._header = [name.strip() for name in header]
         self._has_decimal_comma = has_decimal_comma
         known = [one.name for one in program.inputs]
         by_case = {name.lower(): name for name in known}
-        self._names = [
-            name if name in known else by_case.get(name.lower(), name) for name in self._header
-        ]
+        names = map(extras.name_of, self._header) if extras else self._header
+        self._names = [name if name in known else by_case.get(name.lower(), name) for name in names]
         named = [name for name in self._names if name]
         if twice := [name for name, count in Counter(named).items() if count > 1]:
             raise InputError(f"it names the column {listed(twice)} more than once")
         self._width = max(place for place, name in enumerate(self._names, 1) if name)
+        further = {name: extras.hint_of(name) for name in named} if extras else {}
+        self._extras = extras
+        self._further = {k: _Column(v, required=True) for k, v in further.items() if v is not None}
+        named = [name for name in named if name not in self._further]
         wanted = {one.name: _Column(one.hint, one.required) for one in program.inputs}
         whole = next((one for one in program.inputs if one.whole and one.name not in named), None)
         if whole is not None:
@@ -61,7 +81,7 @@ class Columns:
                 raise InputError(f"`{name[:80]}` is no input of `{program.name}`: {hint}")
         if missing := [name for name in absent if wanted[name].required]:
             raise InputError(f"it has no column for the input {listed(missing)}")
-        self._wanted = wanted
+        self._wanted = wanted | self._further
         self.ignored = [] if whole else others
 
     def read(self, cells: list[str]) -> dict[str, Any]:
@@ -85,7 +105,9 @@ class Columns:
             if cell.strip() and not name:
                 raise InputError(f"column {place} has a value, but no name in the header")
             if cell.strip():
-                values[name] = cell if is_text else self._value(name, cell.strip(), kinds)
+                read = functools.partial(self._value, name, cell, kinds)
+                extras = self._extras if name in self._further else None
+                values[name] = extras.value_of(name, cell, read) if extras else read()
             elif column.required and hints.NoneType in kinds:
                 values[name] = None
             elif column.required and is_text:
@@ -93,7 +115,10 @@ class Columns:
         return values
 
     def _value(self, name: str, cell: str, kinds: list[Hint]) -> Any:
-        """A cell that is not text. Numbers, dates and the like are left for the run to parse."""
+        """Numbers, dates and the like are left for the run to parse."""
+        if any(map(_is_text, kinds)):
+            return cell
+        cell = cell.strip()
         for kind in kinds:
             for choice in _choices(kind):
                 if cell == str(choice.value if isinstance(choice, enum.Enum) else choice):

@@ -1,0 +1,1 @@
+"""Reads rows of inputs from JSON Lines and CSV, for batches and evaluations alike."""
