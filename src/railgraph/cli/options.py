@@ -32,16 +32,16 @@ def require_filled(options: Mapping[str, str | None], lead: str = "") -> None:
             raise typer.BadParameter("it is empty", param_hint=name)
 
 
-def tiers_of(given: list[str] | None) -> dict[str, str]:
+def tiers_of(given: list[str] | None, option: str = "--model") -> dict[str, str]:
     models: dict[str, str] = {}
     for text in given or ():
         tier, equals, spec = (part.strip() for part in text.partition("="))
         if not equals or ":" in tier:  # the `=` belongs to a model's name or folder
             tier, spec = "default", text.strip()
         if not tier or not spec:
-            raise typer.BadParameter("write SPEC or TIER=SPEC", param_hint="--model")
+            raise typer.BadParameter("write SPEC or TIER=SPEC", param_hint=option)
         if models.setdefault(tier, spec) != spec:
-            raise typer.BadParameter(f"the tier {tier!r} is given twice", param_hint="--model")
+            raise typer.BadParameter(f"the tier {tier!r} is given twice", param_hint=option)
     return models
 
 

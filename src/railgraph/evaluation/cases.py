@@ -1,0 +1,182 @@
+"""Reads cases from a file or from Python data, and checks all of them before any runs."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from railgraph.core import hints
+from railgraph.core.contracts import MismatchError, brief
+from railgraph.core.errors import InputError
+from railgraph.core.hints import Hint
+from railgraph.core.journaling import ABSENT
+from railgraph.core.names import listed, near_misses
+from railgraph.core.showing import counted, plain
+from railgraph.core.values import isolated
+from railgraph.engine.plans import Plan
+from railgraph.evaluation.matching import Untyped
+from railgraph.evaluation.scorers import Case, Scoring
+from railgraph.evaluation.subjects import Subject
+from railgraph.rows.reading import parse_json, read_text
+from railgraph.rows.splitting import Warn, rows_of
+
+_SPELLINGS = {"inputs": "input", "expected_output": "expected"}
+_MOST_SHOWN = 10
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    """Read once, since standard input cannot be read for each side of a comparison."""
+
+    name: str
+    text: str
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> File:
+        return cls(os.fspath(path), read_text(os.fspath(path)))
+
+
+Cases: TypeAlias = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
+
+
+def cases_of(
+    given: Cases | File, plan: Plan, subject: Subject, scoring: Scoring, warn: Warn
+) -> list[Case]:
+    reader = _Reader(plan, subject, scoring)
+    if isinstance(given, str | os.PathLike):
+        given = File.read(given)
+    rows: Iterator[tuple[str, Callable[[], object]]]
+    if isinstance(given, File):
+        found = rows_of(given.text, given.name, plan.program, warn, reader)
+        source = given.name
+        rows = ((f"line {row.line}", row.read) for row in found)
+    elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytes):
+        source, listing = "the list", enumerate(given, 1)
+        rows = ((f"case {n}", functools.partial(isolated, one)) for n, one in listing)
+    else:
+        raise InputError(f"the cases are a file's path or a list of dicts, not {brief(given)}")
+    cases, problems, places = [], [], dict[str, str]()
+    for number, (place, read) in enumerate(rows, 1):
+        try:
+            cases.append(case := reader.case(read(), number))
+            if places.setdefault(case.id, place) != place:
+                raise InputError(f"its id, {brief(case.id, 80)}, is that of {places[case.id]} too")
+        except (InputError, MismatchError) as error:
+            problems.append(f"\n  {place}: {error}")
+    if problems:
+        more = f"\n  and {len(problems) - _MOST_SHOWN:,} more" * (len(problems) > _MOST_SHOWN)
+        lead = f"{source} has {counted(len(problems), 'bad case')}, so none was run:"
+        raise InputError(lead + "".join(problems[:_MOST_SHOWN]) + more)
+    if not cases:
+        raise InputError(f"{source} has no cases")
+    return cases
+
+
+class _Reader:
+    """Also the `Extras` of a CSV header."""
+
+    def __init__(self, plan: Plan, subject: Subject, scoring: Scoring) -> None:
+        self._intake, self._shape, self._scoring = plan.intake, subject.shape, scoring
+        inputs = plan.program.inputs
+        self._inputs = {one.name for one in inputs}
+        for whole in (one for one in inputs if one.whole and hints.is_record(one.hint)):
+            self._inputs |= hints.fields(whole.hint, whole.names).keys()
+        sole = [one.name for one in inputs if one.required or one.whole] or [*self._inputs]
+        sole = ["task"] if plan.program.state is not None else sole
+        self._sole = sole[0] if len(sole) == 1 else None
+
+    def case(self, row: object, number: int) -> Case:
+        if not isinstance(row, Mapping):
+            raise InputError(
+                f'it is no dict; write {{"input": ..., "expected": ...}}: {brief(row)}'
+            )
+        named = {self._spelt(str(key)): value for key, value in row.items()}
+        if len(named) < len(row):
+            raise InputError(f"two of its keys mean the same: {listed(row)}")
+        name = named.get("id") if "id" in self._inputs else named.pop("id", None)
+        parts = {key: named.pop(key) for key in [*named] if key.partition(".")[0] == "expected"}
+        given = self._input(named, is_expecting=bool(parts))
+        self._intake.check(given)
+        if "expected" in parts and len(parts) > 1:
+            raise InputError("it has both `expected` and fields of it; give one or the other")
+        expected = parts["expected"] if "expected" in parts else _nested(parts) or ABSENT
+        if expected is ABSENT and self._scoring.needs_expected:
+            raise InputError("it has no `expected` value")
+        wanted = self._scoring.wanted(expected, [tuple(key.split(".")[1:]) for key in parts])
+        return Case(str(number if name in (None, "") else name), given, expected, wanted)
+
+    def name_of(self, written: str) -> str:
+        if written.lower() in self._inputs or written in self._inputs:
+            return written
+        head, dot, rest = written.partition(".")
+        name = self._spelt(head.lower() + dot + rest)
+        if name == "input":
+            return self._sole or name
+        if name == "id" or name.partition(".")[0] == "expected":
+            return name
+        if dot and any(near_misses(head, ["expected"])):
+            raise InputError(f"`{written[:80]}` is no input: did you mean `expected.{rest[:80]}`?")
+        return rest if head.lower() in ("input", "inputs") else written
+
+    def hint_of(self, name: str) -> Hint | None:
+        first, *path = name.split(".")
+        if first != "expected":
+            return None if name in self._inputs else {"id": str, "input": dict}.get(name)
+        try:
+            return self._shape.at(tuple(path)).hint
+        except MismatchError as error:
+            if self._scoring.is_typed:
+                raise InputError(f"`{name[:80]}` can never be met: {error}") from None
+            return str
+
+    def value_of(self, name: str, cell: str, read: Callable[[], Any]) -> Any:
+        first, *path = name.split(".")
+        if first != "expected":
+            return read()
+        if self._scoring.is_typed:
+            shape, value = self._shape.at(tuple(path)), read()
+            is_loose = shape.is_open or (len(shape.kinds) > 1 and str in shape.kinds)
+            return Untyped(value) if is_loose and isinstance(value, str) else value
+        # A scorer of the user's own gets what JSON Lines would have held.
+        with contextlib.suppress(InputError, MismatchError):
+            shape, value = self._shape.at(tuple(path)), read()
+            return plain(shape.value_of(value)) if isinstance(value, str) else plain(value)
+        with contextlib.suppress(InputError):
+            return parse_json(cell, "") if cell.lstrip().startswith(("[", "{")) else cell
+        return cell
+
+    def _spelt(self, key: str) -> str:
+        head, dot, rest = key.partition(".")
+        return key if key in self._inputs else _SPELLINGS.get(head, head) + dot + rest
+
+    def _input(self, named: dict[str, Any], *, is_expecting: bool) -> object:
+        given = named.get("input")
+        is_inner = isinstance(given, Mapping) and "input" in given
+        if "input" not in named or ("input" in self._inputs and not is_inner):
+            if "expected" in self._inputs:
+                raise InputError('`expected` is also an input; put the inputs in {"input": {...}}')
+            return {key.removeprefix("input."): value for key, value in named.items()}
+        others = [key for key in named if key not in ("input", "id")]
+        if astray := [key for key in others if key in self._inputs]:
+            raise InputError(f"{listed(astray)} is beside `input`; put it inside")
+        for key in others:
+            if any(near_misses(key.partition(".")[0], ["expected"])):
+                raise InputError(f"it has the key `{key[:80]}`: did you mean `expected`?")
+        if others and not is_expecting and self._scoring.needs_expected:
+            raise InputError(f"it has no `expected` value, only {listed(others)}")
+        return {self._sole: given} if self._sole and not isinstance(given, Mapping) else given
+
+
+def _nested(parts: Mapping[str, Any]) -> dict[str, Any]:
+    """`expected.a.b` as `{"a": {"b": ...}}`."""
+    found: dict[str, Any] = {}
+    for key, value in parts.items():
+        if inner := next((other for other in parts if other.startswith(f"{key}.")), None):
+            raise InputError(f"it has both `{key}` and `{inner}`; give one or the other")
+        *outer, last = key.split(".")[1:]
+        functools.reduce(lambda held, name: held.setdefault(name, {}), outer, found)[last] = value
+    return found
