@@ -11,7 +11,7 @@ from typing import Any, Literal
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
-from railgraph import ConfigError, Construct, InputError, Node, compile
+from railgraph import ConfigError, Construct, InputError, Node, compile, load_spec
 from railgraph.evaluation import evaluate
 from railgraph.testing import FillingModel
 
@@ -85,6 +85,7 @@ def test_the_shapes_of_a_case(case, file):
     [
         "id,text,expected.count\n007,a,3\n",
         "\ufeffID;Input;Expected.count\r\n;;\r\n007;a;3\r\n",
+        'id,input,expected.count\n007,"{""text"": ""a""}",3\n',
         'expected,input.text,id\n"{""count"": 3}",a,007\n',
     ],
 )
@@ -143,6 +144,25 @@ def test_an_empty_cell_is_none_if_it_can_be_and_is_otherwise_not_compared(file):
     ]
     assert report.cases[2].reason == '`count` is 3, not 4; `buyer.name` is null, not "Al"'
     assert (report.fields["count"].passed, report.fields["count"].total) == (1, 2)
+
+
+def test_a_function_gets_a_cell_as_the_output_or_as_it_asks(file):
+    def among(output, expected: list[int]):
+        return output in expected
+
+    graph = giving(3, int)
+    assert evaluate(graph, file('text,expected\na,"[2, 3]"\n'), scorer=among).accuracy == 1
+    report = evaluate(graph, file("text,expected\na,3\nb,odd\n"), scorer=lambda a, b: a == b)
+    assert [(one.expected, one.passed) for one in report.cases] == [(3, True), ("odd", False)]
+
+
+def test_a_spec_files_prompt_is_part_of_its_version():
+    def run_id(prompt):
+        nodes = [{"name": "ask", "prompt": prompt, "outputs": "str", "inputs": {"text": "str"}}]
+        graph = compile(load_spec({"name": "p", "nodes": nodes}), models=FillingModel())
+        return evaluate(graph, [{"text": "a", "expected": "a"}], name="n").cases[0].run_id
+
+    assert run_id("Say {{ text }}") == run_id("Say {{ text }}") != run_id("Read {{ text }}")
 
 
 def test_exact_compares_the_fields_that_are_left_out_too():

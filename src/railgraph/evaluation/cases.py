@@ -49,16 +49,8 @@ def cases_of(
     reader = _Reader(plan, subject, scoring)
     if isinstance(given, str | os.PathLike):
         given = File.read(given)
-    rows: Iterator[tuple[str, Callable[[], object]]]
-    if isinstance(given, File):
-        found = rows_of(given.text, given.name, plan.program, warn, reader)
-        source = given.name
-        rows = ((f"line {row.line}", row.read) for row in found)
-    elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytes):
-        source, listing = "the list", enumerate(given, 1)
-        rows = ((f"case {n}", functools.partial(isolated, one)) for n, one in listing)
-    else:
-        raise InputError(f"the cases are a file's path or a list of dicts, not {brief(given)}")
+    source = given.name if isinstance(given, File) else "the list"
+    rows = _rows(given, plan, reader, warn)
     cases, problems, places = [], [], dict[str, str]()
     for number, (place, read) in enumerate(rows, 1):
         try:
@@ -76,11 +68,28 @@ def cases_of(
     return cases
 
 
+def _rows(
+    given: object, plan: Plan, reader: _Reader, warn: Warn
+) -> Iterator[tuple[str, Callable[[], object]]]:
+    if isinstance(given, File):
+        for row in rows_of(given.text, given.name, plan.program, warn, reader):
+            yield f"line {row.line}", row.read
+    elif isinstance(given, Iterable) and not isinstance(given, Mapping | bytes):
+        for number, one in enumerate(given, 1):
+            yield f"case {number}", functools.partial(isolated, one)
+    else:
+        raise InputError(f"the cases are a file's path or a list of dicts, not {brief(given)}")
+
+
 class _Reader:
     """Also the `Extras` of a CSV header."""
 
     def __init__(self, plan: Plan, subject: Subject, scoring: Scoring) -> None:
-        self._intake, self._shape, self._scoring = plan.intake, subject.shape, scoring
+        self._intake, self._shape, self._scoring = (
+            plan.intake,
+            scoring.shape or subject.shape,
+            scoring,
+        )
         inputs = plan.program.inputs
         self._inputs = {one.name for one in inputs}
         for whole in (one for one in inputs if one.whole and hints.is_record(one.hint)):
@@ -88,6 +97,7 @@ class _Reader:
         sole = [one.name for one in inputs if one.required or one.whole] or [*self._inputs]
         sole = ["task"] if plan.program.state is not None else sole
         self._sole = sole[0] if len(sole) == 1 else None
+        self._has_input_column = False
 
     def case(self, row: object, number: int) -> Case:
         if not isinstance(row, Mapping):
@@ -115,6 +125,7 @@ class _Reader:
         head, dot, rest = written.partition(".")
         name = self._spelt(head.lower() + dot + rest)
         if name == "input":
+            self._has_input_column = True
             return self._sole or name
         if name == "id" or name.partition(".")[0] == "expected":
             return name
@@ -129,7 +140,7 @@ class _Reader:
         try:
             return self._shape.at(tuple(path)).hint
         except MismatchError as error:
-            if self._scoring.is_typed:
+            if self._scoring.shape is not None:
                 raise InputError(f"`{name[:80]}` can never be met: {error}") from None
             return str
 
@@ -137,7 +148,7 @@ class _Reader:
         first, *path = name.split(".")
         if first != "expected":
             return read()
-        if self._scoring.is_typed:
+        if self._scoring.shape is not None:
             shape, value = self._shape.at(tuple(path)), read()
             is_loose = shape.is_open or (len(shape.kinds) > 1 and str in shape.kinds)
             return Untyped(value) if is_loose and isinstance(value, str) else value
@@ -154,6 +165,13 @@ class _Reader:
         return key if key in self._inputs else _SPELLINGS.get(head, head) + dot + rest
 
     def _input(self, named: dict[str, Any], *, is_expecting: bool) -> object:
+        if self._has_input_column and [*named] == [self._sole]:
+            # The cell holds the one input, unless it is an object that names it, as in an export.
+            [held] = named.values()
+            with contextlib.suppress(InputError):
+                held = parse_json(held, "") if isinstance(held, str) else held
+            if isinstance(held, dict) and self._sole in held and held.keys() <= self._inputs:
+                return held
         given = named.get("input")
         is_inner = isinstance(given, Mapping) and "input" in given
         if "input" not in named or ("input" in self._inputs and not is_inner):

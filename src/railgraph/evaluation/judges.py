@@ -57,7 +57,7 @@ class Judging(Scoring):
 
     name = "judge"
 
-    def __init__(self, judge: Judge, plan: Plan, attempts: Attempts) -> None:
+    def __init__(self, judge: Judge, plan: Plan, attempts: Attempts, cache: bool | None) -> None:
         model, criteria = judge.model, judge.criteria
         # Any other text would be taken for a tier, and fall back on the model that is being judged.
         if model is None or (isinstance(model, str) and model != "local" and ":" not in model):
@@ -70,7 +70,8 @@ class Judging(Scoring):
         node = Node("ruling", prompt=_PROMPT, model=model, outputs=Ruling, inputs=inputs)
         pipeline = Construct("judge", nodes=[node])
         program, problems = pipeline._lower(Resources(None, {}, plan.models.problem))
-        checked = Checked(pipeline, program, problems, plan.models, plan.settings, plan.recheck)
+        settings = plan.settings.updated(cache=cache)
+        checked = Checked(pipeline, program, problems, plan.models, settings, plan.recheck)
         self._graph = checked.graph(db=plan.db.address if plan.db else None)
         self._attempts, self._version = attempts, version_of(self._graph.plan, None)
 

@@ -82,7 +82,7 @@ class Evaluation:
         plan, rest = self._graph.plan, dict[str, Any](options)
         self._subject = subject_of(plan.program, rest.pop("output", None))
         self._attempts, self._lock, self._done = Attempts(), threading.Lock(), 0
-        self._scoring = self._scoring_for(rest.pop("scorer", None))
+        self._scoring = self._scoring_for(rest.pop("scorer", None), options.get("cache"))
         self.progress: Progress | None = rest.pop("progress", None)
         name, jobs = rest.pop("name", None), rest.pop("jobs", None)
         self.name: str = fresh_name() if name is None else name
@@ -132,9 +132,9 @@ class Evaluation:
             db=where,
         )
 
-    def _scoring_for(self, scorer: object) -> Scoring:
+    def _scoring_for(self, scorer: object, cache: bool | None) -> Scoring:
         if isinstance(scorer, Judge):
-            return Judging(scorer, self._graph.plan, self._attempts)
+            return Judging(scorer, self._graph.plan, self._attempts, cache)
         if scorer is None or (isinstance(scorer, str) and scorer in BUILT_IN):
             return Equality(scorer, self._subject)
         if callable(scorer):
@@ -186,10 +186,9 @@ class Evaluation:
 def _reason(case: Case, made: Attempt, output: object, verdict: Verdict) -> str:
     if isinstance(error := made.error, NodeError):
         return f"node `{show_path(error.path)}` failed: {error.reason}"
-    if isinstance(error := verdict.error, NodeError):
-        return f"the judge failed: {error.reason}"
-    if error is not None:
-        return f"the scorer failed: {reason_of(error)}"
+    if (error := verdict.error) is not None:
+        cause = error.reason if isinstance(error, NodeError) else reason_of(error)
+        return f"the scorer failed: {cause}"
     if made.error is not None:
         return reason_of(made.error)
     if made.result is not None and made.result.status == "paused":

@@ -49,8 +49,8 @@ class Verdict:
 class Scoring(ABC):
     name: str
     needs_expected = True
-    is_typed = False
-    """What a case expects must be a value of the output's type."""
+    shape: Shape | None = None
+    """The type that an expected value must have, if there is one."""
     judge: str | None = None
     """The name of the model that decides."""
 
@@ -65,13 +65,13 @@ class Scoring(ABC):
 class Equality(Scoring):
     """With no `name`, a record is compared by the fields that are expected, and all else whole."""
 
-    is_typed = True
+    shape: Shape
 
     def __init__(self, name: str | None, subject: Subject) -> None:
-        self._subject, self._shape, self._asked = subject, subject.shape, name
-        self.name = name or ("fields" if self._shape.is_record else "exact")
-        if name == "fields" and not (self._shape.is_record or self._shape.has_keys):
-            kind = hints.show(self._shape.hint)
+        self._subject, self.shape, self._asked = subject, subject.shape, name
+        self.name = name or ("fields" if self.shape.is_record else "exact")
+        if name == "fields" and not (self.shape.is_record or self.shape.has_keys):
+            kind = hints.show(self.shape.hint)
             raise ConfigError(f"`{subject.name}` is a `{kind}`, which has no fields to score")
 
     def wanted(self, expected: Any, paths: Sequence[Path]) -> Mapping[Path, Any]:
@@ -86,7 +86,7 @@ class Equality(Scoring):
         return Verdict(all(met.values()), {name: is_met for name, is_met in met.items() if name})
 
     def _leaves(self, path: Path, expected: Any) -> Iterator[tuple[Path, Any]]:
-        shape, label = self._shape.at(path), ".".join(("expected", *path))
+        shape, label = self.shape.at(path), ".".join(("expected", *path))
         by_key = self._asked == "fields" and shape.has_keys and not path
         if isinstance(expected, Mapping) and self._asked != "exact" and (shape.is_record or by_key):
             if not expected:
@@ -136,6 +136,7 @@ class Function(Scoring):
             self.needs_expected = taken.default is taken.empty
             if taken.annotation is not taken.empty:
                 self._shape = Shape(self._hint(taken.annotation, hints.scope_of(inner)), {})
+        self.shape = None if self._shape.has_keys else self._shape
 
     def wanted(self, expected: Any, paths: Sequence[Path]) -> Mapping[Path, Any]:
         try:

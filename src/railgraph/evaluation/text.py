@@ -99,13 +99,20 @@ def _figures(report: Report) -> Iterator[tuple[str, str]]:
 
 def _nodes(report: Report) -> list[str]:
     timed, used = report.node_latency, report.usage.by_node
-    rows = []
-    for node in {**timed, **used}:
+
+    def weight(node: str) -> tuple[int, float]:
+        seconds = timed[node].p50 * timed[node].count if node in timed else 0
+        return used.get(node, Usage()).total_tokens, seconds
+
+    nodes, rows = [*{**timed, **used}], []
+    heaviest = sorted(nodes, key=weight, reverse=True)[:_MOST_SHOWN]
+    for node in (node for node in nodes if node in heaviest):
         usage, latency = used.get(node, Usage()), timed.get(node)
         times = (f"{latency.count:,}", *_times(latency)) if latency else ("", "", "")
         paid = (f"{usage.total_tokens:,}", dollars(usage.cost)) if usage.calls else ("", "")
         rows.append((node, *times, *paid))
-    return [table([("node", "times", "p50", "p95", "tokens", "cost"), *rows])] if rows else []
+    more = f"\nand {counted(len(nodes) - len(rows), 'lighter node')}" * (len(nodes) > len(rows))
+    return [table([("node", "times", "p50", "p95", "tokens", "cost"), *rows]) + more] * bool(rows)
 
 
 def _question(case: CaseResult) -> Iterator[tuple[str, str]]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import functools
 import hashlib
@@ -22,6 +21,7 @@ from railgraph.engine.caching.digests import UnkeyableError, digest
 from railgraph.engine.caching.drift import stamp_of
 from railgraph.engine.caching.reaching import cells_of, reached
 from railgraph.engine.plans import Plan
+from railgraph.ir.flow.blocks import Flow
 from railgraph.ir.steps import Program, Prompt, models_in
 from railgraph.models.resolve import Models
 from railgraph.pipeline.parts import Home
@@ -79,8 +79,8 @@ def _inside(value: Any) -> list[Any]:
         return [*value]
     if type(value) in (dict, types.MappingProxyType):
         return [*value.items()]
-    if isinstance(value, ast.AST):
-        return [ast.dump(value)]
+    if isinstance(value, Flow):  # its blocks are made from these, and hold addresses
+        return [value.functions, value.owners]
     if isinstance(value, Template):
         return [value._text]
     if isinstance(value, Models):

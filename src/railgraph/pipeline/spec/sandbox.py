@@ -90,6 +90,7 @@ class Sandboxed(Template):
         except ValueError:
             _refuse(nodes.Template([], lineno=1), "a number in it is too long")
         self.variables = tuple(sorted(meta.find_undeclared_variables(self._safe)))
+        self._text = text
 
     def _parse(self, text: str) -> nodes.Template:
         if count_tokens(text) > limits.TEMPLATE_TOKENS:
