@@ -84,14 +84,15 @@ def test_the_shapes_of_a_case(case, file):
     "text",
     [
         "id,text,expected.count\n007,a,3\n",
-        "\ufeffID;Input;Expected.count\r\n;;\r\n007;a;3\r\n",
+        "\ufeffID;Input;Expected.COUNT\r\n;;\r\n007;a;3\r\n",
         'id,input,expected.count\n007,"{""text"": ""a""}",3\n',
         'expected,input.text,id\n"{""count"": 3}",a,007\n',
     ],
 )
 def test_the_shapes_of_a_csv_file(text, file):
     [result] = evaluate(giving(Order(), Order), file(text)).cases
-    assert (result.id, result.input, result.fields) == ("007", {"text": "a"}, {"count": True})
+    assert (result.id, result.input, result.expected) == ("007", {"text": "a"}, {"count": 3})
+    assert result.fields == {"count": True}
 
 
 def test_inputs_may_have_the_names_of_a_cases_keys(file):
@@ -102,7 +103,8 @@ def test_inputs_may_have_the_names_of_a_cases_keys(file):
     nested = {"id": "4", "input": {"id": 4, "input": "a"}, "expected": "4a"}
     flat = {"id": 4, "input": "a", "expected": "4a"}
     for cases in ([nested], [flat], file("id,input,expected\n4,a,4a\n")):
-        assert [(one.id, one.passed) for one in evaluate(graph, cases).cases] == [("4", True)]
+        [result] = evaluate(graph, cases).cases
+        assert (result.id, result.input, result.passed) == ("4", {"id": 4, "input": "a"}, True)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import functools
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any, TypeAlias
 
 from railgraph.core import hints
@@ -18,8 +19,8 @@ from railgraph.core.names import listed, near_misses
 from railgraph.core.showing import counted, plain
 from railgraph.core.values import isolated
 from railgraph.engine.plans import Plan
-from railgraph.evaluation.matching import Untyped
-from railgraph.evaluation.scorers import Case, Scoring
+from railgraph.evaluation.matching import Untyped, part_of
+from railgraph.evaluation.scorers import Case, Equality, Scoring
 from railgraph.evaluation.subjects import Subject
 from railgraph.rows.reading import parse_json, read_text
 from railgraph.rows.splitting import Warn, rows_of
@@ -110,14 +111,17 @@ class _Reader:
         name = named.get("id") if "id" in self._inputs else named.pop("id", None)
         parts = {key: named.pop(key) for key in [*named] if key.partition(".")[0] == "expected"}
         given = self._input(named, is_expecting=bool(parts))
-        self._intake.check(given)
+        shown = self._typed(given, self._intake.check(given))
         if "expected" in parts and len(parts) > 1:
             raise InputError("it has both `expected` and fields of it; give one or the other")
         expected = parts["expected"] if "expected" in parts else _nested(parts) or ABSENT
         if expected is ABSENT and self._scoring.needs_expected:
             raise InputError("it has no `expected` value")
         wanted = self._scoring.wanted(expected, [tuple(key.split(".")[1:]) for key in parts])
-        return Case(str(number if name in (None, "") else name), given, expected, wanted)
+        if isinstance(self._scoring, Equality):  # shown as it is compared
+            leaves = {".".join(("expected", *path)): one for path, one in wanted.items()}
+            expected = wanted[()] if () in wanted else _nested(leaves)
+        return Case(str(number if name in (None, "") else name), given, shown, expected, wanted)
 
     def name_of(self, written: str) -> str:
         if written.lower() in self._inputs or written in self._inputs:
@@ -127,8 +131,10 @@ class _Reader:
         if name == "input":
             self._has_input_column = True
             return self._sole or name
-        if name == "id" or name.partition(".")[0] == "expected":
+        if name == "id":
             return name
+        if name.partition(".")[0] == "expected":
+            return ".".join(("expected", *self._shape.spelt(tuple(name.split(".")[1:]))))
         if dot and any(near_misses(head, ["expected"])):
             raise InputError(f"`{written[:80]}` is no input: did you mean `expected.{rest[:80]}`?")
         return rest if head.lower() in ("input", "inputs") else written
@@ -159,6 +165,13 @@ class _Reader:
         with contextlib.suppress(InputError):
             return parse_json(cell, "") if cell.lstrip().startswith(("[", "{")) else cell
         return cell
+
+    def _typed(self, given: object, checked: Mapping[str, Any]) -> object:
+        def typed(name: str, value: object) -> object:
+            held = checked[name] if name in checked else part_of(checked, (self._sole or "", name))
+            return held if isinstance(value, str) and isinstance(held, Number) else value
+
+        return {k: typed(k, v) for k, v in given.items()} if isinstance(given, dict) else given
 
     def _spelt(self, key: str) -> str:
         head, dot, rest = key.partition(".")

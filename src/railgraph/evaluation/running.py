@@ -104,7 +104,7 @@ class Evaluation:
         self.version = version_of(plan, (context, (rest.get("config") or {}).get("configurable")))
         self.run_ids, seen = list[str](), Counter[str]()
         for case in self.cases:
-            given = dict(sorted(case.input.items())) if type(case.input) is dict else case.input
+            given = dict(sorted(case.given.items())) if type(case.given) is dict else case.given
             seen[end := stamp(self.version, given)[:12]] += 1
             self.run_ids.append(f"{self.name}-{end}" + f"-{seen[end]}" * (seen[end] > 1))
 
@@ -144,7 +144,7 @@ class Evaluation:
 
     async def _one(self, driver: Driver, index: int) -> CaseResult:
         case, run_id = self.cases[index], self.run_ids[index]
-        given = isolated(case.input)
+        given = isolated(case.given)
         made = await self._attempts.make(driver, self._graph, run_id, given, self._options)
         output, verdict = None, Verdict(0)
         outcome: Outcome

@@ -28,9 +28,12 @@ _ROLES = ("output", "expected", "input")
 @dataclass(frozen=True, slots=True)
 class Case:
     id: str
+    given: object
+    """What the run is given."""
     input: object
+    """The same, with a CSV file's numbers as numbers."""
     expected: Any
-    """As it was written, or `ABSENT`."""
+    """`ABSENT` if there is none."""
     wanted: Mapping[Path, Any]
     """What the scorer has made of that. The empty path is the whole output."""
 

@@ -58,6 +58,16 @@ class Shape:
             self._parts[path[0]] = replace(self, hint=self._field(path[0]))
         return self._parts[path[0]].at(path[1:])
 
+    def spelt(self, path: Path) -> Path:
+        """With the letter case that its fields have, which a CSV header need not."""
+        records = filter(hints.is_record, self.kinds)
+        known = [name for kind in records for name in _fields(kind, self.names)]
+        alike = [name for name in known if path and name.lower() == path[0].lower()]
+        if not alike:
+            return path
+        name = path[0] if path[0] in alike else alike[0]
+        return name, *self.at((name,)).spelt(path[1:])
+
     def value_of(self, given: object) -> Any:
         """`given` as this type. Raises `MismatchError` if no output can equal it."""
         if isinstance(given, Untyped):

@@ -20,6 +20,7 @@ from railgraph.core.templates import Template
 from railgraph.engine.caching.digests import UnkeyableError, digest
 from railgraph.engine.caching.drift import stamp_of
 from railgraph.engine.caching.reaching import cells_of, reached
+from railgraph.engine.graph import Builder, Graph
 from railgraph.engine.plans import Plan
 from railgraph.ir.flow.blocks import Flow
 from railgraph.ir.steps import Program, Prompt, models_in
@@ -83,6 +84,10 @@ def _inside(value: Any) -> list[Any]:
         return [value.functions, value.owners]
     if isinstance(value, Template):
         return [value._text]
+    if isinstance(value, Builder) and value.plan is not None:
+        return [value.plan.program, value.plan.models]
+    if isinstance(value, Graph):
+        return [value.builder]
     if isinstance(value, Models):
         return [value._given]
     if isinstance(value, TypeAdapter):  # its schema holds addresses
