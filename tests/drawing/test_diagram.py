@@ -99,6 +99,22 @@ def test_code_that_can_raise_before_a_call_has_an_edge_to_the_handler():
     assert parts(Parse())[1]["start:", "end:output"] == "except ValueError"
 
 
+def test_the_way_of_an_exception_into_finally_says_so():
+    class Tidy(ForwardConstruct):
+        first, second, close = (Node(fn=abs, outputs=int) for _ in range(3))
+
+        def forward(self, n: int) -> int:
+            try:
+                return self.second(self.first(n))
+            finally:
+                self.close(n)
+
+    edges = parts(Tidy())[1]
+    assert [edges["first", "second"], edges["first", "close"], edges["second", "close"]] == [
+        *("int", "on error", "")
+    ]
+
+
 @settings(
     max_examples=40,
     derandomize=True,
