@@ -48,7 +48,7 @@ class Judge:
 
 
 class Ruling(BaseModel):
-    reason: str = Field(max_length=400, description="One or two sentences.")
+    reason: str = Field(max_length=1000, description="One or two sentences.")
     passed: bool
 
 
