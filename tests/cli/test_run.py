@@ -31,7 +31,7 @@ def test_text_output_has_each_node_and_its_type(cli, divide):
 def test_json_output_is_one_object(cli, divide):
     ended = cli("run", divide, "--input", '{"x": 3}', "--run-id", "r", "--json")
     usage = {"input_tokens": 0, "output_tokens": 0, "total_tokens": 0, "calls": 0, "by_node": {}}
-    usage |= {"cache_hits": 0, "saved_tokens": 0}
+    usage |= {"cache_hits": 0, "saved_tokens": 0, "cost": 0.0}
     assert ended.json == {
         "run_id": "r",
         "status": "completed",
