@@ -38,7 +38,7 @@ _LENIENTLY: dict[str, Any] = {"annotation_format": _LENIENT} if sys.version_info
 
 def signature(fn: Callable[..., Any], *, follow_wrapped: bool = True) -> inspect.Signature:
     """As `inspect.signature`, with a name that is not defined left for `evaluate`."""
-    return inspect.signature(fn, follow_wrapped=follow_wrapped, **_LENIENTLY)
+    return inspect.signature(fn, follow_wrapped=follow_wrapped, **_LENIENTLY)  # noqa: TID251
 
 
 def annotations_of(owner: Any) -> dict[str, Hint]:

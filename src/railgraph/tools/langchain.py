@@ -122,7 +122,8 @@ def _injected(tool: Any, supplied: set[str], has_state: bool) -> Iterator[tuple[
     }
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
     with contextlib.suppress(NameError, TypeError, ValueError):  # as LangChain passes those over
-        for one in inspect.signature(function, eval_str=True).parameters.values():
+        signature = inspect.signature(function, eval_str=True)  # noqa: TID251
+        for one in signature.parameters.values():
             if one.name not in fields:
                 taken[one.name] = one.annotation, one.default is one.empty
     for name, (hint, is_required) in ((k, v) for k, v in taken.items() if k not in supplied):
