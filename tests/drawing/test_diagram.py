@@ -19,10 +19,7 @@ def parts(pipeline):
     diagram = drawn(GALLERY[pipeline] if isinstance(pipeline, str) else pipeline)
     keys = [box.key for box in diagram.boxes]
     assert len(set(keys)) == len(keys)
-    edges = {
-        (keys[edge.start], keys[edge.end]): edge.said
-        for edge in diagram.edges
-    }
+    edges = {(keys[edge.start], keys[edge.end]): edge.said for edge in diagram.edges}
     return dict(zip(keys, diagram.boxes, strict=True)), edges
 
 

@@ -49,7 +49,10 @@ class Span:
     - A model call: `provider`, `model`, `settings`, `server`, `output_type`, `response_model`,
       `response_id`, `finish_reason`, `cache_read_tokens`, `cache_write_tokens`; `estimated`, if the
       provider counted no tokens; `sent`, when its last request left; `retries`, each with `error`,
-      `type`, `wait` and `time`; `repair`, its number, with the `problem` of the reply before.
+      `type`, `wait` and `time`; `repair`, its number, with the `problem` of the reply before. For
+      replays: `dialect`; `prompted`, if the schema is in the prompt; `number`, in its dialogue;
+      `replaces`, the numbers of replies that were given up; `raised`, what its error was.
+    - A parallel `for`: `cut_short`, if an iteration ended it while later ones were under way.
     - A tool call: `verdict`, a `CallStatus` or `in_doubt`; `effect`, `call_id`, `turn`, `index`;
       `answer`, what a person said.
     - Any: `cached`; `reused` and `edited`, in a fork; `ending`, a status other than `ok` that is

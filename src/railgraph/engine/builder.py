@@ -33,7 +33,7 @@ from railgraph.engine.agents.steps import agent_work
 from railgraph.engine.caching.serving import cached
 from railgraph.engine.calls import Values, Work
 from railgraph.engine.durable.answering import Editors
-from railgraph.engine.flow.calling import Caller, function_caller, step_caller
+from railgraph.engine.flow.calling import Caller, function_caller, replaceable, step_caller
 from railgraph.engine.flow.graph import FlowGraph
 from railgraph.engine.graph import Builder, Compiled
 from railgraph.engine.intake import FLOW, OMITTED, Intake
@@ -139,7 +139,7 @@ def _callers(
         callers[site] = step_caller(site, maker.work(site.step.body, given))
         if maker.subgraph is not None and site not in fanned:
             graph.subgraphs[site.label] = maker.subgraph
-    return callers
+    return {site: replaceable(caller) for site, caller in callers.items()}
 
 
 def _spares_failures(step: ir.Step) -> bool:

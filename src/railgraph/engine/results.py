@@ -31,8 +31,9 @@ class Result(Mapping[str, Any]):
     """Each node's output, by its name or, with its type, by the node itself."""
 
     run_id: str
-    status: Literal["completed", "paused", "rejected", "stopped"]
-    """An agent is `"stopped"` when it reaches a limit before it has finished."""
+    status: Literal["completed", "paused", "rejected", "stopped", "failed"]
+    """An agent is `"stopped"` when it reaches a limit before it has finished. Only the replay of a
+    run that failed is `"failed"`; otherwise a failure raises."""
     outputs: Mapping[str, Any]
     pending: list[Pending]
     usage: Usage

@@ -40,6 +40,7 @@ from railgraph.core.limit import Limit
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
 from railgraph.core.spans import CALL, Span, SpanKind
+from railgraph.core.standins import STAND_IN, StandIn
 from railgraph.core.usage import Usage
 from railgraph.engine.ahead.errands import Errands
 from railgraph.engine.durable.answering import answer_key
@@ -108,6 +109,7 @@ class Run:
     tracer: Tracer | None = None
     anchors: Anchors | None = None
     """Of a fork: the steps that it takes over from its origin."""
+    stand_in: StandIn | None = field(default_factory=STAND_IN.get)
 
     @property
     def writes_at_once(self) -> bool:
@@ -226,7 +228,8 @@ class Site:
 
     def recall(self, slot: str, codec: Codec | None = None) -> Any:
         entry = self.run.journal and self.run.journal.entries.get(self.key(slot))
-        return (codec or self.run.codec).loads(entry.data) if entry else ABSENT
+        text = entry.data if entry else self.run.stand_in and self.run.stand_in.output(self, slot)
+        return (codec or self.run.codec).loads(text) if text else ABSENT
 
     async def keep(
         self, slot: str, value: object, kind: EntryKind = "note", codec: Codec | None = None

@@ -119,6 +119,8 @@ class Start:
         meter = Meter(settings.token_budget, settings.max_model_calls)
         listener = order.listener if order else None
         run = Run(run_id, driver(width), Limit(width), meter, resources, listener, settings)
+        if run.stand_in is not None:
+            run.stand_in.begin(run, plan.db is not None)
         conf = {**config.get(CONF, {})}
         if is_stored or (plan.may_pause and not self.is_nested):
             conf |= self._store(run, around, saver, order)

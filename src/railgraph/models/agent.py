@@ -33,13 +33,14 @@ async def act(
     model: Model, prompt: Prompt, output: Contract, caller: Caller, gate: Gate, max_turns: int
 ) -> Any:
     """The model's answer to `prompt`, for which it may call the gate's tools."""
-    dialogue, prompt = Dialogue(model, caller), prompt.after(_lead(model, output))
+    dialogue = Dialogue(model, caller)
+    prompt = prompt.after(_lead(dialogue.model, output))
     messages: list[BaseMessage] = []
     turns, idle = 0, list[int]()
     while turns < max_turns + gate.tools.budgets + len(idle):
         # The last repair goes without tools, so that the provider can enforce the type.
         tools = gate.tools.offered if dialogue.repairs < REPAIRS else []
-        request = structured.request_with(model, output, tools)
+        request = structured.request_with(model := dialogue.model, output, tools)
         messages = messages or [dialogue.opening(request, prompt)]
         try:
             reply, results = await take_turn(dialogue, request, messages, gate)

@@ -17,6 +17,7 @@ from railgraph.core.events import EventKind
 from railgraph.core.journaling import ABSENT, Journaled
 from railgraph.core.limit import Limit
 from railgraph.core.spans import Span, Traced, now
+from railgraph.core.standins import STAND_IN
 from railgraph.core.usage import Usage
 from railgraph.models import (
     clients,
@@ -80,12 +81,18 @@ class Dialogue:
     """A model's replies to one caller, numbered so that a resumed run is given the same ones."""
 
     def __init__(self, model: Model, caller: Caller) -> None:
-        self.model, self.caller = model, caller
+        self._model, self.caller = model, caller
+        self._stand_in = STAND_IN.get()
+        self._replaced: list[int] = []
         self.number = 0
         self.layout = Layout()
         self._invalid: list[int] = []
         self._mending: dict[str, Any] = {}
         """What the next call repairs."""
+
+    @property
+    def model(self) -> Model:
+        return self._model if self._stand_in is None else self._stand_in.model(self.caller)
 
     def opening(self, request: Request, prompt: Prompt) -> HumanMessage:
         """The first message of the requests from now on."""
@@ -95,16 +102,20 @@ class Dialogue:
     async def reply(self, request: Request, messages: Sequence[BaseMessage]) -> AIMessage:
         self.number += 1
         while self.caller.recall(f"reply {self.number} given up") is not ABSENT:
+            self._replaced.append(self.number)
             self.number += 1
         model, caller, mending, self._mending = self.model, self.caller, self._mending, {}
         if (kept := caller.recall(slot := f"reply {self.number}")) is not ABSENT:
             return AIMessage(**kept)
-        with caller.calling(
-            "model", model.name, slot, showing.facts_of(model, request) | mending
-        ) as span:
+        facts = showing.facts_of(model, request) | mending | {"number": self.number}
+        facts |= {"replaces": [*self._replaced]} if self._replaced else {}
+        with caller.calling("model", model.name, slot, facts) as span, showing.failing(span):
             if span is not None:
                 caller.show_prompt(span, lambda: showing.prompt_of(request, messages))
-            message = await send(model, request, messages, self.layout, caller, span)
+            if self._stand_in is None:
+                message = await send(model, request, messages, self.layout, caller, span)
+            else:
+                message = self._stand_in.reply(caller, request, messages)
             await caller.keep(slot, fields := transcripts.settled(message, messages), "reply")
         return AIMessage(**fields)
 
@@ -157,7 +168,7 @@ async def ask(model: Model, prompt: str | Prompt, output: Contract, caller: Call
     repairs: list[BaseMessage] = []
     lead = None
     while True:
-        request = structured.request_for(model, output)
+        request = structured.request_for(dialogue.model, output)
         if request.instructions != lead:
             lead = request.instructions
             opening = dialogue.opening(request, Prompt.of(prompt).after(lead))

@@ -17,6 +17,8 @@ _MEDIA = ("image", "image_url", "input_image", "audio", "input_audio", "video", 
 _REPEATED_CALLS = ("tool_use", "function_call", "tool_call")
 _LEFT_OUT = HumanMessage("[Earlier turns were left out here, to save room.]")
 _CUT = "\n[cut, to save room]"
+STATED_SIZE = "railgraph_size"
+"""Of a replayed reply, which lacks the ids and the blocks that the provider's had."""
 
 
 class History:
@@ -79,6 +81,8 @@ class History:
 
 
 def size(message: BaseMessage) -> int:
+    if (stated := message.response_metadata.get(STATED_SIZE)) is not None:
+        return int(stated)
     blocks = [message.content] if isinstance(message.content, str) else message.content
     tokens = _PER_MESSAGE
     for block in blocks:
@@ -89,6 +93,10 @@ def size(message: BaseMessage) -> int:
         elif block.get("type") not in _REPEATED_CALLS:
             tokens += _size_of(block)
     return tokens + sum(map(_size_of, message.tool_calls if isinstance(message, AIMessage) else ()))
+
+
+def shows_trimming(content: object) -> bool:
+    return content == _LEFT_OUT.content or (isinstance(content, str) and content.endswith(_CUT))
 
 
 def _size_of(value: object) -> int:

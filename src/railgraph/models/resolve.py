@@ -8,6 +8,7 @@ import re
 import threading
 import weakref
 from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeAlias
 
@@ -35,6 +36,9 @@ _EXTRAS = {"langchain_openai": "openai", "langchain_anthropic": "anthropic"}
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 _FORMS = 'write "provider:name", "local" or "local:<hub id or folder>", or pass a chat model.'
 
+IN_PLACE_OF_ALL: ContextVar[Model | None] = ContextVar("railgraph_only_model", default=None)
+"""What is compiled while this is set gets this model for every other, and makes no client."""
+
 
 class Models:
     """The models of one compiled graph. Its runs share them, and so share their limits."""
@@ -51,9 +55,16 @@ class Models:
         self._paces = weakref.WeakValueDictionary[object, Pace]()
         self._wanted: set[str] = set()
         self._lock = threading.Lock()
+        self._only = IN_PLACE_OF_ALL.get()
+
+    def or_own(self, own: Models | None) -> Models:
+        """Those of a member, which has its own if it was compiled before."""
+        return own if own is not None and self._only is None else self
 
     def problem(self, wanted: ModelLike | None) -> tuple[str, str] | None:
         """A message and a hint if `wanted` names no usable model. No client is made."""
+        if self._only is not None:
+            return None
         self._wanted.add(_name(wanted))
         found = self._find(wanted)
         if found is None:
@@ -70,6 +81,8 @@ class Models:
         return f"{kind} is not a chat model", _FORMS
 
     def connect(self, wanted: ModelLike | None) -> Model:
+        if self._only is not None:
+            return self._only
         found = self._find(wanted)
         with self._lock:
             if (key := _identity(found)) not in self._connected:
@@ -82,7 +95,7 @@ class Models:
 
     def borrow(self, given: ModelLike) -> Model:
         """`connect` for the model of a run's context. A server may make one for each request."""
-        if isinstance(given, str):
+        if isinstance(given, str) or self._only is not None:
             return self.connect(given)
         with self._lock:
             if id(given) in self._connected:
@@ -99,7 +112,7 @@ class Models:
         """A warning for each key of a limit that names no tier or model known so far."""
         tiers = {_DEFAULT, *self._wanted, *self._given, *self._settings.models}
         known = tiers | {_name(self._find(tier)) for tier in tiers}
-        if self._wanted <= {_DEFAULT} and self._find(None) is None:
+        if self._only or (self._wanted <= {_DEFAULT} and self._find(None) is None):
             return  # the models, if there are any, come with each run's context
         for setting in _PER_MODEL:
             stated = getattr(self._settings, setting)

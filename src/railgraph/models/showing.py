@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
+from railgraph.core.errors import RailgraphError
 from railgraph.core.spans import Span
 from railgraph.models import replies
 from railgraph.models.model import Model, Request
@@ -20,11 +22,26 @@ def facts_of(model: Model, request: Request) -> dict[str, Any]:
     seller = model.seller
     facts: dict[str, Any] = {"provider": seller.provider, "model": seller.model}
     facts["output_type"] = "text" if request.form.sent is None else "json"
+    facts["dialect"] = model.dialect
+    if request.instructions:
+        facts["prompted"] = True
     if seller.settings:
         facts["settings"] = seller.settings
     if seller.address and (url := urlsplit(seller.address)).hostname:
         facts["server"] = url.hostname, url.port or (443 if url.scheme == "https" else 80)
     return facts
+
+
+@contextlib.contextmanager
+def failing(span: Span | None) -> Iterator[None]:
+    """Note what a handler could tell of the call's error, apart from its message."""
+    try:
+        yield
+    except RailgraphError as error:
+        if span is not None:
+            known = {name: getattr(error, name, None) for name in ("status", "refusal", "limit")}
+            span.note(raised={"type": type(error).__name__} | {k: v for k, v in known.items() if v})
+        raise
 
 
 def prompt_of(request: Request, messages: Sequence[BaseMessage]) -> tuple[Any, Any, Any]:

@@ -11,12 +11,13 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, ToolMessage
 
 from railgraph.core.errors import OutputError
+from railgraph.models.history import STATED_SIZE
 from railgraph.tools.records import SERVED, Request, ToolCall
 
 _ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 _NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _CALL_BLOCKS = ("tool_use", "function_call", "tool_call", "tool_call_chunk", "invalid_tool_call")
-_NEEDED_AGAIN = ("model_provider", "output_version", "model_name", "id")
+_NEEDED_AGAIN = ("model_provider", "output_version", "model_name", "id", STATED_SIZE)
 _RAW = ("tool_calls", "function_call", "parsed")
 
 

@@ -24,6 +24,7 @@ from railgraph.core.journaling import ABSENT
 from railgraph.core.names import suggest
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
+from railgraph.core.standins import STAND_IN
 from railgraph.core.values import as_text, isolated
 from railgraph.tools.calls import Call, Host, batches
 from railgraph.tools.declaring import Check
@@ -46,6 +47,7 @@ class Gate:
         self._name, self._host, self._limits = name, host, limits
         self.tools = tools
         self._calls: list[Call] = []
+        self._stand_in = STAND_IN.get()
 
     @property
     def written(self) -> list[tuple[ToolCall, list[tuple[str, Any]]]]:
@@ -97,6 +99,8 @@ class Gate:
                 call.found = self._host.recall(call.slot("found"))
             if (writes := self._host.recall(call.slot("writes"))) is not ABSENT:
                 call.writes = writes
+        elif self._stand_in is not None and self._stand_in.overrule(self._host, call):
+            await self._keep_effects(call)
         elif call.request.answer is not None:
             self._end(call, *call.request.answer)
         elif tool is None:
@@ -222,11 +226,8 @@ class Gate:
 
     async def _tell(self, call: Call) -> None:
         """End a call that succeeded, with its value as a model reads it."""
-        if call.tool is not None and call.tool.catalogue:
-            await self._host.keep(call.slot("found"), call.found)
         try:
-            if call.writes or self._host.recall(call.slot("writes")) is not ABSENT:
-                await self._host.keep(call.slot("writes"), [*call.writes])
+            await self._keep_effects(call)
         except UnstorableError as error:
             self._end(call, "error", f"the call was made, but its update cannot be stored: {error}")
             return
@@ -237,6 +238,12 @@ class Gate:
                 self._end(call, "ok", f"(binary data, {len(call.value):,} bytes)")
             else:
                 self._end(call, "error", f"the call was made, but {reason_of(error)}")
+
+    async def _keep_effects(self, call: Call) -> None:
+        if call.tool is not None and call.tool.catalogue:
+            await self._host.keep(call.slot("found"), call.found)
+        if call.writes or self._host.recall(call.slot("writes")) is not ABSENT:
+            await self._host.keep(call.slot("writes"), [*call.writes])
 
     async def _delegate(self, call: Call) -> bool:
         """The work has its own journal, slots and timeouts, so a crash leaves nothing in doubt."""
@@ -257,6 +264,12 @@ class Gate:
         """Whether the call has a valid value. If not, it has ended, or is in doubt."""
         tool, unanswered = call.tool, ""
         assert tool is not None
+        if self._stand_in is not None:
+            self._stand_in.settle(self._host, call)
+            if call.outcome is not None and call.outcome.status not in ("ok", "error"):
+                self.tools.count(tool, -1)
+            await self._keep_effects(call)
+            return False
         for attempts in itertools.count(1):
             made = await self._attempt(call, tool)
             if isinstance(made, Returned):

@@ -117,7 +117,7 @@ class Conversation:
             self._asking = offered, structured.request_with(model, _TEXT, offered)
         messages = as_messages(state["messages"])
         dialogue = Dialogue(model, site)
-        sent, dialogue.layout = await self._prompt.sent(site, model, state, messages)
+        sent, dialogue.layout = await self._prompt.sent(site, dialogue.model, state, messages)
         async with self._telling():
             reply = await dialogue.reply(self._asking[1], sent)
         # The reducer would take a reply with the id of an earlier one for an edit of that.

@@ -39,7 +39,7 @@ class Crew:
         self.fields = Fields(agent.fields)
         self.members: dict[Member, Crew | Work] = {}
         for member in agent.members:
-            own = replace(shop, models=member.models or shop.models)
+            own = replace(shop, models=shop.models.or_own(member.models))
             own = own.at(f"{member.role} {member.name}")
             work = member.work
             self.members[member] = (

@@ -90,7 +90,7 @@ class StepCache:
         return cls(core, step, shop.db) if is_safe and step.cache is not False else None
 
     def is_on(self, site: Site) -> bool:
-        return self._is_demanded or site.run.settings.cache
+        return (self._is_demanded or site.run.settings.cache) and site.run.stand_in is None
 
     async def serve(
         self,

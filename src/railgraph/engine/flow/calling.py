@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from railgraph.core.contracts import Contract, checked
 from railgraph.core.errors import BudgetError, Halt, NodeError, StoppedError
+from railgraph.core.journaling import ABSENT
 from railgraph.core.values import within
 from railgraph.engine.caching.digests import UnkeyableError
 from railgraph.engine.caching.flights import calling_out
@@ -129,6 +130,17 @@ def step_caller(place: blocks.Site, work: Work) -> Caller:
             return await work(site, values)
 
     return call
+
+
+def replaceable(caller: Caller) -> Caller:
+    """A replay may have the call's output, though a flow does not journal every call."""
+
+    async def recalled(site: Site, machine: Machine) -> Any:
+        with blamed(site):
+            output = site.recall("output")
+        return await caller(site, machine) if output is ABSENT else output
+
+    return lambda site, machine: (caller if site.run.stand_in is None else recalled)(site, machine)
 
 
 async def deliver(machine: Machine, call: blocks.Call, work: Coroutine[Any, Any, Any]) -> bool:

@@ -23,6 +23,7 @@ from railgraph.engine.flow.places import Places
 from railgraph.engine.flow.sharing import copies_of, is_equal, items_at_once
 from railgraph.engine.flow.spans import named, traced_call
 from railgraph.engine.runs import Site
+from railgraph.engine.tracing.steps import note
 from railgraph.engine.wrappers import repeated
 from railgraph.ir.flow import blocks
 from railgraph.ir.flow.blocks import Block, Call, Loop, Next, Parallel
@@ -167,6 +168,8 @@ class _Iterations:
 
     async def run(self) -> None:
         await self._looper.site.driver.gather(len(self._items), self._one)
+        if self.is_late(len(self._items) - 1):
+            note(self._looper.site, cut_short=True)
         waiting = [self._paused[index] for index in sorted(self._paused) if not self.is_late(index)]
         asked = [question for questions in waiting for question in questions]
         for index in filter(self.is_late, self._paused):

@@ -21,6 +21,8 @@ from railgraph.runs.history import Step, read_content
 from railgraph.runs.records import Entry, Stored
 from railgraph.tools.records import ToolCall
 
+GIVEN_TO_A_FORK = "a person gave it to a fork"
+
 
 def editable(step: Step) -> Step | None:
     """The step that takes a value for this one. A child's report is the result of a call."""
@@ -73,7 +75,7 @@ def _proposal(
     plan: Plan, intake: MachineIntake, node: str, value: Any, onward: str | None
 ) -> Proposal:
     """The gate judges it like any other."""
-    stage, why = intake.gate.machine.stages[node], "a person gave it to a fork"
+    stage, why = intake.gate.machine.stages[node], GIVEN_TO_A_FORK
     if stage.router is None:
         writes = plan.editors[f"/{node} edge"](value)
         return Proposal(writes, onward, intake.gate.states.form_of(writes), why)

@@ -60,7 +60,7 @@ class Tracer:
     def hide(self, keys: Collection[str]) -> None:
         if not self._hidden.issuperset(keys):
             self._hidden = {*self._hidden, *keys}
-            for cached in ("_secrets", "_written_secrets"):
+            for cached in ("secrets", "_written_secrets"):
                 vars(self).pop(cached, None)
 
     def inputs_of(self, values: Mapping[str, Any], codec: Codec) -> dict[str, str]:
@@ -94,12 +94,12 @@ class Tracer:
         if isinstance(data, list):
             return [*map(self._without_secrets, data)]
         if isinstance(data, str) and data not in _OWN_WORDS:
-            for secret, stand_in in self._secrets.items():
+            for secret, stand_in in self.secrets.items():
                 data = data.replace(secret, stand_in)
         return data
 
     @functools.cached_property
-    def _secrets(self) -> dict[str, str]:
+    def secrets(self) -> dict[str, str]:
         """The longest first, each with what stands for it."""
         keys = (*secrets_in(self._context), *in_environment(), *self._hidden)
         found = {key.strip(): "[redacted]" for key in keys}
@@ -108,7 +108,7 @@ class Tracer:
 
     @functools.cached_property
     def _written_secrets(self) -> list[str]:
-        return [_json(secret)[1:-1] for secret in self._secrets]
+        return [_json(secret)[1:-1] for secret in self.secrets]
 
     def _changed(self, span: Span) -> None:
         for watcher in self.watchers:
