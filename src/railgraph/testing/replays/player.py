@@ -101,7 +101,7 @@ class Player:
             while call.optional and time.monotonic() - self._stirred < _LULL:
                 time.sleep(_GLANCE)  # the calls that it would cut off are to be compared first
             raise error_of(self._restored(call.raised, caller), RailgraphError)
-        reply, valid, invalid = self._restored(call.reply, caller), [], []
+        reply, valid, invalid = self._restored(call.reply, caller), list[Any](), list[Any]()
         for wanted in reply.calls:
             with self._lock:  # as short as can be, so that no history is longer than it was
                 self._counts[caller.path] += 1
@@ -165,20 +165,23 @@ class Player:
     def _take(self, tracks: Tracks[C], site: Site, key: str, lines: Iterable[str]) -> C:
         site.check_running()
         assert site.span is not None
-        own = self.mask(address_of(site.span))
+        own: str = self.mask(address_of(site.span))
         may_borrow = self._cut_off_by(site) is None
         with self._lock:
             self._stirred = time.monotonic()
-            track = tracks.take(address := self._moved.get(own, own), key, may_borrow=may_borrow)
-            if track is not None:
-                self._moved[own] = track.step
-                return track.call
-            left = [*tracks.left_at(address)]
-        if not left:
+            address = self._moved.get(own, own)
+            track = tracks.take(address, key, may_borrow=may_borrow)
+            self._moved[own] = address if track is None else track.step
+            left = tracks.left_at(address)[:1]
+        if track is None and left:
+            what = (
+                f"the {'prompt' if tracks is self._asked else tracks.noun} of `{own}` has changed"
+            )
+            self._stop(site.run, difference(self.path, own, what, left[0].lines(), lines))
+        if track is None:
             what = f"`{own}` made a {tracks.noun} that was not recorded"
             self._unrecorded(site, difference(self.path, own, what, (), lines))
-        what = f"the {'prompt' if tracks is self._asked else tracks.noun} of `{own}` has changed"
-        self._stop(site.run, difference(self.path, own, what, left[0].lines(), lines))
+        return track.call
 
     def _unrecorded(self, site: Site, error: ReplayError) -> NoReturn:
         """If something else had cut it off then, it is cut off in the same way now."""

@@ -21,7 +21,7 @@ from railgraph.models import history, transcripts
 from railgraph.runs import catalog, copies
 from railgraph.runs.database import Database
 from railgraph.runs.history import Step, read_content, read_history
-from railgraph.runs.records import INPUT, Stored
+from railgraph.runs.records import INPUT, Entry, Stored
 from railgraph.testing.replays import recordings as file
 from railgraph.testing.replays.endings import ending_of
 from railgraph.testing.replays.forms import (
@@ -91,7 +91,7 @@ class _Recorder:
     def __init__(self, db: Database, stored: Stored, root: Step, context: object) -> None:
         self._db, self._stored, self._root = db, stored, root
         self._id = stored.record.id
-        self._steps = sorted(_standing(root), key=_when)
+        self._steps = sorted(self._standing(root), key=_when)
         asked = [one for one in self._steps if one.kind == "model"]
         self._contents = {one: read_content(db, self._id, one) for one in asked}
         if any(not held.messages for held in self._contents.values()):
@@ -131,6 +131,26 @@ class _Recorder:
             tools=self._tools,
             schemas=self._schemas,
         )
+
+    def _standing(self, around: Step) -> Iterator[Step]:
+        """Without calls that got no answer, and whatever a resume or a fork's edit replaced."""
+        inside = [] if self._is_edited(around) else around.children
+        replaced = {number for one in inside for number in one.facts.get("replaces", ())}
+        for step in inside:
+            is_answered = step.status in ("ok", "failed")
+            if step.kind != "model" or (is_answered and step.facts["number"] not in replaced):
+                yield step
+                yield from self._standing(step)
+
+    def _is_edited(self, step: Step) -> bool:
+        if (proposal := self._proposal_of(step)) is not None:
+            return bool(readable(proposal.data)["why"] == GIVEN_TO_A_FORK)
+        return "edited" in step.facts
+
+    def _proposal_of(self, step: Step) -> Entry | None:
+        """Of a machine's step. An agent within one has the same place."""
+        place = step.facts.get("place") if step.kind == "node" else None
+        return self._stored.entries.get(key_at(place, "proposal")) if place else None
 
     def _step(self, steps: list[Step]) -> file.Step:
         visited = [one for one in steps if one.kind in ("node", "part", "code")]
@@ -205,11 +225,10 @@ class _Recorder:
 
     def _visit(self, step: Step) -> file.Visit:
         entries, shown = self._stored.entries, self._shown[step.id]
-        proposal = entries.get(key_at(step.facts.get("place", ""), "proposal"))
+        proposal = self._proposal_of(step)
         kept = proposal or entries.get(step.id)
         text = kept.data if kept else shown.text("output")
-        why = readable(proposal.data)["why"] if proposal else ""
-        if text and ("edited" in step.facts or why == GIVEN_TO_A_FORK):
+        if text and self._is_edited(step):
             return file.Visit(kind="edited", output=self._coded(text))
         # A flow's function may have changed its arguments, which its output would not do again.
         if _is_scripted(step) and "changes_arguments" not in step.facts:
@@ -239,9 +258,11 @@ class _Recorder:
             if is_rejected:
                 answer.round = sum(spell.start < given.time for spell in self._root.spells)
             # A fork's edit stands in place of the step, and of whatever was asked about it.
-            near = (asker, *asker.children) if asker else ()
-            answer.optional = any("edited" in one.facts for one in near)
-            yield answer
+            outer: Any = around(asker)
+            if given.question == edge or not any(map(self._is_edited, outer)):
+                inside = asker.children if asker and answer.about else ()
+                answer.optional = any("edited" in one.facts for one in inside)
+                yield answer
 
     def _coded(self, text: str) -> Any:
         return self._mask(coded(text, self._message_ids))
@@ -253,16 +274,6 @@ class _Recorder:
                 whole = results.pop((step.path, message.get("tool_call_id", "")), None)
                 if whole is not None and isinstance(message["content"], str):
                     yield whole, message["content"]
-
-
-def _standing(root: Step) -> Iterator[Step]:
-    """Without the calls that got no answer, and the replies that a resume asked for again."""
-    for step in root.walk():
-        replaced = {number for one in step.children for number in one.facts.get("replaces", ())}
-        for one in step.children:
-            is_answered = one.status in ("ok", "failed") and one.facts.get("number") not in replaced
-            if one.kind != "model" or is_answered:
-                yield one
 
 
 def _when(step: Step) -> tuple[float, ...]:

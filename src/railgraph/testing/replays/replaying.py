@@ -155,7 +155,7 @@ class _Replay:
             )
         except NodeError as error:
             self._failure, reason = error, f"`{show_path(error.path)}` failed: {error.reason}"
-            done = error.outputs, [], error.usage, 0.0, error.tool_calls
+            done: Any = error.outputs, [], error.usage, 0.0, error.tool_calls
             return Result(_RUN, "failed", *done, reason, Audit())
 
     def _answers_to(self, pending: list[Pending]) -> dict[str, object]:

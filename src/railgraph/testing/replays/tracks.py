@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -33,7 +34,7 @@ class Tracks(Generic[C]):
         self._latest: dict[str, Track[C]] = {}
 
     def __iter__(self) -> Iterator[Track[C]]:
-        return (track for tracks in [*self._by_step.values()] for track in tracks)
+        return itertools.chain(*self._by_step.values())
 
     def add(self, track: Track[C]) -> None:
         self._by_step[track.step].append(track)
