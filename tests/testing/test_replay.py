@@ -259,6 +259,31 @@ def test_iterations_after_the_one_that_ends_a_loop_are_no_difference(runs, taped
     assert "ZeroDivisionError" in replay(Searching(), taped()).reason
 
 
+def test_a_call_that_began_early_with_arguments_that_were_then_mended(runs, taped):
+    def flows():
+        class Both(ForwardConstruct):
+            ask = asking()
+
+            def forward(self, word: str, more: str) -> list[str]:
+                return [self.ask(word), self.ask(more + "?")]
+
+        class Mended(ForwardConstruct):
+            ask = asking()
+
+            def forward(self, word: str, more: str) -> list[str]:
+                return [self.ask(word), self.ask(more + "!")]
+
+        Mended.__name__ = "Both"
+        return Both(), Mended()
+
+    both, mended = flows()
+    script = {"a.": lambda _: time.sleep(0.1) or ProviderError("no", 403), "b?": "early"}
+    with pytest.raises(NodeError):
+        ran(runs, both, script, {"word": "a", "more": "b"})
+    resume(compile(mended, models=ScriptedModel({"": str.upper}), db=runs), "r")
+    assert replay(mended, taped())["output"] == ["SAY A.", "SAY B!."]
+
+
 def test_answers_are_given_again_and_a_question_that_is_gone_is_a_difference(runs, taped):
     doubled = Annotated[int, AfterValidator(lambda x: 2 * x)]
     pipeline = one(asking(outputs=doubled) | Operator() | Each("words"))
@@ -409,7 +434,7 @@ def test_a_run_that_cannot_be_recorded_is_refused(runs, tmp_path):
     record(runs, "first", tmp_path / "first.json")
     assert replay(graph, tmp_path / "first.json")[count] == 3
     began, ends = threading.Event(), threading.Event()
-    slow = ScriptedModel([lambda _: began.set() or ends.wait(5) and "late"])
+    slow = ScriptedModel([lambda _: began.set() or str(ends.wait(5))])
     graph = compile(one(asking()), models=slow, db=runs)
     (thread := threading.Thread(target=lambda: run(graph, "a", run_id="busy"))).start()
     began.wait(5)

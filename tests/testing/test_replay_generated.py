@@ -3,6 +3,7 @@
 `REPLAYS=300 pytest -s tests/testing/test_replay_generated.py` tries more, and prints the counts.
 """
 
+import asyncio
 import builtins
 import contextlib
 import itertools
@@ -34,6 +35,7 @@ from railgraph import (
     Oracle,
     ProviderError,
     Reject,
+    arun,
     compile,
     node,
     resume,
@@ -91,7 +93,8 @@ def drawn_pipeline(rng):
 
 def lived(graph, run_id, given, rng):
     """Runs it, and answers and resumes as a person might, who may also walk away."""
-    step = lambda: run(graph, given, run_id=run_id)  # noqa: E731
+    begin = rng.choice([run, lambda *args, **named: asyncio.run(arun(*args, **named))])
+    step = lambda: begin(graph, given, run_id=run_id)  # noqa: E731
     while True:
         try:
             result = step()
@@ -130,7 +133,7 @@ def test_generated_pipelines(runs, taped):
     for number in range(COUNT):
         rng = random.Random(f"{SEED} {number}")
         pipeline, prompts = drawn_pipeline(rng)
-        model = fickle(random.Random(rng.random()), rng.choice([0, 0, 0.1]))
+        model = fickle(random.Random(rng.random()), rng.choice([0, 0.05, 0.2]))
         graph = compile(pipeline, prompts=prompts, models=model, db=runs)
         ending = lived(graph, f"r{number}", {"n": 1, "items": [4, 4, 5]}, rng)
         check(lambda p=pipeline: p, prompts, taped(f"r{number}"), *ending, counts, rng)

@@ -176,6 +176,19 @@ def test_a_child_that_failed_and_a_run_that_reached_its_limit(runs, taped):
     assert replay(firm(), taped("short")).status == "stopped"
 
 
+def test_an_agents_hook_can_be_taken_from_the_recording(runs, taped):
+    class Noting(ReactGraph):
+        def entry_hook(self, state):
+            MADE.append("entered")
+            return {"notes": [f"entry {len(MADE)}"]}
+
+    context = BaseContext(model=ScriptedModel([Call("finish_task", result="done")]))
+    run(Noting(State).compile_as_root(db=runs), "go", run_id="r", context=context)
+    assert replay(Noting(State), taped(), recorded=["entry_hook"])["notes"] == ["entry 1"]
+    with pytest.raises(ReplayError, match="the output of `notes` has changed"):
+        replay(Noting(State), taped())
+
+
 def test_a_fork_that_gave_a_child_another_report(runs, taped):
     with Cast(
         boss=[ask("clerk"), lambda asked: finish(asked.results[0])], clerk=[report("a")]

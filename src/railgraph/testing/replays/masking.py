@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from railgraph.core import hints
 from railgraph.core.secrets import SHORTEST
 from railgraph.engine.tracing.tracer import Tracer
 from railgraph.testing.replays.forms import Mask, rewritten
@@ -13,13 +14,19 @@ from railgraph.testing.replays.forms import Mask, rewritten
 _MARK = re.compile(r"(\[redacted\]|\[context: \w+\])")
 
 
-def mask_for(context: object, pairs: Iterable[tuple[str, str]]) -> Mask:
+def fields_of(context: object) -> dict[str, Any]:
+    if isinstance(context, Mapping):
+        return dict(context)
+    declared = {name: getattr(context, name, None) for name in hints.fields(type(context))}
+    return {**declared, **getattr(context, "__dict__", {})}
+
+
+def mask_for(context: Mapping[str, Any], pairs: Iterable[tuple[str, str]]) -> Mask:
     """Each pair is a text, and the same text as a stored prompt has it.
 
     A run does not store its context, but what its prompts left out of a text shows what was in it.
     """
-    named = context if isinstance(context, Mapping) else getattr(context, "__dict__", {})
-    found = dict(Tracer(named, None).secrets)
+    found = dict(Tracer(context, None).secrets)
     for whole, masked in pairs:
         found = _left_out(whole, masked) | found
     changes = {secret: found[secret] for secret in sorted(found, key=len, reverse=True)}

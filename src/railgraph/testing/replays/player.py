@@ -201,7 +201,9 @@ class Player:
 
     def _cut_off_by(self, site: Site) -> Span | None:
         """The innermost span around it that did not go to its end, unless that is its own."""
-        spans: list[Any] = [*around(site.span)] if self._failures else []
+        spans: list[Any] = [
+            one for one in around(site.span) if self._failures and one.kind != "tool"
+        ]
         names = [self.mask(address_of(one)) for one in spans]
         ended = (at for at, name in enumerate(names) if name in self._failures)
         at = next(ended, 0)

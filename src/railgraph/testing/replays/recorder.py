@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -34,10 +35,12 @@ from railgraph.testing.replays.forms import (
     message_of,
     name_of,
 )
-from railgraph.testing.replays.masking import mask_for
+from railgraph.testing.replays.masking import fields_of, mask_for
 
 _MADE = ("ok", "error", "changed", "not_made")
 """The verdicts that only the world outside can give. The gate gives the others again."""
+_ARGUMENTS = re.compile(r" [0-9a-f]{24}(?=/[^/]*$)")
+"""Their digest, in the place of a call that may run ahead."""
 
 
 def record(
@@ -96,7 +99,7 @@ class _Recorder:
         self._contents = {one: read_content(db, self._id, one) for one in asked}
         if any(not held.messages for held in self._contents.values()):
             raise _refusal(self._id, "its prompts were not stored; run it with store_prompts=True")
-        self._mask = mask_for(context, self._masked_results())
+        self._mask = mask_for(fields_of(context), self._masked_results())
         self._shown = {
             one.step: one for one in copies.read(db, self._id, (s.id for s in self._steps))
         }
@@ -125,7 +128,7 @@ class _Recorder:
             pipeline=self._stored.record.pipeline,
             input=given,
             steps={name: step for name, step in steps.items() if step != file.Step()},
-            answers=sorted(self._answers(), key=lambda one: in_order(one.step)),
+            answers=[*self._answers()],
             failures=failures,
             ending=ending_of(self._db, self._stored, mask),
             tools=self._tools,
@@ -136,7 +139,8 @@ class _Recorder:
         """Without calls that got no answer, and whatever a resume or a fork's edit replaced."""
         inside = [] if self._is_edited(around) else around.children
         replaced = {number for one in inside for number in one.facts.get("replaces", ())}
-        for step in inside:
+        latest = {_slot_of(one): one for one in inside}
+        for step in latest.values():
             is_answered = step.status in ("ok", "failed")
             if step.kind != "model" or (is_answered and step.facts["number"] not in replaced):
                 yield step
@@ -274,6 +278,12 @@ class _Recorder:
                 whole = results.pop((step.path, message.get("tool_call_id", "")), None)
                 if whole is not None and isinstance(message["content"], str):
                     yield whole, message["content"]
+
+
+def _slot_of(step: Step) -> str:
+    """A flow's call that began early, with arguments that it then did not get, is made again."""
+    place, count = _ARGUMENTS.subn("", step.facts.get("place", ""))
+    return f"{step.name} {place}" if count and "call" in step.facts else step.id
 
 
 def _when(step: Step) -> tuple[float, ...]:

@@ -15,7 +15,14 @@ from langchain_core.runnables import RunnableConfig
 
 from railgraph.core.answers import Approve, Edit, Pending, Reject
 from railgraph.core.codec import UnreadableError
-from railgraph.core.errors import ConfigError, NodeError, StoppedError, node_of, show_path
+from railgraph.core.errors import (
+    ConfigError,
+    InputError,
+    NodeError,
+    StoppedError,
+    node_of,
+    show_path,
+)
 from railgraph.core.handles import Handle
 from railgraph.core.names import listed, suggest
 from railgraph.core.standins import STAND_IN
@@ -34,7 +41,7 @@ from railgraph.testing.replays.absent import absent_model
 from railgraph.testing.replays.differences import ReplayError, call_text, difference, lines_of
 from railgraph.testing.replays.endings import ending_of
 from railgraph.testing.replays.forms import canonical
-from railgraph.testing.replays.masking import mask_for, unmasked
+from railgraph.testing.replays.masking import fields_of, mask_for, unmasked
 from railgraph.testing.replays.player import Player, is_named
 
 _RUN = "replay"
@@ -59,7 +66,8 @@ def replay(
     with tempfile.TemporaryDirectory(prefix="railgraph-", ignore_cleanup_errors=True) as folder:
         graph = _offline(pipeline, options, Path(folder, "replay.db"))
         names = _names(recorded, graph, recording)
-        player = Player(recording, os.fspath(path), names, mask_for(context, ()))
+        mask = mask_for(fields_of(context) | graph.plan.intake.resources(context), ())
+        player = Player(recording, os.fspath(path), names, mask)
         token = STAND_IN.set(player)
         try:
             outcome = _Replay(graph, player, context, config).outcome()
@@ -141,7 +149,8 @@ class _Replay:
     def _store_input(self) -> None:
         """The run is stored as one that has not begun, so its input is not validated twice."""
         plan, given = self._graph.plan, self._player.recording.input
-        self._loaded(given, "", "the recorded input")
+        if not isinstance(self._loaded(given, "", "the recorded input"), dict):
+            raise InputError(f"{self._player.path} is damaged: its `input` has no names")
         text = json.dumps(unmasked(given, self._resources))
         record = Record(_RUN, plan.program.name, plan.fingerprint, "interrupted")
         copies.store(self._db, record, [Entry(OUTLINE, plan.outline_text), Entry(INPUT, text)], [])
@@ -166,9 +175,12 @@ class _Replay:
                 found[question.id] = answer
         first = min((one.round for one in found.values()), default=0)
         due = {name: answer for name, answer in found.items() if answer.round == first}
-        for answer in due.values():
-            self._answers.remove(answer)
-        return {name: self._given(answer) for name, answer in due.items()}
+        order = {id(one): place for place, one in enumerate(self._answers)}
+        self._answers = [one for one in self._answers if not any(one is x for x in due.values())]
+        # Of two rejections that are given together, the first is the run's reason.
+        return {
+            name: self._given(due[name]) for name in sorted(due, key=lambda x: order[id(due[x])])
+        }
 
     def _is_for(self, answer: file.Answer, question: Pending) -> bool:
         mask, about = self._player.mask, answer.about
