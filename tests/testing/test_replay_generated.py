@@ -43,7 +43,7 @@ from railgraph import (
 )
 from railgraph.testing import ReplayError, ScriptedModel, replay
 
-COUNT = int(os.environ.get("REPLAYS", "8"))
+COUNT = int(os.environ.get("REPLAYS", "6"))
 SEED = int(os.environ.get("REPLAY_SEED", "1"))
 
 
@@ -91,7 +91,7 @@ def drawn_pipeline(rng):
     return Construct("drawn", nodes=nodes), prompts
 
 
-def lived(graph, run_id, given, rng):
+def lived(graph, run_id, given, rng, persists):
     """Runs it, and answers and resumes as a person might, who may also walk away."""
     begin = rng.choice([run, lambda *args, **named: asyncio.run(arun(*args, **named))])
     step = lambda: begin(graph, given, run_id=run_id)  # noqa: E731
@@ -99,20 +99,22 @@ def lived(graph, run_id, given, rng):
         try:
             result = step()
         except NodeError:
-            if rng.random() < 0.5:
+            if not persists and rng.random() < 0.5:
                 return "failed", None
             step = lambda: resume(graph, run_id)  # noqa: E731
             continue
-        if result.status != "paused" or rng.random() < 0.15:
+        if result.status != "paused" or (not persists and rng.random() < 0.3):
             return result.status, result.outputs
         answers = {
-            one.id: rng.choice([Approve()] * 5 + [Edit(one.value * 2)] * 3 + [Reject("no")])
+            one.id: rng.choice(
+                [Approve()] * 5 + [Edit(one.value * 2)] * 3 + [Reject("no")] * (not persists)
+            )
             for one in rng.sample(result.pending, rng.randint(1, len(result.pending)))
         }
         step = lambda answers=answers: resume(graph, run_id, answers)  # noqa: E731
 
 
-def check(make, prompts, path, status, outputs, counts, rng):
+def check(make, prompts, path, status, outputs, counts, rng, first=None):
     result = replay(make(), path, prompts=prompts)
     assert result.status == status
     assert status != "completed" or result.outputs == outputs
@@ -120,7 +122,8 @@ def check(make, prompts, path, status, outputs, counts, rng):
     steps = json.loads(path.read_text()).get("steps", {}).values()
     calls = [call for step in steps for call in step.get("model_calls", ())]
     sure = json.dumps([call["messages"] for call in calls if not call.get("optional")])
-    used = [name for name, text in prompts.items() if f'"{text.partition("{")[0]}' in sure]
+    leads = {name: '"' + text.partition("{")[0] for name, text in prompts.items()}
+    used = [name for name, lead in leads.items() if lead in sure or name == first]
     for name in used if "REPLAYS" in os.environ else rng.sample(used, min(1, len(used))):
         with pytest.raises(ReplayError, match=r"the prompt of `.*` has changed") as caught:
             replay(make(), path, prompts=prompts | {name: f"{prompts[name]} Please."})
@@ -135,10 +138,10 @@ def test_generated_pipelines(runs, taped):
         pipeline, prompts = drawn_pipeline(rng)
         model = fickle(random.Random(rng.random()), rng.choice([0, 0.05, 0.2]))
         graph = compile(pipeline, prompts=prompts, models=model, db=runs)
-        ending = lived(graph, f"r{number}", {"n": 1, "items": [4, 4, 5]}, rng)
+        ending = lived(graph, f"r{number}", {"n": 1, "items": [4, 4, 5]}, rng, number % 2 == 0)
         check(lambda p=pipeline: p, prompts, taped(f"r{number}"), *ending, counts, rng)
     print(dict(counts))  # noqa: T201
-    assert counts["edits"] >= COUNT // 4
+    assert counts["edits"] >= COUNT // 2
 
 
 def inc(x: int) -> int: ...
@@ -151,13 +154,16 @@ _numbers = itertools.count()
 
 
 def flow_of(body):
-    """The grammar's flow, in which three of the nodes ask a model."""
+    """The grammar's flow, in which three of the nodes ask a model. `inc` always comes first."""
 
     def made(function):
         name = function.__name__
         return node(prompt=name)(globals()[name]) if name in PROMPTS else Node(fn=function)
 
-    source, file = SOURCE + textwrap.indent(body, " " * 8), f"<replayed {next(_numbers)}>"
+    source, file = (
+        SOURCE + textwrap.indent(f"self.inc(n)\n{body}", " " * 8),
+        f"<replayed {next(_numbers)}>",
+    )
     linecache.cache[file] = (0, None, source.splitlines(keepends=True), file)
     names = {"Box": Box, "Oops": Oops, "suppress": contextlib.suppress, "__name__": __name__}
     names |= {"Base": ForwardConstruct, "made": made, "modified": _modified}
@@ -171,7 +177,7 @@ def test_generated_flows(runs, taped):
 
     @seed(SEED)
     @settings(
-        max_examples=2 * COUNT,
+        max_examples=4 * COUNT,
         deadline=None,
         database=None,
         phases=[Phase.generate],
@@ -193,8 +199,8 @@ def test_generated_flows(runs, taped):
             ending = "completed", run(graph, {"n": n, "items": items}, run_id=run_id).outputs
         except NodeError:
             ending = "failed", None
-        check(flow, PROMPTS, taped(run_id), *ending, counts, rng)
+        check(flow, PROMPTS, taped(run_id), *ending, counts, rng, "inc")
 
     compare()
     print(dict(counts))  # noqa: T201
-    assert counts["flows"] == COUNT and counts["edits"] >= COUNT // 4
+    assert counts["flows"] == COUNT and counts["edits"] >= COUNT

@@ -164,8 +164,8 @@ class _Replay:
             )
         except NodeError as error:
             self._failure, reason = error, f"`{show_path(error.path)}` failed: {error.reason}"
-            done: Any = error.outputs, [], error.usage, 0.0, error.tool_calls
-            return Result(_RUN, "failed", *done, reason, Audit())
+            outputs, calls = error.outputs, error.tool_calls
+            return Result(_RUN, "failed", outputs, [], error.usage, 0.0, calls, reason, Audit())
 
     def _answers_to(self, pending: list[Pending]) -> dict[str, object]:
         left, found = [*self._answers], dict[str, file.Answer]()
