@@ -7,7 +7,8 @@ import time
 from typing import Annotated
 
 import pytest
-from local_model import require_local_model
+from langchain_core.messages import AIMessageChunk
+from langchain_core.outputs import ChatGenerationChunk
 from loopback import KEY, Fail, Loopback, Say
 from pydantic import AfterValidator, BaseModel, Field
 from tickets import Refund, Ticket
@@ -35,6 +36,7 @@ from railgraph import (
     run,
 )
 from railgraph.machine import END, Edge, Handler, Machine, SchemaNode
+from railgraph.models.local import LocalModel
 from railgraph.testing import ReplayError, ScriptedModel, record, replay
 from railgraph.testing.replays import player
 
@@ -89,11 +91,18 @@ def test_a_run_of_a_real_client_needs_no_client_again(runs, taped, client):
     assert sqlite3.connect(runs).execute("select count(*) from railgraph_runs").fetchone() == (2,)
 
 
-def test_a_run_of_the_local_model(runs, taped):
-    require_local_model()
-    pipeline = one(asking(prompt="Is {{ word }} a number?", outputs=bool))
-    result = run(compile(pipeline, models="local", db=runs), "six", run_id="r")
-    assert replay(pipeline, taped()).outputs == result.outputs
+def test_a_run_in_the_local_models_dialect(runs, taped):
+    class Weightless(LocalModel):
+        def load(self):
+            """The weights take longer to load than all these tests take to run."""
+
+        def _stream(self, *args, json_schema, **kwargs):
+            reply = {"stars": 4} if "stars" in json_schema["properties"] else {"value": 3}
+            yield ChatGenerationChunk(message=AIMessageChunk(json.dumps(reply)))
+
+    reviewed(runs, Weightless())
+    assert '"dialect": "local"' in taped().read_text()
+    assert replay(REVIEWS, taped(), prompts=PROMPTS)[count] == 3
 
 
 def test_a_schema_that_the_provider_refused_goes_in_the_prompt_again(runs, taped):
@@ -448,7 +457,8 @@ def test_a_run_that_cannot_be_recorded_is_refused(runs, tmp_path):
 def test_a_file_as_people_save_it_and_one_that_is_damaged(runs, taped):
     reviewed(runs, ScriptedModel([{"stars": 9}, {"stars": 4}, 3]))
     text = (path := taped()).read_text()
-    path.write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    saved = text.replace('"maximum": 5', '"maximum": 5.0').replace("\n", "\r\n")
+    path.write_bytes(saved.encode("utf-8-sig"))
     assert replay(REVIEWS, path, prompts=PROMPTS)[count] == 3
     for damaged, said in [
         (text[:200], "cannot be read as JSON"),

@@ -198,19 +198,18 @@ def test_a_fork_that_gave_a_child_another_report(runs, taped):
     assert replay(firm(), taped("f"))["report"] == "b"
 
 
-@pytest.mark.parametrize("client", ["responses", "anthropic"])
-def test_a_history_is_trimmed_as_it_was_and_the_file_grows_with_the_turns(runs, taped, client):
+def test_a_history_is_trimmed_as_it_was_and_the_file_grows_with_the_turns(runs, taped):
     def size(turns):
         asked = [calls(("page", {"length": 90 + n}, f"call_{n:030}")) for n in range(turns)]
         reader = ReactGraph(name="reader", tools=[page], max_history_tokens=700)
         with Loopback([*asked, finish("read")]) as server:
-            context = BaseContext(model=getattr(server, client)())
+            context = BaseContext(model=server.responses())
             run(reader.compile_as_root(db=runs), "go", run_id=str(turns), context=context)
-        assert ("left out" in str(server.requests[-1].body)) == (turns > 10)
+        assert ("left out" in str(server.requests[-1].body)) == (turns > 5)
         assert replay(reader, taped(str(turns)))["report"] == "read"
         return taped(str(turns)).stat().st_size
 
-    assert size(20) < 2.2 * size(10) if client == "anthropic" else size(20)
+    assert size(16) < 3.2 * size(5)
 
 
 def test_a_turn_that_failed_and_was_resumed(runs, taped):

@@ -40,7 +40,8 @@ class Prompt:
 
     def _beside(self) -> list[tuple[str, Any]]:
         tools = [("tool", self.mask(one)) for one in self.tools]
-        return [*tools, ("output", self.mask(self.schema))] if self.schema else tools
+        parts = [*tools, ("output", self.mask(self.schema))] if self.schema else tools
+        return [(title, json.loads(json.dumps(one), parse_float=_number)) for title, one in parts]
 
     def lines(self) -> Iterator[str]:
         for message in (masked(one, self.mask) for one in self.messages):
@@ -51,6 +52,11 @@ class Prompt:
             yield from (f"  {line}" for line in said)
         for title, held in self._beside():
             yield from [f"{title}:", *(f"  {line}" for line in lines_of(held))]
+
+
+def _number(text: str) -> float:
+    """A bound of 1.0 is one of 1, and some formatters of JSON write it so."""
+    return int(number) if (number := float(text)).is_integer() else number
 
 
 def lines_of(data: object) -> list[str]:
