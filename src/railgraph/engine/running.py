@@ -102,19 +102,6 @@ def run_with_note(graph: Compiled, run_id: str, input: object, note: Entry) -> R
     return Begun(graph, ThreadDriver, input, {"run_id": run_id}, None, (note,)).block()
 
 
-def run_watched(
-    graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
-) -> Result:
-    """`run`, with a watcher of its spans."""
-    return Begun(graph, ThreadDriver, _first(input), options, None, watcher=watcher).block()
-
-
-async def arun_watched(
-    graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
-) -> Result:
-    return await Begun(graph, TaskDriver, _first(input), options, None, watcher=watcher).complete()
-
-
 def resume_watched(
     graph: Compiled,
     run_id: str,
