@@ -4,6 +4,7 @@ import itertools
 import os
 import threading
 from collections import Counter
+from typing import Annotated
 
 import pytest
 from forward_grammar import bodies
@@ -17,6 +18,7 @@ from railgraph import (
     Construct,
     EffectError,
     ForwardConstruct,
+    FromContext,
     Node,
     NodeError,
     Operator,
@@ -59,7 +61,7 @@ def test_one_pass_of_a_while_is_edited_and_the_fork_can_pause_and_go_on(file):
     while result.pending:
         result = resume(graph, "a", {result.pending[0]: Approve()})
     made.clear()
-    [question] = fork(graph, "a", "up#2", value=4, fork_id="b", repeat_effects=True).pending
+    [question] = fork(graph, "a", "up@2", value=4, fork_id="b", repeat_effects=True).pending
     assert resume(graph, "b", {question: Approve()})["output"] == 51
     assert made == [4, 50]
 
@@ -141,28 +143,83 @@ def test_a_call_that_changed_its_argument_is_made_again_and_said_to_be(file):
     assert fork(graph, "a", "up", value=9, repeat_effects=True)["output"] == [0, 1, 9]
 
 
-def test_a_call_that_raised_is_made_again_but_not_what_had_ended_within_it(file):
+@pytest.mark.parametrize("is_storable", [True, False])
+def test_an_error_that_was_caught_is_caught_again_also_in_a_fork_of_the_fork(
+    file, is_storable, monkeypatch
+):
+    monkeypatch.setenv("SHOP_API_KEY", "0123456789")
+
+    def flaky(x: int) -> int:
+        made.append("flaky")
+        raise TimeoutError("down" if is_storable else "no such key: 0123456789")
+
+    class Patient(ForwardConstruct):
+        risky, spare, last = Node(fn=flaky), Node(fn=step), Node(fn=step)
+
+        def forward(self) -> list[int]:
+            try:
+                x = self.risky(1)
+            except TimeoutError:
+                x = self.spare(1)
+            return [x, self.last(x)]
+
+    graph = compile(Patient(), db=file)
+    run(graph, run_id="a")
+    made.clear()
+    assert len(plan_fork(graph, "a", "last", 9).effects) == (not is_storable)
+    assert fork(graph, "a", "last", value=9, fork_id="b", repeat_effects=True)["output"] == [2, 9]
+    assert fork(graph, "b", "spare", value=4, repeat_effects=True)["output"] == [4, 5]
+    assert made == ([4] if is_storable else ["flaky", "flaky", 4])
+
+
+def test_a_change_to_a_resource_and_the_code_of_a_flow_that_called_nothing_are_named(file):
     class Inner(ForwardConstruct):
-        up, down = Node(fn=step), Node(fn=lambda x: 1 // x, outputs=int)
+        up = Node(fn=step, pure=True)
 
         def forward(self, x: int) -> int:
-            return self.down(self.up(x))
+            return self.up(x) if x > 99 else step(x)
 
-    class Outer(ForwardConstruct):
-        risky, last = Construct("risky", nodes=[Inner()]), Node(fn=step)
+    class Paying(ForwardConstruct):
+        price, inner = Node(fn=step, pure=True), Construct("inner", nodes=[Inner()])
 
-        def forward(self) -> int:
-            try:
-                x = self.risky(-1)
-            except ZeroDivisionError:
-                x = 5
-            return self.last(x)
+        def forward(self, log: Annotated[list, FromContext]) -> int:
+            own = [self.price(1)]
+            own.append(0)
+            log.append(own[0])
+            return self.inner(own[0])
 
-    graph = compile(Outer(), db=file)
-    run(graph, run_id="a")
-    [effect] = plan_fork(graph, "a", "last", 9).effects
-    assert ".down` is Python code" in effect
-    assert (fork(graph, "a", "last", value=9, repeat_effects=True)["output"], made) == (9, [-1, 5])
+    graph = compile(Paying(), db=file)
+    run(graph, run_id="a", context={"log": []})
+    said = [effect.partition(" calls ")[2] for effect in plan_fork(graph, "a", "price", 5).effects]
+    assert said == ["`log.append`", "`step`"]
+
+
+def test_the_order_of_a_list_counts_among_a_calls_arguments(file):
+    words = ["go", "reset"]
+
+    class Turning(ForwardConstruct):
+        join, last = Node(fn=lambda xs: " ".join(xs), outputs=str), Node(fn=step)
+
+        def forward(self) -> str:
+            return f"{self.join(list(words))} {self.last(1)}"
+
+    run(graph := compile(Turning(), db=file), run_id="a")
+    words.reverse()
+    with pytest.raises(NodeError, match="another `xs`"):
+        fork(graph, "a", "last", value=1, repeat_effects=True)
+
+
+def test_a_field_of_a_resource_is_not_stored_as_a_calls_input(file):
+    class Fetching(ForwardConstruct):
+        fetch = Node(fn=lambda dsn: len(dsn), outputs=int)
+
+        def forward(self, conf: Annotated[dict, FromContext]) -> int:
+            return self.fetch(conf["dsn"])
+
+    context = {"conf": {"dsn": "password=hunter2hunter2"}}
+    run(compile(Fetching(), db=file), run_id="a", context=context)
+    assert Recorded(file, "a").content("fetch").inputs == {"dsn": "[context: conf]"}
+    assert not any(b"hunter2" in path.read_bytes() for path in file.parent.iterdir())
 
 
 def test_calls_of_one_node_that_ran_at_once_keep_their_own_outputs(file):
@@ -182,9 +239,7 @@ def test_calls_of_one_node_that_ran_at_once_keep_their_own_outputs(file):
 
     graph = compile(Both(), db=file)
     run(graph, run_id="a")
-    seen = Recorded(file, "a")
-    [second] = (one for one in seen.steps if seen.content(one).inputs == {"x": 10})
-    assert fork(graph, "a", second, value=0)["output"] == [2, 0]
+    assert fork(graph, "a", "up#2", value=0)["output"] == [2, 0]
 
 
 def test_a_fork_of_a_generated_flow_ends_as_its_origin_did_and_repeats_only_what_it_names(file):

@@ -107,7 +107,8 @@ def test_a_child_is_run_again_only_with_a_warning(office):
     assert caught.value.effects == ["`boss.clerk[1.1]` called `send`, which writes"]
     assert forked("boss.clerk[1.1]", repeat_effects=True)["report"] == "sent to A | sent to B"
     assert (len(cast.of("clerk")), sent) == (2, ["A"])
-    with pytest.raises(InputError, match="takes no value"):
-        forked("boss", value="done")
+    for step in ("boss", "boss:finish_task"):
+        with pytest.raises(InputError, match="takes no value"):
+            forked(step, value="done")
     forked("boss", repeat_effects=True)
     assert sorted(sent) == ["A", "A", "B"]

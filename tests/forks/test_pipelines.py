@@ -229,12 +229,22 @@ def test_an_approval_is_not_carried_over_to_a_call_that_is_made_afresh(file):
     graph = paying(paid := [], file, approval=True)
     [question] = run(graph, {"claimed": 30}, run_id="a").pending
     resume(graph, "a", {question: Approve()})
-    for step in ("amount", "settle", "settle:model#1"):
+    for step in ("amount", "settle", "settle:model@1", "settle:pay"):
         assert fork(graph, "a", step, repeat_effects=True).status == "paused"
     assert paid == [30, "mail"]
-    result = fork(graph, "a", "settle:model#2", repeat_effects=True)
+    result = fork(graph, "a", "settle:model@2", repeat_effects=True)
     assert (result.status, paid) == ("completed", [30, "mail", "mail"])
     assert [call.status for call in result.tool_calls] == ["ok"]
+
+
+def test_a_call_that_waits_is_a_step_and_can_be_given_its_result(file):
+    graph = paying(paid := [], file, approval=True)
+    run(graph, {"claimed": 30}, run_id="a")
+    assert Recorded(file, "a")["settle:pay"].facts["verdict"] == "waiting"
+    assert (fork(graph, "a", "settle:pay", value="paid by hand")["mail"], paid) == (
+        "done",
+        ["mail"],
+    )
 
 
 def test_a_tools_result_can_be_edited_and_the_other_calls_of_its_turn_stand(file):
@@ -252,17 +262,17 @@ def test_a_tools_result_can_be_edited_and_the_other_calls_of_its_turn_stand(file
     with Loopback(reply) as server:
         graph = compile(Construct("w", nodes=[weather]), models=server.openai(), db=file)
         run(graph, run_id="a", max_concurrency=1)
-        result = fork(graph, "a", "weather:look#1", value="sun")
+        result = fork(graph, "a", "weather:look@1", value="sun")
         with pytest.raises(
-            InputError, match=r"more than once; pick `weather:look#1`, `weather:look#2`"
+            InputError, match=r"more than once; pick `weather:look@1`, `weather:look@2`"
         ):
             fork(graph, "a", "weather:look")
         with pytest.raises(InputError, match="takes no value"):
-            fork(graph, "a", "weather:model#1", value="x")
+            fork(graph, "a", "weather:model@1", value="x")
     assert (result["weather"], looked) == ("sun and rain in Rome", ["Oslo", "Rome"])
     assert len(server.requests) == 3
     seen = Recorded(file, result.run_id)
-    assert [one["content"] for one in seen.content("weather:model#2").messages[2:]] == [
+    assert [one["content"] for one in seen.content("weather:model@2").messages[2:]] == [
         "sun",
         "rain in Rome",
     ]
@@ -359,6 +369,8 @@ def test_the_context_is_given_again(file):
         fork(graph, "a", "greet")
     assert ids(file) == {"a"}
     assert fork(graph, "a", "greet", context={"word": "ho"})["greet"] == "ho you"
+    run(graph, {"name": "good morning"}, run_id="b", context={"word": "good morning"})
+    assert fork(graph, "b", "greet", context={"word": "ho"})["greet"] == "ho good morning"
 
 
 @pytest.mark.parametrize("seed", range(6))

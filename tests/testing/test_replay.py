@@ -382,7 +382,7 @@ def test_a_fork_of_a_flow_at_a_later_pass(runs, taped):
             return word
 
     graph, _ = ran(runs, Again(), {"": str.upper}, "a")
-    forked = fork(graph, "r", "ask#2", fork_id="f", value="b")
+    forked = fork(graph, "r", "ask@2", fork_id="f", value="b")
     assert replay(Again(), taped("f"))["output"] == forked["output"] == "SAY SAY SAY B..."
 
 

@@ -5,6 +5,7 @@ from loopback import Loopback, Say
 
 from railgraph import Approve, Construct, Node, Operator, Usage, compile, resume, run, stream
 from railgraph.core.usage import dollars
+from railgraph.models.clients import seller_of
 from railgraph.models.prices import Seller
 from railgraph.testing import ScriptedModel
 
@@ -44,6 +45,22 @@ def test_an_address_tells_which_provider_is_behind_openais_client():
     assert elsewhere.cost_of(None, used) > 0
     assert elsewhere.cost_of("gpt-4o-mini", used) is None
     assert Seller("openai", "deepseek-chat", is_listed=True).cost_of(None, used) is None
+
+
+def test_a_cache_that_lasts_an_hour_has_its_own_rate():
+    used = {"input_tokens": MILLION, "output_tokens": 0}
+    used["input_token_details"] = {"cache_creation": 0, "ephemeral_1h_input_tokens": MILLION}
+    assert Seller("anthropic", "claude-haiku-4-5", is_listed=True).cost_of(None, used) == 2
+
+
+def test_a_model_with_fallbacks_is_known_by_its_first():
+    with Loopback() as server:
+        chat = server.openai(model="gpt-4o").with_fallbacks([server.anthropic()])
+    assert (seller_of(chat).provider, seller_of(chat).model, seller_of(chat).settings) == (
+        "openai",
+        "gpt-4o",
+        {},
+    )
 
 
 def test_one_unknown_price_makes_the_total_unknown_and_shares_survive_a_resume(db):

@@ -65,19 +65,19 @@ def test_the_prompts_are_those_that_the_provider_got_with_retries_and_repairs(db
     with Loopback([Fail(429, retry_after="0"), "no idea", {"name": "spam"}]) as server:
         go(one(label, models=getattr(server, client)(), db=db), {"text": "é\0 <b>"}, run_id="a")
     seen = Recorded(db, "a")
-    assert seen.statuses == {"label": "ok", "label:model#1": "ok", "label:model#2": "ok"}
+    assert seen.statuses == {"label": "ok", "label:model@1": "ok", "label:model@2": "ok"}
     assert (seen.content("label").inputs, seen.content("label").output) == (
         {"text": "é\0 <b>"},
         {"name": "spam"},
     )
     for address, request in zip(
-        ("label:model#1", "label:model#2"), server.requests[1:], strict=True
+        ("label:model@1", "label:model@2"), server.requests[1:], strict=True
     ):
         shown = [(said["role"], said["content"]) for said in seen.content(address).messages]
         assert shown == request.messages
-    first, second = seen["label:model#1"], seen["label:model#2"]
-    assert "no idea" in str(seen.content("label:model#1").output["content"])
-    assert seen.content("label:model#1").schema["properties"].keys() == {"name"}
+    first, second = seen["label:model@1"], seen["label:model@2"]
+    assert "no idea" in str(seen.content("label:model@1").output["content"])
+    assert seen.content("label:model@1").schema["properties"].keys() == {"name"}
     assert ["429" in retry["error"] for retry in first.facts["retries"]] == [True]
     assert "repair" not in first.facts and second.facts["repair"] == 1 and second.facts["problem"]
     assert seen["label"].usage == seen.history.record.usage and seen["label"].usage.calls == 2
@@ -130,7 +130,7 @@ def test_each_tool_call_has_its_verdict_and_a_resume_adds_no_step_twice(file):
         ("pay", "ok", "ok"),
     ]
     assert (made[-1].facts["answer"], made[-1].facts["effect"]) == ("approved", "write")
-    assert seen.content("act:pay#3").output["result"] == "paid"
+    assert seen.content("act:pay@3").output["result"] == "paid"
     assert [spell.status for spell in seen["act"].spells] == ["paused", "ok"]
     assert len(seen["act"].children) == 8 and len(seen.history.root.spells) == 2
 
@@ -208,7 +208,7 @@ def test_the_prompts_of_a_long_conversation_are_whole_and_grow_with_its_turns(tm
         model = ScriptedModel([*(Call("look", n=n) for n in range(turns)), "done"])
         read = Node("read", mode="agent", prompt="Read on", outputs=str, tools=[look])
         run(one(read, models=model, db=(db := tmp_path / f"{turns}.db"), max_turns=99), run_id="a")
-        last = Recorded(db, "a").content(f"read:model#{turns + 1}").messages
+        last = Recorded(db, "a").content(f"read:model@{turns + 1}").messages
         assert [said["content"] for said in last[2::2]] == [look(n) for n in range(turns)]
         query = "SELECT (SELECT sum(length(content)) FROM railgraph_spans) + sum(length(data))"
         with sqlite3.connect(db) as connection:
@@ -251,11 +251,11 @@ def test_the_calls_of_a_flow_and_of_a_pipeline_in_it_name_their_boxes(file):
     graph = compile(Flow(), db=file)
     resume(graph, "a", {run(graph, {"n": 1}, run_id="a").pending[0]: Approve()})
     seen = Recorded(file, "a")
-    assert set(seen.steps) == {"up", "loop", "up[0]", "up[1]", "inner", "inner.each"} | {
+    assert set(seen.steps) == {"up", "loop", "up#2[0]", "up#2[1]", "inner", "inner.each"} | {
         "inner.each[0]",
         "inner.each[1]",
     }
-    assert (seen.content("up[1]").inputs, seen.content("inner").output) == ({"x": 1}, [0, 4])
+    assert (seen.content("up#2[1]").inputs, seen.content("inner").output) == ({"x": 1}, [0, 4])
     assert_drawn(seen)
 
 
@@ -268,7 +268,7 @@ def test_a_call_is_not_mistaken_for_another_of_the_same_turn(file):
     with Loopback([turn, "done"]) as server:
         run(one(weather, models=server.openai(), db=file), run_id="a")
     seen = Recorded(file, "a")
-    shown = [seen.content(f"weather:look#{n}") for n in range(1, 7)]
+    shown = [seen.content(f"weather:look@{n}") for n in range(1, 7)]
     assert sorted((c.inputs["arguments"]["city"], c.output["result"]) for c in shown) == [
         (city, city * 2) for city in "abcdef"
     ]

@@ -50,16 +50,22 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 def secrets_in(named: Mapping[Any, object], depth: int = 3) -> list[str]:
     """The passwords of URLs, and the values whose names say that they are credentials."""
     found = []
+    for name, held in texts_in(named, depth):
+        found += _PASSWORD.findall(held[:2000])
+        found += [held.removeprefix("Bearer ")] if _SECRET_NAME.search(str(name)) else []
+    return found
+
+
+def texts_in(named: Mapping[Any, object], depth: int = 3) -> Iterator[tuple[object, str]]:
+    """Each with its name, from the first few entries and attributes at each level."""
     for name, held in list(itertools.islice(named.items(), _MOST_SEARCHED)):
         if isinstance(held, str):
-            found += _PASSWORD.findall(held[:2000])
-            found += [held.removeprefix("Bearer ")] if _SECRET_NAME.search(str(name)) else []
+            yield name, held
         elif depth and isinstance(held, list | tuple):
-            found += secrets_in(dict(enumerate(held[:_MOST_SEARCHED])), depth - 1)
+            yield from texts_in(dict(enumerate(held[:_MOST_SEARCHED])), depth - 1)
         elif depth and not isinstance(held, type | types.ModuleType):
             inner = held if isinstance(held, dict) else getattr(held, "__dict__", None)
-            found += secrets_in(inner, depth - 1) if isinstance(inner, dict) else []
-    return found
+            yield from texts_in(inner, depth - 1) if isinstance(inner, dict) else ()
 
 
 def quoted_line(file: str, line: int, text: str | None = None) -> str:

@@ -53,8 +53,8 @@ class Span:
       replays: `dialect`; `prompted`, if the schema is in the prompt; `number`, in its dialogue;
       `replaces`, the numbers of replies that were given up; `raised`, what its error was.
     - A parallel `for`: `cut_short`, if an iteration ended it while later ones were under way.
-    - A tool call: `verdict`, a `CallStatus` or `in_doubt`; `effect`, `call_id`, `turn`, `index`;
-      `answer`, what a person said.
+    - A tool call: `verdict`, a `CallStatus`, `waiting` or `in_doubt`; `effect`, `call_id`, `turn`,
+      `index`; `answer`, what a person said.
     - Any: `cached`; `reused` and `edited`, in a fork; `ending`, a status other than `ok` that is
       known before the result is stored.
     - For forks: `place`; `asked`, its questions; `call`, if a flow made it; `changes_arguments`.

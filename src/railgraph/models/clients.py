@@ -94,7 +94,7 @@ def seller_of(chat: Chat) -> Seller:
     name = name_of(first).removeprefix(f"{dialect}:")
     if dialect in ("local", "offline") or not isinstance(first, BaseChatModel):
         return Seller("local" if dialect == "local" and not others else "unknown", name)
-    traced = first._get_ls_params()
+    traced, chat = first._get_ls_params(), _without_fallbacks(chat)
     name = next((one for one in option(chat, "model") if isinstance(one, str)), name)
     address = next((one for one in option(first, *_ADDRESSES[:4]) if isinstance(one, str)), None)
     if (client := getattr(first, "root_client", None)) is not None:  # it reads the environment too
@@ -103,6 +103,12 @@ def seller_of(chat: Chat) -> Seller:
     settings = {one: value for one, value in given if isinstance(value, int | float)}
     is_listed = name != type(first).__name__
     return Seller(traced.get("ls_provider", "unknown"), name, address, settings, is_listed)
+
+
+def _without_fallbacks(chat: Chat) -> Chat:
+    if isinstance(chat, RunnableBindingBase):
+        return chat.model_copy(update={"bound": _without_fallbacks(chat.bound)})
+    return _without_fallbacks(chat.runnable) if isinstance(chat, RunnableWithFallbacks) else chat
 
 
 def option(chat: Chat, *names: str) -> Iterator[Any]:

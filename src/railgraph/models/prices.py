@@ -24,7 +24,13 @@ class Seller:
             return None
         from genai_prices import Usage, calc_price
 
-        cached = cached_tokens(used)
+        given, made = (used.get(f"{way}_token_details") or {} for way in ("input", "output"))
+        dearer = {
+            "cache_write_1h_tokens": given.get("ephemeral_1h_input_tokens"),
+            "input_audio_tokens": given.get("audio"),
+            "output_audio_tokens": made.get("audio"),
+        }
+        cached = cached_tokens(used) | {name: count for name, count in dearer.items() if count}
         usage = Usage(
             input_tokens=used["input_tokens"], output_tokens=used["output_tokens"], **cached
         )

@@ -49,6 +49,8 @@ class Step:
     """Its own and that of all inside it. What a fork reused counts for nothing."""
     children: list[Step] = field(default_factory=list)
     """In the order in which they began."""
+    inherited: list[Spell] = field(default_factory=list)
+    """The spells that it had in the origin of its fork, if the fork has worked on it since."""
 
     @property
     def status(self) -> StepStatus:
@@ -140,6 +142,8 @@ def _merged(rows: Iterable[Any]) -> dict[str, Step]:
             parents[key] = head.get("parent", "")
         elif step.status == "ok" and key != RUN:  # it was replayed from the journal
             continue
+        elif "reused" in step.facts and "reused" not in head["facts"]:
+            step.inherited, step.spells = step.spells, []
         status = head.get("status", "running")
         step.spells.append(Spell(start, head.get("end"), status, head.get("error", "")))
         asked = [*step.facts.get("asked", ()), *head["facts"].get("asked", ())]

@@ -15,6 +15,7 @@ from railgraph.core.spans import Span, Traced
 from railgraph.tools.records import SERVED, Request, ToolCall
 from railgraph.tools.specs import Arguments, Found, ToolSpec
 
+_WAITING = {"approval": "waiting", "in_doubt": "in_doubt"}
 _SAID = {Approve: "approved", Edit: "edited", Reject: "rejected"}
 
 
@@ -88,7 +89,9 @@ class Call:
     def report_to(self, span: Span) -> None:
         if (outcome := self.outcome) is None:
             span.status = "paused"
-            span.note(**({} if self.question is None else {"verdict": "in_doubt"}))
+            span.note(
+                **({} if self.question is None else {"verdict": _WAITING[self.question.kind]})
+            )
             return
         span.output = outcome
         if outcome.status not in SERVED:

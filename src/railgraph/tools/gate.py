@@ -6,6 +6,7 @@ drift. It is then invoked with a timeout, its output is checked, and it is recor
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import json
@@ -24,6 +25,7 @@ from railgraph.core.journaling import ABSENT
 from railgraph.core.names import suggest
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.settings import Settings
+from railgraph.core.spans import Span
 from railgraph.core.standins import STAND_IN
 from railgraph.core.values import as_text, isolated
 from railgraph.tools.calls import Call, Host, batches
@@ -87,6 +89,10 @@ class Gate:
 
     def _pause(self, calls: Sequence[Call]) -> None:
         questions = [call.question for call in calls if call.question is not None]
+        for call in (call for call in calls if call.question is not None and not call.started):
+            with self._traced(call) as span:
+                if span is not None:
+                    call.report_to(span)
         below = [call.pause for call in calls if call.pause is not None]
         if questions or below:
             self._host.pause(questions, below)
@@ -212,8 +218,7 @@ class Gate:
         async def one(index: int) -> None:
             call, slot = fresh[index], fresh[index].slot("result")
             make = self._delegate if call.is_delegation else self._invoke
-            given = {"arguments": call.request.arguments}
-            with self._host.calling("tool", call.request.name, slot, call.facts, given) as span:
+            with self._traced(call) as span:
                 if call.outcome is None and await make(call):
                     await self._tell(call)
                 if span is not None:
@@ -223,6 +228,12 @@ class Gate:
                     await self._host.record(slot, call.outcome, is_shown=is_shown)
 
         await self._host.driver.gather(len(fresh), one)
+
+    def _traced(self, call: Call) -> contextlib.AbstractContextManager[Span | None]:
+        host, facts, given = self._host, call.facts, {"arguments": call.request.arguments}
+        if call.question is not None or call.answer is not None:
+            facts["asked"] = [host.key(call.slot(kind)) for kind in ("approval", "in_doubt")]
+        return host.calling("tool", call.request.name, call.slot("result"), facts, given)
 
     async def _tell(self, call: Call) -> None:
         """End a call that succeeded, with its value as a model reads it."""

@@ -122,14 +122,13 @@ async def make_call(
     if (anchors := site.run.anchors) is not None:
         if taken := await anchors.take(site, place.label, named(place, machine.arguments)):
             site, is_journalled = taken, is_journalled or taken.has("output")
+            if (cause := site.recall("failure")) is not ABSENT:
+                raise site.failure(cause)
         elif not is_journalled:
             anchors.require_reached(site)
     with traced_call(site, place, machine.arguments, is_anchor=True) as (site, ended):
-        ended(
-            output := await (
-                _journalled(caller, site, machine) if is_journalled else caller(site, machine)
-            )
-        )
+        work = _journalled(caller, site, machine) if is_journalled else caller(site, machine)
+        ended(output := await work)
     return output
 
 

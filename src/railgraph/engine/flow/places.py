@@ -7,12 +7,11 @@ set has another order in another process, so there a call is known by the items 
 from __future__ import annotations
 
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from railgraph.core.codec.ordering import in_order
 from railgraph.engine.flow.machine import Machine
 from railgraph.ir.flow.blocks import Loop, Next
 
@@ -52,11 +51,5 @@ class Places:
 
     def _digest(self, item: object) -> str:
         text = self.text_of(item)
-        ordered = text and json.dumps(json.loads(text, object_hook=_in_order), sort_keys=True)
+        ordered = text and in_order(text)
         return hashlib.blake2b(ordered.encode(), digest_size=8).hexdigest()
-
-
-def _in_order(node: dict[str, Any]) -> dict[str, Any]:
-    if node.get("$") not in ("set", "frozenset"):
-        return node
-    return node | {key: sorted(node[key], key=json.dumps) for key in node.keys() & {"a", "v"}}

@@ -7,6 +7,8 @@ import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from railgraph.core.codec import UnstorableError
+from railgraph.core.errors import NodeError
 from railgraph.engine.flow.machine import Arguments
 from railgraph.engine.runs import Site
 from railgraph.engine.tracing.steps import facts_of, note, show_output, traced
@@ -39,13 +41,19 @@ def traced_call(
             return
         if not inside.has("output"):
             show_output(inside, output)
-        if place.names is None:  # a function gets the very objects
+        if place.names is None and place.step.effect != "none":  # a function gets the very objects
             held = {k: v for k, v in inputs.items() if type(v) not in _UNCHANGING}
             if not tracer.inputs_of(held, site.run.codec).items() <= inside.span.inputs.items():
                 note(inside, changes_arguments=True)
 
-    facts: Any = (
-        facts_of(place.step) | {"call": True} | ({"place": site.place} if is_anchor else {})
-    )
+    facts: Any = {"call": True, **facts_of(place.step)}
+    facts |= {"place": site.place} if is_anchor else {}
     with traced(site, "node", place.label, inputs, **facts) as inside:
-        yield inside, ended
+        try:
+            yield inside, ended
+        except NodeError as error:  # the flow may catch it, and a fork must then catch the same
+            if is_anchor and tracer and tracer.wants_values and inside is not site and inside.span:
+                with contextlib.suppress(UnstorableError):
+                    if not tracer.is_private(text := site.run.codec.dumps(error.__cause__)):
+                        inside.span.texts["failure"] = text
+            raise

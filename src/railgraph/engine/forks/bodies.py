@@ -35,6 +35,13 @@ def contract_of(program: ir.Program, step: Step) -> Contract | None:
     return Contract([found.body, *inner][depth].output, found.names)
 
 
+def is_built_in(program: ir.Program, step: Step) -> bool:
+    """Whether it is a call that an agent deals with itself, whatever it is told of the result."""
+    agent = _inside(_at(program, step.labels)) if step.kind == "tool" else None
+    talk = agent.talk if isinstance(agent, Agent) else None
+    return talk is not None and step.name in (talk.finish, *talk.todo_tools)
+
+
 def _at(program: ir.Program, labels: Sequence[str]) -> Holder | None:
     found: Holder | None = program
     for label in labels:

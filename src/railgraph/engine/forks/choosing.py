@@ -28,6 +28,7 @@ class Choice:
     inward: dict[Step, Step] = field(default_factory=dict)
     """For each step around it, the next one on the way to it."""
     kept: set[Step] = field(default_factory=set)
+    _own_effects: dict[tuple[str, ...], list[str]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         step = self.at
@@ -42,18 +43,23 @@ class Choice:
     def entries(self, stored: Mapping[str, Entry]) -> dict[str, Entry]:
         """The lines of the journal that the fork starts with. It makes its audit anew."""
         until = {step.id: math.inf for step in self.kept}
-        until |= {step.id: inner.start for step, inner in self.inward.items()}
+        until |= {step.id: _times(inner)[0] for step, inner in self.inward.items()}
         if self.at.kind != "tool":  # such as a failure that was collected
             until.pop(self.at.id, None)
-        askers = (*self.kept, *self.inward)
-        owners = {
-            answer_key(one): step.id for step in askers for one in step.facts.get("asked", ())
-        }
+        # A question about a call belongs to that call, though its caller asked it.
+        askers = sorted({*self.kept, *self.inward, self.at}, key=lambda step: step.kind == "tool")
+        owners = {answer_key(key): one.id for one in askers for key in one.facts.get("asked", ())}
         return {
             key: entry
             for key, entry in stored.items()
             if entry.kind != "audit" and entry.time < until.get(owners.get(key, entry.step), 0)
         }
+
+    def is_survived(self, step: Step) -> bool:
+        """Whether a kept call had failed, and its flow had gone on to the fork's step."""
+        inner = self.inward.get(step.parent) if step.parent else None
+        has_ended = inner is None or _times(step)[1] < _times(inner)[0]
+        return step.status == "failed" and "place" in step.facts and has_ended
 
     def again(self, root: Step, recalled: set[str]) -> Iterator[Step]:
         """The steps that may run again. `recalled` are those whose results the fork has."""
@@ -75,13 +81,32 @@ class Choice:
         if _runs_code(step) and not (step in self.kept and "asked" in step.facts):
             name = f"{step.shown}:{step.name}" if step.kind == "code" else step.shown
             return [f"`{name}` is Python code that is not declared pure"]
-        has_calls = any(one.kind == "loop" or _is_call_in_flow(one) for one in step.children)
-        if step.kind == "loop" or not has_calls or not (inner := program_in(program, step.labels)):
+        is_innermost = not any(one.kind == "part" for one in step.children)
+        if step.kind not in ("run", "node", "part") or not is_innermost or step.status == "skipped":
             return []
-        blocks = inner.flow.blocks if inner.flow else ()
-        found = (one for b in blocks for code in code_of(b) for one in effects(code, b.scope))
-        calls = (part for part, own in found if own is None and isinstance(part, ast.Call))
-        return [f"forward() of `{inner.name}` calls `{text_of(call.func, 60)}`" for call in calls]
+        if step.labels not in self._own_effects:
+            self._own_effects[step.labels] = _effects_of_flow(program_in(program, step.labels))
+        return self._own_effects[step.labels]
+
+
+def _effects_of_flow(program: Program | None) -> list[str]:
+    """What the code between its calls may do, apart from filling its own lists and dicts."""
+    if program is None or program.flow is None:
+        return []
+    resources, said = {one.name for one in program.context}, []
+    for block in program.flow.blocks:
+        for part, own in (one for code in code_of(block) for one in effects(code, block.scope)):
+            if own is None or own in resources:
+                does = "calls" if isinstance(part, ast.Call) else "has"
+                text = text_of(part.func if isinstance(part, ast.Call) else part, 60)
+                said.append(f"forward() of `{program.name}` {does} `{text}`")
+    return [*dict.fromkeys(said)]
+
+
+def _times(step: Step) -> tuple[float, float]:
+    """A step that a fork has done again still stands where it stood among those that it reused."""
+    spells = step.inherited or step.spells
+    return spells[0].start, math.inf if spells[-1].end is None else spells[-1].end
 
 
 def _unaffected(around: Step, step: Step) -> list[Step]:
@@ -92,8 +117,8 @@ def _unaffected(around: Step, step: Step) -> list[Step]:
         while more := {one.name for one in others if later & {*one.facts["after"]}} - later:
             later |= more
         return [one for one in others if one.name not in later]
-    end = math.inf if step.end is None else step.end
-    return [one for one in others if one.start < end or _is_beside(around, step, one)]
+    _, end = _times(step)
+    return [one for one in others if _times(one)[0] < end or _is_beside(around, step, one)]
 
 
 def _is_beside(around: Step, step: Step, other: Step) -> bool:

@@ -13,6 +13,7 @@ from railgraph.core.errors import ConfigError, ConflictError, InputError
 from railgraph.core.journaling import ABSENT
 from railgraph.engine.durable.stint import require_same_form
 from railgraph.engine.forks.anchors import digest
+from railgraph.engine.forks.bodies import is_built_in
 from railgraph.engine.forks.choosing import Choice
 from railgraph.engine.forks.editing import editable, edited_entry
 from railgraph.engine.graph import Graph
@@ -65,12 +66,14 @@ def plan_fork(graph: Graph, run_id: str, address: str, value: object = ABSENT) -
     stored, history = _origin(plan, db, run_id)
     step, edit = step_at(history, address), None
     if value is not ABSENT:
-        if (taker := editable(step)) is None:
+        if (taker := editable(step)) is None or is_built_in(plan.program, taker):
             raise InputError(
-                f"`{address}` takes no value: give one to a node, an item, a tool call or a "
-                "delegation, or give none to run this again"
+                f"`{address}` takes no value: give one to a node, an item, a call of your own "
+                "tool or a delegation, or give none to run this again"
             )
         step, edit = taker, edited_entry(plan, stored, taker, value, address)
+    elif step.parent is not None and step.parent.kind == "tool":
+        step = step.parent  # a delegation that is made afresh goes through the gate afresh
     choice = Choice(step, edit is not None)
     entries = choice.entries(stored.entries)
     spans = copies.read(db, run_id, (one.id for one in (*choice.kept, *choice.inward, step)))
@@ -79,6 +82,9 @@ def plan_fork(graph: Graph, run_id: str, address: str, value: object = ABSENT) -
         is_whole = kept.status in ("ok", "skipped") and "changes_arguments" not in kept.facts
         if "call" in kept.facts and is_whole and (text := latest[kept.id].text("output")):
             entries.setdefault(kept.id, Entry(kept.id, text, "output", kept.path, step=kept.id))
+        elif choice.is_survived(kept) and (text := latest[kept.id].text("failure")):
+            key = key_at(kept.facts["place"], "failure")
+            entries[key] = Entry(key, text, "output", kept.path, step=kept.id)
     entries |= {} if edit is None else {edit.key: edit}
     recalled = _recalled(choice, entries)
     assert history.root is not None
@@ -96,9 +102,7 @@ def plan_fork(graph: Graph, run_id: str, address: str, value: object = ABSENT) -
         Entry(INPUT, stored.entries[INPUT].data),
         Entry(FORK, json.dumps(about)),
     ]
-    reused = {
-        one.id for one in choice.kept if one.status in ("ok", "skipped") or one.id in recalled
-    }
+    reused = {one.id for one in choice.kept}
     copied = [one.reused() for one in spans if one.step in reused]
     if edit is not None:
         copied = [one for one in copied if one.step != step.id]
@@ -160,7 +164,7 @@ def _anchors(
             if "place" in step.facts:
                 place = None if is_afresh else step.facts["place"]
                 places.setdefault(around.id, {}).setdefault(step.name, []).append((step.id, place))
-            if "call" in step.facts or "after" in step.facts:
+            if "call" in step.facts or ("after" in step.facts and around.parent is None):
                 inputs[step.id] = {k: digest(v) for k, v in spans[step.id].inputs().items()}
     way = {around.id: step.id for around, step in choice.inward.items()}
     return {"places": places, "inputs": inputs, "way": way}

@@ -42,7 +42,7 @@ def at_start(span: Span) -> tuple[str, Attributes]:
             operation, subject = "invoke_agent", span.name
             own["gen_ai.agent.name"] = subject
         case "tool":
-            operation, subject = "execute_tool", span.name[:64]
+            operation, subject = "execute_tool", span.name if "effect" in facts else "unknown"
             own = {"gen_ai.tool.name": subject, "gen_ai.tool.call.id": facts["call_id"]}
             own["gen_ai.tool.type"] = "function"
         case "model":

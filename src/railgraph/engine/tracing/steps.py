@@ -108,7 +108,8 @@ def _spanned(
     assert tracer is not None
     span = tracer.span(kind, name, site.key(slot), site.path, site.span, facts)
     if inputs and tracer.wants_values:
-        span.inputs = tracer.inputs_of(inputs, site.run.codec)
+        are_stored = site.span is None and "call" not in facts
+        span.inputs = tracer.inputs_of(inputs, site.run.codec, are_stored=are_stored)
     span.changed(span)
     try:
         with tracer.active(span):

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
 from railgraph.core.codec import Codec, UnstorableError, readable
-from railgraph.core.secrets import SHORTEST, in_environment, secrets_in
+from railgraph.core.secrets import SHORTEST, in_environment, secrets_in, texts_in
 from railgraph.core.settings import Settings
 from railgraph.core.spans import RUN, Span, SpanKind, SpanStatus, Watcher, now
 from railgraph.engine.tracing.telemetry import Telemetry
@@ -60,19 +60,26 @@ class Tracer:
     def hide(self, keys: Collection[str]) -> None:
         if not self._hidden.issuperset(keys):
             self._hidden = {*self._hidden, *keys}
-            for cached in ("secrets", "_written_secrets"):
+            for cached in ("secrets", "_written_secrets", "_resources", "_written_resources"):
                 vars(self).pop(cached, None)
 
-    def inputs_of(self, values: Mapping[str, Any], codec: Codec) -> dict[str, str]:
-        return {name: self._input(value, codec) for name, value in values.items()}
+    def inputs_of(
+        self, values: Mapping[str, Any], codec: Codec, *, are_stored: bool = False
+    ) -> dict[str, str]:
+        """Values that are in the graph's state `are_stored` anyway. Others may be the context's."""
+        return {name: self._input(value, codec, are_stored) for name, value in values.items()}
 
-    def _input(self, value: object, codec: Codec) -> str:
+    def is_private(self, text: str) -> bool:
+        """Whether this JSON has a key in it, or text from within the context."""
+        return any(written in text for written in self._written_resources)
+
+    def _input(self, value: object, codec: Codec, is_stored: bool) -> str:
         try:
             text = codec.dumps(value)
         except UnstorableError:
             return json.dumps(f"<{type(value).__name__}, not stored>")
-        if any(written in text for written in self._written_secrets):
-            return codec.dumps(self._without_secrets(readable(text)))
+        if not is_stored and self.is_private(text):
+            return codec.dumps(_without(self._resources, readable(text)))
         return text
 
     def show_prompt(self, span: Span, messages: Any, tools: Any, schema: Any) -> None:
@@ -85,18 +92,8 @@ class Tracer:
         """Plain data as JSON, without keys and without the text that the context holds."""
         text = _json(data)
         if any(written in text for written in self._written_secrets):
-            return _json(self._without_secrets(json.loads(text)))
+            return _json(_without(self.secrets, json.loads(text)))
         return text
-
-    def _without_secrets(self, data: Any) -> Any:
-        if isinstance(data, dict):
-            return {self._without_secrets(k): self._without_secrets(v) for k, v in data.items()}
-        if isinstance(data, list):
-            return [*map(self._without_secrets, data)]
-        if isinstance(data, str) and data not in _OWN_WORDS:
-            for secret, stand_in in self.secrets.items():
-                data = data.replace(secret, stand_in)
-        return data
 
     @functools.cached_property
     def secrets(self) -> dict[str, str]:
@@ -104,7 +101,18 @@ class Tracer:
         keys = (*secrets_in(self._context), *in_environment(), *self._hidden)
         found = {key.strip(): "[redacted]" for key in keys}
         found |= {v: f"[context: {k}]" for k, v in self._context.items() if isinstance(v, str)}
-        return {k: found[k] for k in sorted(found, key=len, reverse=True) if len(k) >= SHORTEST}
+        return _longest_first(found)
+
+    @functools.cached_property
+    def _resources(self) -> dict[str, str]:
+        """The secrets, and the texts in the fields of the context's resources."""
+        held = ((name, texts_in({name: value})) for name, value in self._context.items())
+        inner = {text: f"[context: {name}]" for name, found in held for _, text in found}
+        return _longest_first(inner | self.secrets)
+
+    @functools.cached_property
+    def _written_resources(self) -> list[str]:
+        return [_json(text)[1:-1] for text in self._resources]
 
     @functools.cached_property
     def _written_secrets(self) -> list[str]:
@@ -133,6 +141,21 @@ def tracer_for(
         log.has_prompts = settings.store_prompts
         tracer.wants_prompts |= settings.store_prompts
     return tracer
+
+
+def _longest_first(found: Mapping[str, str]) -> dict[str, str]:
+    return {k: found[k] for k in sorted(found, key=len, reverse=True) if len(k) >= SHORTEST}
+
+
+def _without(secrets: Mapping[str, str], data: Any) -> Any:
+    if isinstance(data, dict):
+        return {_without(secrets, key): _without(secrets, held) for key, held in data.items()}
+    if isinstance(data, list):
+        return [_without(secrets, held) for held in data]
+    if isinstance(data, str) and data not in _OWN_WORDS:
+        for secret, stand_in in secrets.items():
+            data = data.replace(secret, stand_in)
+    return data
 
 
 def _json(data: object) -> str:
