@@ -97,7 +97,7 @@ def _effects_of_flow(program: Program | None) -> list[str]:
     for block in program.flow.blocks:
         for part, own in (one for code in code_of(block) for one in effects(code, block.scope)):
             if own is None or own in resources:
-                does = "calls" if isinstance(part, ast.Call) else "has"
+                does = "calls" if isinstance(part, ast.Call) else "may change"
                 text = text_of(part.func if isinstance(part, ast.Call) else part, 60)
                 said.append(f"forward() of `{program.name}` {does} `{text}`")
     return [*dict.fromkeys(said)]
