@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from railgraph.cli import cache as cache_commands
-from railgraph.cli import control
+from railgraph.cli import control, ui
 from railgraph.cli.commanding import (
     Cache,
     Concurrency,
@@ -298,3 +298,4 @@ def runs(
 app.command()(control.serve)
 app.add_typer(control.keys, name="keys")
 app.add_typer(cache_commands.commands, name="cache")
+app.command()(ui.ui)

@@ -22,24 +22,17 @@ from railgraph.runs import catalog
 from railgraph.runs.audit import Audit, AuditEntry
 from railgraph.runs.checkpoints import DatabaseSaver
 from railgraph.runs.database import Database
-from railgraph.runs.records import INPUT, Record, Stored
+from railgraph.runs.records import Record
+from railgraph.runs.values import answers_of_people, input_of, outputs_of
 from railgraph.runs.savers import text_of
 
 
 def show_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) -> Status:
     if (stored := catalog.read_run(shelf.db, run_id) if shelf.is_set_up else None) is None:
         raise shelf.lacks(run_id)
-    record, answers = stored.record, catalog.answers_of(stored)
-    state = readable(stored.entries[INPUT].data) if INPUT in stored.entries else {}
-    given = {k.removeprefix("__input_"): v for k, v in state.items() if not k.endswith("__")}
-    outputs = {k: v for k, v in _values(shelf.db, stored).items() if k not in state}
-    if audit := read_audit(shelf.db, run_id) if is_machine(stored) else None:
-        committed = (one for one in audit if one.verdict == "committed" or one.number == 0)
-        # A client's result is stored as an answer, but it is no person's, and the audit has it.
-        answers = [
-            a for a in answers if not isinstance(a.detail, dict) or "refusal" not in a.detail
-        ]
-        outputs = {name: value for one in committed for name, value in one.writes.items()}
+    audit = read_audit(shelf.db, run_id) if is_machine(stored) else None
+    record, answers = stored.record, answers_of_people(stored, audit)
+    given, outputs = input_of(stored), outputs_of(shelf.db, stored, audit)
     done = outputs, catalog.questions_of(stored), record.usage, catalog.calls_of(stored)
     outcome = Outcome(run_id, record.status, *done, record.reason, audit=audit or Audit())
     if as_json:
@@ -49,18 +42,6 @@ def show_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) ->
         parts = [_head(record), section("input", given), *_body(outcome, answers)]
         terminal.say("\n".join(parts).rstrip("\n"))
     return Status.COMPLETED
-
-
-def _values(db: Database, stored: Stored) -> dict[str, Any]:
-    """The state, oldest first, less the channels that only LangGraph and railgraph use."""
-    found = DatabaseSaver(db).get_tuple({"configurable": {"thread_id": stored.record.id}})
-    if found is None:
-        return {}
-    values, versions = found.checkpoint["channel_values"], found.checkpoint["channel_versions"]
-    held = {key: values[key] for key in sorted(values, key=lambda key: (versions[key], key))}
-    held |= {key: value for _, key, value in found.pending_writes or ()}
-    own = (key for key in held if not key.startswith("__") and ":" not in key)
-    return {key: readable(text_of(held[key])) for key in own}
 
 
 def _head(record: Record) -> str:

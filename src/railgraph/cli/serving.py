@@ -1,4 +1,4 @@
-"""`serve`: the control server for one machine."""
+"""`serve`: the control server for one machine, and the socket on which any server listens."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+import uvicorn
+from starlette.types import ASGIApp
 
 from railgraph.cli.locating import locate, shown
 from railgraph.cli.requests import Request
@@ -35,8 +38,6 @@ def serve(
     if not importlib.util.find_spec("fastapi"):
         command = '`pip install ".[server]"` in a checkout of railgraph'
         raise ConfigError(f"`serve` needs the package `fastapi`; run {command}.")
-    import uvicorn
-
     from railgraph.control.app import make_app
     from railgraph.control.door import Limits
     from railgraph.control.service import Service
@@ -45,7 +46,7 @@ def serve(
     loaded = load(target, models)
     location = locate(loaded.db if db is None else db, here, loaded.home)
     service = Service(loaded.checked, location.text)
-    with _listening(how.host, how.port) as listener:
+    with listening(how.host, how.port) as listener:
         if location.is_default:
             prepare_default(service.db)
         if all(key.revoked for key in list_keys(service.db)):
@@ -57,18 +58,23 @@ def serve(
             terminal.note("Keys cross the network as plain text; put a TLS proxy in front of it.")
         url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         terminal.note(f"serving {service.about.machine} at {url}, with {shown(service.db)}")
-        config = uvicorn.Config(
-            make_app(service, Limits(how.rate, how.max_body)),
-            log_level="warning",
-            server_header=False,
-            lifespan="off",
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        uvicorn.Server(config).run([listener])
+        answer_on(listener, make_app(service, Limits(how.rate, how.max_body)), _GRACE_SECONDS)
     return Status.COMPLETED
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def answer_on(listener: socket.socket, app: ASGIApp, grace: int) -> None:
+    """Until a signal comes, after which the requests under way have `grace` seconds."""
+    config = uvicorn.Config(
+        app,
+        log_level="warning",
+        server_header=False,
+        lifespan="off",
+        timeout_graceful_shutdown=grace,
+    )
+    uvicorn.Server(config).run([listener])
+
+
+def listening(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family, backlog=2048)

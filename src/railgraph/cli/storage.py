@@ -59,14 +59,19 @@ class Storage:
         return {record.id: record for record in found}
 
     def let_go(self) -> None:
-        """Before an exit, which another machine would notice only when the leases ran out."""
-        if (db := self.db) is not None and (db.file is None or db.file.exists()):
-            with contextlib.suppress(RailgraphError, TimeoutError):
-                in_thread(lambda: catalog.disown(db)).result(_LAST_WORD_SECONDS)
+        if self.db is not None:
+            let_go(self.db)
 
     @functools.cached_property
     def _is_set_up(self) -> bool:
         return self.db is not None and self.db.is_set_up()
+
+
+def let_go(db: Database) -> None:
+    """Before an exit, which another machine would notice only when the leases ran out."""
+    if db.file is None or db.file.exists():
+        with contextlib.suppress(RailgraphError, TimeoutError):
+            in_thread(lambda: catalog.disown(db)).result(_LAST_WORD_SECONDS)
 
 
 def prepare_default(db: Database) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import linecache
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -24,7 +24,7 @@ from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.names import suggest
 from railgraph.engine.compiler import Checked, check
 from railgraph.engine.graph import Graph
-from railgraph.ir.steps import models_in
+from railgraph.ir.steps import Program, models_in
 from railgraph.machine.machine import Machine
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type
@@ -66,7 +66,8 @@ class Target:
     using: str | None = None
 
 
-def load(target: Target, models: Mapping[str, str]) -> Loaded:
+def load(target: Target, models: Mapping[str, str], *, is_alone: bool = True) -> Loaded:
+    """Unless it `is_alone`, a tier of `models` may be for another target."""
     place, name = split_target(target.text)
     is_spec = place.lower().endswith(SUFFIXES)
     if is_spec and name is not None:
@@ -97,13 +98,18 @@ def load(target: Target, models: Mapping[str, str]) -> Loaded:
             loaded = Loaded(checked, saver if isinstance(saver, BaseCheckpointSaver) else None)
     else:
         loaded = Loaded(check(chosen, models=models))
-    program = loaded.checked.program
-    tiers = dict.fromkeys([*(m for m in models_in(program) if isinstance(m, str)), "default"])
+    if is_alone:
+        require_tiers([loaded.checked.program], models)
+    return replace(loaded, origin=origin)
+
+
+def require_tiers(programs: Sequence[Program], models: Mapping[str, str]) -> None:
+    used = (model for one in programs for model in models_in(one) if isinstance(model, str))
+    tiers, names = dict.fromkeys([*used, "default"]), " or ".join(f"`{p.name}`" for p in programs)
     for tier in models:
         if tier not in tiers:
             hint = suggest(tier, tiers, "its tiers are")
-            raise UsageError(f"--model: no node of `{program.name}` uses the tier `{tier}`: {hint}")
-    return replace(loaded, origin=origin)
+            raise UsageError(f"--model: no node of {names} uses the tier `{tier}`: {hint}")
 
 
 def _file_of(module: ModuleType) -> str:

@@ -32,6 +32,8 @@ Outline = Mapping[str, str]
 """Each thing in a program, with what it is."""
 ENTRY = "the entry"
 """Only the outline of a machine has this."""
+SERVED = "the place of the handlers", "a server's client"
+"""In the outline of a machine that a control server runs."""
 
 # Choices that were taken from a set have another order in each process.
 show = functools.partial(hints.show, arrange=sorted)
@@ -115,7 +117,7 @@ def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
 def _machine(machine: Machine) -> Iterator[tuple[str, str]]:
     yield "the version", machine.version or "none"
     yield ENTRY, machine.entry
-    yield "the place of the handlers", "a server's client" if machine.is_served else "this process"
+    yield SERVED[0], SERVED[1] if machine.is_served else "this process"
     yield from ((f"the axiom `{name}`", "an axiom") for name in machine.axioms)
     for name, stage in machine.stages.items():
         yield f"the step of `{name}`", f"{stage.kind}, writes ({', '.join(sorted(stage.writes))})"
