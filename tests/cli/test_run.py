@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from railgraph.cli.reading import DEEPEST, MOST_BYTES
+from railgraph.cli.reading import MOST_BYTES
+from railgraph.core.parsing import DEEPEST
 
 ECHO = """
 @node

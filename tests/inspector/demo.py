@@ -6,10 +6,12 @@
 import contextlib
 import os
 import sys
+import threading
 import time
 import zlib
 from typing import Annotated, Literal
 
+from inspector.serving import Inspector
 from langgraph.types import interrupt
 from loopback import Fail, Loopback, Say, calls
 from pydantic import BaseModel, Field, TypeAdapter
@@ -310,3 +312,6 @@ if __name__ == "__main__":
         graphs = graphs_for(sys.argv[1])
         if not os.path.exists(sys.argv[1]):
             fill(graphs, wait=4)
+        with Inspector(sys.argv[1], graphs.values()) as inspector:
+            print(inspector.link(), flush=True)  # noqa: T201
+            threading.Event().wait()

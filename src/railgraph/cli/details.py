@@ -14,17 +14,13 @@ from railgraph.cli.outcomes import Outcome, spent
 from railgraph.cli.questions import SHORT, described
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal, one_line
-from railgraph.core.codec import readable
 from railgraph.core.errors import show_path
 from railgraph.engine.machines.stored import is_machine, read_audit
 from railgraph.ir.machines import shown
 from railgraph.runs import catalog
 from railgraph.runs.audit import Audit, AuditEntry
-from railgraph.runs.checkpoints import DatabaseSaver
-from railgraph.runs.database import Database
 from railgraph.runs.records import Record
 from railgraph.runs.values import answers_of_people, input_of, outputs_of
-from railgraph.runs.savers import text_of
 
 
 def show_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) -> Status:

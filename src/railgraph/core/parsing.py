@@ -10,8 +10,8 @@ from railgraph.core.errors import InputError
 DEEPEST = 64
 
 
-def parse_json(text: str, what: str) -> Any:
-    too_deep = InputError(f"{what} is nested deeper than the limit of {DEEPEST} levels")
+def parse_json(text: str, what: str, deepest: int = DEEPEST) -> Any:
+    too_deep = InputError(f"{what} is nested deeper than the limit of {deepest} levels")
     try:
         value = json.loads(text, object_pairs_hook=_unique, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
@@ -23,7 +23,7 @@ def parse_json(text: str, what: str) -> Any:
     except RecursionError:
         raise too_deep from None
     level = [value]
-    for _ in range(DEEPEST + 1):
+    for _ in range(deepest + 1):
         holders = [held for held in level if isinstance(held, dict | list)]
         if not holders:
             return value

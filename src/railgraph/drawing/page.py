@@ -15,6 +15,9 @@ from railgraph.drawing.lettering import escaped
 from railgraph.drawing.svg import STYLE, facts_of, svg_of
 from railgraph.ir.diagram import Diagram, Edge
 
+VIEWPORT = resources.files(__package__).joinpath("viewport.js").read_text(encoding="utf-8")
+"""A script that defines `viewportOf`, which pans and zooms a drawing."""
+
 _KINDS = {
     "code": "Python code",
     "model": "Asks a model",
@@ -50,7 +53,7 @@ _KEYS = {
 
 def html_of(diagram: Diagram) -> str:
     """Raises `DrawingError`."""
-    style, script = STYLE + _file("page.css"), _file("page.js")
+    style, script = STYLE + _file("page.css"), f'"use strict";\n{VIEWPORT}{_file("page.js")}'
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
     count, name = sum(box.is_step for box in diagram.boxes), escaped(diagram.name)
     return f"""<!doctype html>

@@ -68,12 +68,15 @@ def _readings(desk: Desk, name: str) -> list[Route]:
         return timeline_of(trace(asked.run), asked.opened, asked.step, asked.find, now())
 
     def compare(asked: requests.Both, _: Values) -> Json:
-        return comparison_of(db, trace(asked.run), trace(asked.other), asked.start, now())
+        both = trace(asked.run), trace(asked.other)
+        return comparison_of(db, *both, asked.start, now(), skips_alike=asked.only)
 
     run, part = requests.OfRun, requests.Part
     return [
         _get("about", requests.Nothing, lambda _, __: about | inbox.count()),
-        _get("runs", requests.Filters, lambda q, _: page_of(db, q) if desk.is_set_up() else no_runs),
+        _get(
+            "runs", requests.Filters, lambda q, _: page_of(db, q) if desk.is_set_up() else no_runs
+        ),
         _get("inbox", requests.Page, lambda q, values: inbox.page(q.after, values)),
         _get("pulse", run, pulse),
         _get("run", run, lambda q, values: overview.state_of(desk, trace(q.run), values, now())),

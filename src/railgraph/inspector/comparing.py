@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import difflib
-import itertools
-import os
-import re
+import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from railgraph.core.journaling import ABSENT
 from railgraph.inspector.differences import rows_of
-from railgraph.inspector.showing import Json, as_json, clipped, summary_of, text_of
+from railgraph.inspector.showing import Json, as_json, summary_of, text_of
 from railgraph.inspector.steps import output_of, prompt_of
 from railgraph.inspector.traces import Trace
 from railgraph.runs import catalog
@@ -22,19 +19,28 @@ from railgraph.runs.records import INPUT, Stored
 from railgraph.runs.values import input_of, outputs_of
 
 PAGE = 200
+_SECONDS = 2.0
 
 Pair = tuple[Step | None, Step | None, int]
 """A step in either run or in both, and its depth."""
 
 
-def comparison_of(db: Database, left: Trace, right: Trace, start: int, now: float) -> Json:
-    pairs = [*_paired(left.root, right.root, 0)]
-
-    def row(one: Step | None, other: Step | None, depth: int) -> Json:
-        sides = [one and left.brief(one, now), other and right.brief(other, now)]
-        both = (_held(db, left, one), _held(db, right, other)) if one and other else ({}, {})
-        return {"sides": sides, "depth": depth, "differences": _differences(*both)}
-
+def comparison_of(
+    db: Database, left: Trace, right: Trace, start: int, now: float, *, skips_alike: bool
+) -> Json:
+    """A page ends when it is full, or when it has taken a while. `end` is where the next begins."""
+    pairs, rows, end = [*_paired(left.root, right.root, 0)], list[Json](), start
+    deadline = time.monotonic() + _SECONDS
+    for one, other, depth in pairs[start:]:
+        if len(rows) == PAGE or (end > start and time.monotonic() > deadline):
+            break
+        end += 1
+        is_read = one and other and not (_is_copy(right, other, left) or _is_copy(left, one, right))
+        both = (_held(db, left, one), _held(db, right, other)) if one and other and is_read else ()
+        differences = _differences(*both) if both else []
+        if differences or not (one and other and skips_alike):
+            sides = [one and left.brief(one, now), other and right.brief(other, now)]
+            rows.append({"sides": sides, "depth": depth, "differences": differences})
     has_steps = bool(left.root and right.root)
     wholes = [_whole(db, one, has_steps=has_steps) for one in (left, right)]
     return {
@@ -43,9 +49,16 @@ def comparison_of(db: Database, left: Trace, right: Trace, start: int, now: floa
             for one in (left, right)
         ],
         "differences": _differences(*wholes),
-        "rows": [row(*pair) for pair in pairs[start : start + PAGE]],
+        "rows": rows,
+        "end": end,
         "length": len(pairs),
     }
+
+
+def _is_copy(fork: Trace, step: Step, origin: Trace) -> bool:
+    """A step that had ended well cannot have changed in the origin since."""
+    is_kept = step.facts.get("reused") and not step.facts.get("edited") and step.status == "ok"
+    return bool(is_kept) and fork.record.origin == origin.record.id and step.id in origin.steps
 
 
 def _paired(left: Step | None, right: Step | None, depth: int) -> Iterator[Pair]:
@@ -106,7 +119,9 @@ def _whole(db: Database, trace: Trace, *, has_steps: bool) -> dict[str, Any]:
 
 def _without_ids(value: Any) -> Any:
     """An agent's messages get new ids in each run."""
-    if isinstance(value, list) and all(isinstance(m, dict) and "response_metadata" in m for m in value):
+    if isinstance(value, list) and all(
+        isinstance(m, dict) and "response_metadata" in m for m in value
+    ):
         return [{name: held for name, held in one.items() if name != "id"} for one in value]
     return value
 
@@ -122,5 +137,3 @@ def _differences(left: Mapping[str, Any], right: Mapping[str, Any]) -> list[Json
             lines = [one[0].split("\n") if one else [] for one in texts]
             found.append({"name": name, "rows": rows_of(*lines)})
     return found
-
-

@@ -23,7 +23,10 @@ def rows_of(left: Sequence[str], right: Sequence[str]) -> list[Json]:
             return [*rows, {"note": "More lines differ"}]
         if is_alike:
             head, tail = _AROUND * (place > 0), _AROUND * (place < len(codes) - 1)
-            same = [{"same": clipped(one, _LONGEST_LINE)} for one in (*ours[:head], *ours[max(head, len(ours) - tail) :])]
+            same = [
+                {"same": clipped(one, _LONGEST_LINE)}
+                for one in (*ours[:head], *ours[max(head, len(ours) - tail) :])
+            ]
             if (hidden := len(ours) - len(same)) > 0:
                 same.insert(head, {"note": f"{hidden:,} line{'s' * (hidden > 1)} alike"})
             rows += same
@@ -40,7 +43,7 @@ def _pieces(left: str | None, right: str | None) -> list[list[str] | None]:
     if max(len(left), len(right)) > _LONGEST_LINE:  # show it from where it begins to differ
         start = max(_common(left, right) - 80, 0)
         left, right = ("…" * bool(start) + clipped(s[start:], _LONGEST_LINE) for s in (left, right))
-    codes = _matched(*(re.findall(r"\w+|\W", one) for one in (left, right)))
+    codes = _matched(*(re.findall(r"\d+\.\d+|\w+|\W", one) for one in (left, right)))
     lead = [] if not codes or codes[0][0] else [""]
     ours, theirs = ["".join(one) for _, one, _ in codes], ["".join(one) for _, _, one in codes]
     return [lead + ours, lead + theirs]
@@ -61,7 +64,9 @@ def _matched(
         places = range(max(len(ours), len(theirs)))
         runs = itertools.groupby(places, lambda at: ours[at : at + 1] == theirs[at : at + 1])
         spans = ((is_alike, [*some]) for is_alike, some in runs)
-        middle = [(same, ours[at[0] : at[-1] + 1], theirs[at[0] : at[-1] + 1]) for same, at in spans]
+        middle = [
+            (same, ours[at[0] : at[-1] + 1], theirs[at[0] : at[-1] + 1]) for same, at in spans
+        ]
     ending = left[len(left) - tail :]
     found = [(True, left[:head], left[:head]), *middle, (True, ending, ending)]
     return [one for one in found if one[1] or one[2]]

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field, FiniteFloat
 
 from railgraph.inspector.requests import Filters
 from railgraph.inspector.showing import Json, clipped, summary_of
 from railgraph.runs import catalog
 from railgraph.runs.database import Database
-from railgraph.runs.records import RunStatus
 from railgraph.runs.tables import runs
 
 PAGE = 50

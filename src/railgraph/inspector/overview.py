@@ -56,7 +56,7 @@ def _cause(failures: list[Step], record: Record) -> Step:
 def _box(trace: Trace, key: str, steps: list[Step], now: float) -> Json:
     step = most_urgent(steps)
     parts = [one for one in step.children if one.kind == "part" and one.name != "merge"]
-    return trace.brief(step, now) | {"key": key, "count": len(parts) if parts else len(steps)}
+    return trace.brief(step, now) | {"key": key, "times": len(steps), "parts": len(parts)}
 
 
 def drawing_of(db: Database, record: Record) -> Json:
@@ -90,9 +90,12 @@ def values_of(db: Database, trace: Trace, values: Values) -> Json:
         }
         for one in ([] if trace.root else catalog.calls_of(stored)[:_MOST])
     ]
+    given = input_of(stored)
+    if trace.root and any(one.kind == "agent" for one in trace.root.children):
+        given = {name: held for name, held in given.items() if held}  # it has every field
     shares = sorted(trace.record.usage.by_node.items(), key=lambda one: -one[1].total_tokens)
     return {
-        "input": values.named(input_of(stored)),
+        "input": values.named(given),
         "outputs": values.named(outputs_of(db, stored, audit)),
         "answers": answers,
         "calls": calls,

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, Field, FiniteFloat, Json
 
 from railgraph.core.answers import Answer, Approve, Edit, Reject
+from railgraph.core.codec.writer import DEEPEST
 from railgraph.core.parsing import parse_json
 from railgraph.runs.records import RunStatus
 
@@ -57,6 +58,8 @@ class Rows(OfRun):
 
 class Both(Part):
     other: Name
+    only: bool = False
+    """Whether steps that are alike are left out."""
 
 
 class Typed(Nothing):
@@ -66,7 +69,7 @@ class Typed(Nothing):
     is_json: bool
 
     def read(self) -> object:
-        return parse_json(self.text, "the value") if self.is_json else self.text
+        return parse_json(self.text, "the value", DEEPEST) if self.is_json else self.text
 
 
 class Answering(OfRun):

@@ -28,7 +28,9 @@ _FACTS = {
 def step_of(db: Database, trace: Trace, step: Step, values: Values, now: float) -> Json:
     content, facts = read_content(db, trace.record.id, step), step.facts
     output, taker = output_of(step, content), editable(step)
-    said = [[label, clipped(str(facts[name]), 200)] for name, label in _FACTS.items() if facts.get(name)]
+    said = [
+        [label, clipped(str(facts[name]), 200)] for name, label in _FACTS.items() if facts.get(name)
+    ]
     said += [[name, clipped(str(held), 200)] for name, held in facts.get("settings", {}).items()]
     said += [["Tokens", "estimated, since the provider counted none"]] * ("estimated" in facts)
     same = trace.boxes.get(step.key, [])

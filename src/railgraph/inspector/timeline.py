@@ -17,7 +17,9 @@ _FIRST, _NOTABLE, _OUTERMOST, _FOUND = 20, 10, 100, 200
 _PLAIN = ("ok", "skipped")
 
 
-def timeline_of(trace: Trace, opened: Mapping[str, int], chosen: str, find: str, now: float) -> Json:
+def timeline_of(
+    trace: Trace, opened: Mapping[str, int], chosen: str, find: str, now: float
+) -> Json:
     """`opened` has the number of children that a person has asked to see of a step."""
     if (root := trace.root) is None or (axis := trace.axis) is None:
         return {"rows": [], "total": 0, "waits": [], "steps": 0}

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import math
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -20,6 +22,7 @@ URGENCY = ("running", "paused", "failed", "interrupted", "rejected", "stopped", 
 """A box with several steps has the first of these that any of them has."""
 
 _KEPT = 4
+_NUMBERED = re.compile(r"\[(?:\w+ )?(\d{1,18})\]")
 
 
 class Trace:
@@ -28,6 +31,9 @@ class Trace:
         self.axis = Axis(history.root) if history.root else None
         self.critical = critical_path(history.root) if history.root else set()
         self.addresses = {step: name for name, step in addresses_of(history).items()}
+        for step in self.addresses:  # parts that run at once begin in any order
+            if all(one.kind == "part" for one in step.children):
+                step.children.sort(key=_number_of)
 
     def step(self, step_id: str) -> Step:
         if (found := self.steps.get(step_id)) not in self.addresses or found is None:
@@ -64,6 +70,11 @@ class Trace:
         }
 
 
+def _number_of(part: Step) -> float:
+    found = _NUMBERED.fullmatch(part.path[-1])
+    return int(found[1]) if found else math.inf
+
+
 def label_of(step: Step) -> str:
     """Its name, as it reads below the step around it."""
     if step.kind == "model":
@@ -96,9 +107,14 @@ class Traces:
     def of(self, record: Record) -> Trace:
         with self._turn:
             trace = self._kept.pop(record.id, None)
-            if trace is None or trace.record != record:
+            if trace is None or _is_stale(trace.record, record):
                 if (history := read_history(self._db, record.id)) is None:
                     raise MissingError(f"run `{record.id}` has been deleted")
                 trace = Trace(history)
             self._kept = dict([*self._kept.items(), (record.id, trace)][-_KEPT:])
             return trace
+
+
+def _is_stale(kept: Record, wanted: Record) -> bool:
+    """One that is newer will do, or a busy run would be read again for each waiting request."""
+    return kept != wanted and (kept.created != wanted.created or kept.revision <= wanted.revision)

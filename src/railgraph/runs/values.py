@@ -19,7 +19,7 @@ def input_of(stored: Stored) -> dict[str, Any]:
 
 
 def outputs_of(db: Database, stored: Stored, audit: Audit | None) -> dict[str, Any]:
-    """Oldest first. For a machine, they are the state to which its `audit` leads."""
+    """What is not as it was given, oldest first. For a machine, the state that `audit` leads to."""
     if audit:
         committed = (one for one in audit if one.verdict == "committed" or one.number == 0)
         return {name: value for one in committed for name, value in one.writes.items()}
@@ -29,9 +29,9 @@ def outputs_of(db: Database, stored: Stored, audit: Audit | None) -> dict[str, A
     values, versions = found.checkpoint["channel_values"], found.checkpoint["channel_versions"]
     held = {key: values[key] for key in sorted(values, key=lambda key: (versions[key], key))}
     held |= {key: value for _, key, value in found.pending_writes or ()}
-    first = _first_state(stored)
-    own = (key for key in held if not key.startswith("__") and ":" not in key and key not in first)
-    return {key: readable(text_of(held[key])) for key in own}
+    own = (key for key in held if not key.startswith("__") and ":" not in key)
+    state, first = {key: readable(text_of(held[key])) for key in own}, _first_state(stored)
+    return {key: value for key, value in state.items() if key not in first or value != first[key]}
 
 
 def answers_of_people(stored: Stored, audit: Audit | None) -> list[catalog.Given]:
