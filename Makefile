@@ -23,6 +23,7 @@ bench: .venv/.installed-bench
 	$(WITH_TESTS) $(BIN)/python benchmarks/delegation.py
 	$(BIN)/python benchmarks/intents.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/control_server.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/run_list.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/rate_limits.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/side_by_side.py
 

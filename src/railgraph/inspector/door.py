@@ -1,4 +1,4 @@
-"""What every request passes: its host, its origin and its token, and what every reply is sent with."""
+"""Checks the host, the origin and the token of each request, and guards each reply."""
 
 from __future__ import annotations
 

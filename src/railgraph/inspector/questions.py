@@ -58,7 +58,7 @@ class Inbox:
 
     def _asking(self, most: int, after: tuple[float, str] | None) -> list[tuple[Record, int]]:
         """The newest runs that ask a person something, each with its number of questions."""
-        db, found, counts = self._desk.db, [], {}
+        db, found, counts = self._desk.db, list[tuple[Record, int]](), {}
         while self._desk.is_set_up() and len(found) < most:
             page = catalog.list_runs(db, _GOING, limit=_COUNTED, where=[_ASKS], after=after)
             for one in page:

@@ -43,7 +43,7 @@ class Trace:
     @functools.cached_property
     def boxes(self) -> dict[str, list[Step]]:
         """The steps that each box of the diagram stands for, by its key."""
-        found = defaultdict(list)
+        found = defaultdict[str, list[Step]](list)
         for step in self.addresses:
             if step.parent is not None and (key := step.key) != step.parent.key:
                 found[key] += [step] if step.kind in ("node", "code", "agent", "loop") else []
