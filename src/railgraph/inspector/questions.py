@@ -60,15 +60,15 @@ class Inbox:
         """The newest runs that ask a person something, each with its number of questions."""
         db, found, counts = self._desk.db, list[tuple[Record, int]](), {}
         while self._desk.is_set_up() and len(found) < most:
-            page = catalog.list_runs(db, _GOING, limit=_COUNTED, where=[_ASKS], after=after)
+            page = catalog.list_runs(db, _GOING, limit=most, where=[_ASKS], after=after)
             for one in page:
                 known = self._counts.get(key := (one.id, one.created, one.revision))
                 counts[key] = len(open_questions(db, one)) if known is None else known
                 found += [(one, counts[key])] * bool(counts[key])
-            if len(page) < _COUNTED:
+            if len(page) < most:
                 break
             after = page[-1].created, page[-1].id
-        self._counts = counts
+        self._counts = counts if len(self._counts) > 10 * _COUNTED else self._counts | counts
         return found[:most]
 
 

@@ -75,9 +75,10 @@ def list_runs(
     `after` is the time of creation and the id of the run with which the page before ended.
     """
     query = _rows(db.is_sqlite).where(*where).order_by(runs.c.created.desc(), runs.c.id)
-    if statuses:  # a run whose owner has died is stored as running
-        also = ["running"] if "interrupted" in statuses else []
-        query = query.where(runs.c.status.in_([*statuses, *also]))
+    # A run whose owner has died is stored as running.
+    stored = sorted({*statuses, *["running"] * ("interrupted" in statuses)})
+    if "running" in statuses and "interrupted" not in statuses:
+        query = query.where((runs.c.status != "running") | (runs.c.owned_until > db.now))
     if prefix:  # not LIKE, which in SQLite ignores case
         query = query.where(sa.func.substr(runs.c.id, 1, len(prefix)) == prefix)
     if idle_for is not None:
@@ -88,13 +89,22 @@ def list_runs(
         last, size = after, limit
         while True:
             page = query if last is None else query.where(*_older_than(*last))
-            rows = connection.execute(page.limit(size)).all()
+            rows = connection.execute(_with_any(page.limit(size), stored, size)).all()
             found += [one for one in map(_record, rows) if not statuses or one.status in statuses]
             if limit is None or size is None or len(rows) < size or len(found) >= limit:
                 return found[:limit]
             last, size = (rows[-1].created, rows[-1].id), 2 * size
 
     return db.read(work)
+
+
+def _with_any(page: sa.Select[Any], statuses: list[str], size: int | None) -> sa.Select[Any]:
+    """A page for each status, which the index has in order. With `IN`, all would be sorted."""
+    if not statuses:
+        return page
+    each = (sa.select(page.where(runs.c.status == one).subquery()) for one in statuses)
+    found = sa.union_all(*each).subquery()
+    return sa.select(found).order_by(found.c.created.desc(), found.c.id).limit(size)
 
 
 def _older_than(created: float, run_id: str) -> list[sa.ColumnElement[bool]]:

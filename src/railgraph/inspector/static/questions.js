@@ -37,7 +37,7 @@ export const runsInUse = () => inUse().map(({ run }) => ({ ...run, questions: []
 
 async function answer(run, draft, questions, said) {
   if (!(await send(draft, "answer", { run: run.id, questions: questions.map((one) => one.id), ...said }))) return;
-  for (const one of questions) Object.assign(draftFor(run, one), { mode: "", error: null, isAnswered: true });
+  for (const one of questions) Object.assign(draftFor(run, one), { mode: "", error: null, value: null, answeredAt: run.revision });
   // The next question may take this one's place, and must not take a key that is still held down.
   focusOn("main");
   announce(`${questions.length > 1 ? "The answers were" : "The answer was"} taken.`, run.id);
@@ -84,7 +84,7 @@ function card(run, question, feed) {
 }
 
 export function questionsOf(run, feed, wanted = () => true) {
-  const shown = run.questions.filter((one) => wanted(one) && !draftFor(run, one).isAnswered);
+  const shown = run.questions.filter((one) => wanted(one) && draftFor(run, one).answeredAt !== run.revision);
   const gone = inUse().filter((one) => one.run.id === run.id && !run.questions.some(({ id }) => id === one.question.id));
   // A write in doubt is never answered along with others, nor a question that wants a value or has a draft.
   const plain = shown.filter((one) => !["in_doubt", "interrupt"].includes(one.kind) && !draftFor(run, one).mode);
