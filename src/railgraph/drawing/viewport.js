@@ -37,10 +37,10 @@ function viewportOf(main, svg, { onScale, onChoose, signal, readable = 0.7 }) {
     pan(dx * by, dy * by);
   }
 
-  function reveal(box) {
+  function reveal(box, margin = 24) {
     const area = main.getBoundingClientRect();
     const own = box.getBoundingClientRect();
-    const over = (start, end) => Math.min(start - 24, Math.max(end + 24, 0));
+    const over = (start, end) => Math.min(start - margin, Math.max(end + margin, 0));
     pan(
       over(own.left - area.left, own.right - area.right),
       over(own.top - area.top, own.bottom - area.bottom),

@@ -6,6 +6,7 @@ import functools
 import math
 import re
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -22,6 +23,8 @@ URGENCY = ("running", "paused", "failed", "interrupted", "rejected", "stopped", 
 """A box with several steps has the first of these that any of them has."""
 
 _KEPT = 4
+_SLOW, _REST = 0.25, 5
+"""A running run that took more seconds than that to read is read a fifth of the time at most."""
 _NUMBERED = re.compile(r"\[(?:\w+ )?(\d{1,18})\]")
 
 
@@ -98,23 +101,33 @@ def most_urgent(steps: Iterable[Step]) -> Step:
 
 
 class Traces:
-    """Reading a history takes time in proportion to its steps, so one request at a time does."""
+    """Reading a history takes time in proportion to its steps, so requests share each reading."""
 
     def __init__(self, db: Database) -> None:
-        self._db, self._kept = db, dict[str, Trace]()
-        self._turn = threading.Lock()
+        self._db = db
+        self._shelf = functools.lru_cache(_KEPT)(lambda _: _Kept())
 
     def of(self, record: Record) -> Trace:
-        with self._turn:
-            trace = self._kept.pop(record.id, None)
-            if trace is None or _is_stale(trace.record, record):
+        kept = self._shelf((record.id, record.created))
+        with kept.turn:
+            if kept.trace is None or not kept.serves(kept.trace.record, record):
+                began = time.monotonic()
                 if (history := read_history(self._db, record.id)) is None:
                     raise MissingError(f"run `{record.id}` has been deleted")
-                trace = Trace(history)
-            self._kept = dict([*self._kept.items(), (record.id, trace)][-_KEPT:])
-            return trace
+                kept.trace = Trace(history)
+                taken = time.monotonic() - began
+                kept.rests_until = began + _REST * taken if taken > _SLOW else 0
+            return kept.trace
 
 
-def _is_stale(kept: Record, wanted: Record) -> bool:
-    """One that is newer will do, or a busy run would be read again for each waiting request."""
-    return kept != wanted and (kept.created != wanted.created or kept.revision <= wanted.revision)
+class _Kept:
+    def __init__(self) -> None:
+        self.turn, self.rests_until = threading.Lock(), 0.0
+        self.trace: Trace | None = None
+
+    def serves(self, read: Record, wanted: Record) -> bool:
+        """A large run that is under way has always changed, and each click would wait for it."""
+        is_resting = (
+            read.status == wanted.status == "running" and time.monotonic() < self.rests_until
+        )
+        return read == wanted or read.revision > wanted.revision or is_resting

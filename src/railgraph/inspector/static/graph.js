@@ -11,6 +11,11 @@ function captionOf({ times, parts, flags, seconds }) {
   return kept ?? (parts > 1 ? `${number(parts)} in ` : "") + duration(seconds);
 }
 
+function isInSight(box, area) {
+  const [own, all] = [box, area].map((one) => one.getBoundingClientRect());
+  return own.left >= all.left && own.right <= all.right && own.top >= all.top && own.bottom <= all.bottom - 40;
+}
+
 export function graphOf(feed, choose, signal) {
   let drawn = null;
 
@@ -49,7 +54,7 @@ export function graphOf(feed, choose, signal) {
     }
     if (key !== drawn.key && !drawn.viewport.isHeld()) {
       const box = drawn.boxes.find((one) => one.dataset.key === key && !one.matches(".rg-group"));
-      if (box) drawn.viewport.reveal(box);
+      if (box && !isInSight(box, area)) drawn.viewport.reveal(box, Math.min(area.clientWidth, area.clientHeight) / 4);
     }
     drawn.key = key;
   }

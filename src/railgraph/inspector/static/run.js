@@ -38,7 +38,7 @@ export function runView([, ...path], signal) {
       feeds.drawing.want({ run }, changed?.[0]),
       feeds.timeline.want({ run, step, ...timeline.params() }, moved),
       step ? feeds.step.want({ run, step }, moved) : feeds.values.want({ run }, changed),
-      ["audit", "agents"].includes(tab) && feeds[tab].want({ run, start }, changed),
+      ["audit", "agents"].includes(tab) && feeds[tab].want({ run, start }, tab === "agents" ? moved : changed),
     ]);
   }
 

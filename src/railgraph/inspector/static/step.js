@@ -62,7 +62,7 @@ export function stepPanel(run, runFeed, feed, choose) {
     ]),
     setbacks(step, feed),
     step.inputs.length > 0 && (isTool ? section("Arguments", shown(step.inputs[0].value, feed)) : section("Inputs", named(step.inputs, feed))),
-    step.output && section(isTool ? "What the model was told" : "Output", shown(step.output, feed)),
+    step.output && !(isTool && step.output.text === step.errors.at(-1)?.text.text) && section(isTool ? "What the model was told" : "Output", shown(step.output, feed)),
     step.call && modelCall(step, feed),
     step.children > 0 && section("Inside",
       h("div.lines", step.inside.map((one) => stepLine(one, choose))),
