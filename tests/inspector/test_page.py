@@ -60,7 +60,7 @@ def test_the_token_leaves_the_address_and_serves_another_tab(tab, reader):
     tab.keyboard.press("Enter")
     expect(status(tab)).to_have_text("completed")
     tab.evaluate("localStorage.clear()")
-    tab.goto(reader.link("runs", "brochure"))
+    tab.goto(f"{reader.url}/?token={TOKEN}/#/runs/brochure")  # an evaluation's link is added to it
     expect(tab.locator(".run-head")).to_contain_text("Read only. The inspector was not given")
     assert TOKEN not in tab.url and tab.context.cookies() == []
     other = tab.context.new_page()

@@ -157,6 +157,12 @@ def test_a_difference_deep_within_a_long_text_is_found():
     assert [pieces[1] for pieces in row["sides"]] == ["cat", "dog"]
 
 
+def test_a_key_in_a_value_is_not_shown(monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", key := "sk-0123456789abcdef")
+    assert text_of(f"use {key}") == ("use [redacted]", False)
+    assert json.loads(text_of({"k": [key, 2**70]})[0]) == {"k": ["[redacted]", 2**70]}
+
+
 def test_a_text_that_a_browser_would_change_or_hide_is_shown_as_json():
     assert text_of("plain\n\ttext é") == ("plain\n\ttext é", False)
     for text in ("a\r\nb", "pay \u202e001", "\ud800", "\0"):

@@ -13,9 +13,10 @@ from railgraph.cli.serving import answer_on, listening
 from railgraph.cli.status import Status
 from railgraph.cli.storage import let_go
 from railgraph.cli.targets import Loaded, Target, load, require_tiers
-from railgraph.cli.terminal import Terminal, one_line
+from railgraph.cli.terminal import Terminal
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import listed
+from railgraph.core.showing import one_line
 from railgraph.inspector.app import make_app
 from railgraph.inspector.desk import Desk
 from railgraph.pipeline.spec.loading import SUFFIXES

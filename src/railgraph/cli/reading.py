@@ -1,47 +1,11 @@
-"""Reads the text and the JSON that a user hands over, within stated limits."""
+"""Reads the JSON that an option holds, or that its `@FILE` does."""
 
 from __future__ import annotations
 
-import contextlib
-import io
-import re
-import sys
-from pathlib import Path
 from typing import Any
 
 from railgraph.core.errors import InputError
-from railgraph.core.parsing import parse_json
-
-MOST_BYTES = 64 * 2**20
-
-_NOT_UTF8 = re.compile(r"[\udc80-\udcff]")
-
-
-def read_text(name: str) -> str:
-    """A file's text, or that of standard input for `-`.
-
-    Bytes that are not UTF-8 are kept for `require_utf8` to refuse, so they spoil only their row.
-    """
-    try:
-        stdin = name == "-"
-        with (
-            contextlib.nullcontext(sys.stdin.buffer)
-            if stdin
-            else Path(name).expanduser().open("rb")
-        ) as file:
-            data = file.read(MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{name} cannot be read: {error.strerror}") from None
-    if len(data) > MOST_BYTES:
-        raise InputError(f"{name} is larger than the limit of {MOST_BYTES // 2**20} MiB")
-    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "surrogateescape").read()
-
-
-def require_utf8(text: str, what: str) -> None:
-    if _NOT_UTF8.search(text):
-        raise InputError(f"{what} is not UTF-8 text; save the file as UTF-8")
-    if "\x00" in text:
-        raise InputError(f"{what} holds a NUL character; remove it, or save the file as UTF-8")
+from railgraph.rows.reading import parse_json, read_text, require_utf8
 
 
 def read_input(given: str | None) -> object:

@@ -9,7 +9,7 @@ from typing import Any
 
 from railgraph.core.journaling import ABSENT
 from railgraph.inspector.differences import rows_of
-from railgraph.inspector.showing import Json, as_json, summary_of, text_of
+from railgraph.inspector.showing import Json, indented, summary_of, text_of
 from railgraph.inspector.steps import output_of, prompt_of
 from railgraph.inspector.traces import Trace
 from railgraph.runs import catalog
@@ -105,7 +105,7 @@ def _held(db: Database, trace: Trace, step: Step) -> dict[str, Any]:
 
 
 def _spoken(message: Json) -> str:
-    calls = map(as_json, message.get("calls", ()))
+    calls = map(indented, message.get("calls", ()))
     return "\n".join(filter(None, [text_of(message["content"])[0], *calls]))
 
 
@@ -133,7 +133,7 @@ def _differences(left: Mapping[str, Any], right: Mapping[str, Any]) -> list[Json
         texts = [None if one is ABSENT else text_of(one) for one in both]
         if texts[0] != texts[1]:
             if texts[0] and texts[1] and texts[0][1] != texts[1][1]:  # so that "1" differs from 1
-                texts = [(as_json(one), True) for one in both]
+                texts = [(indented(one), True) for one in both]
             lines = [one[0].split("\n") if one else [] for one in texts]
             found.append({"name": name, "rows": rows_of(*lines)})
     return found

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, FiniteFloat, Json
 
 from railgraph.core.answers import Answer, Approve, Edit, Reject
 from railgraph.core.codec.writer import DEEPEST
-from railgraph.core.parsing import parse_json
+from railgraph.rows.reading import parse_json
 from railgraph.runs.records import RunStatus
 
 Count = Annotated[int, Field(ge=0, le=10**9)]

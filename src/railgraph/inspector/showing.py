@@ -1,6 +1,7 @@
 """Values and counts as the page shows them.
 
-A value travels as text, so that the browser never parses it, and rounds none of its numbers.
+A value travels as text, so that the browser never parses it, and rounds none of its numbers. As on
+the command line, it holds no API key.
 """
 
 from __future__ import annotations
@@ -11,6 +12,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, TypeAlias
 
+from railgraph.core.secrets import redact
+from railgraph.core.showing import as_json
 from railgraph.core.usage import Usage, dollars
 from railgraph.runs.records import Record
 
@@ -25,16 +28,18 @@ _UNSEEN = re.compile(r"[\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 
-def as_json(value: object) -> str:
+def indented(value: object) -> str:
     text = json.dumps(value, indent=2, ensure_ascii=False)
+    if redact(text) != text:
+        text = json.dumps(json.loads(as_json(value)), indent=2, ensure_ascii=False)
     return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def text_of(value: object) -> tuple[str, bool]:
     """With whether it is JSON. So is a text that a browser would hide a part of, or change."""
     if isinstance(value, str) and not _UNSEEN.search(value) and not _CONTROLS.search(value):
-        return value, False
-    return as_json(value), True
+        return redact(value), False
+    return indented(value), True
 
 
 def clipped(text: str, most: int = FIRST) -> str:

@@ -39,7 +39,8 @@ export function editor(draft, label) {
       id: `${id}-text`, spellcheck: "false", value: value.text, onkeydown,
       rows: Math.min(Math.max(value.text.split("\n", 14).length + 1, 3), 14),
       oninput: (event) => void (value.text = event.target.value),
-    }));
+    }),
+    value.text.includes("[redacted]") && h("p", h("b", "[redacted] stands for a key, and is sent as it is written here.")));
 }
 
 // Whether it was taken. A refusal is left in the draft, beside what was typed.

@@ -1,13 +1,48 @@
-"""Reads JSON that a person wrote, and refuses what would be read otherwise than it was meant."""
+"""Reads the text and the JSON that a user hands over, within stated limits."""
 
 from __future__ import annotations
 
+import contextlib
+import io
 import json
+import re
+import sys
+from pathlib import Path
 from typing import Any, NoReturn
 
 from railgraph.core.errors import InputError
 
+MOST_BYTES = 64 * 2**20
 DEEPEST = 64
+
+_NOT_UTF8 = re.compile(r"[\udc80-\udcff]")
+
+
+def read_text(name: str) -> str:
+    """A file's text, or that of standard input for `-`.
+
+    Bytes that are not UTF-8 are kept for `require_utf8` to refuse, so they spoil only their row.
+    """
+    try:
+        stdin = name == "-"
+        with (
+            contextlib.nullcontext(sys.stdin.buffer)
+            if stdin
+            else Path(name).expanduser().open("rb")
+        ) as file:
+            data = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{name} cannot be read: {error.strerror}") from None
+    if len(data) > MOST_BYTES:
+        raise InputError(f"{name} is larger than the limit of {MOST_BYTES // 2**20} MiB")
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", "surrogateescape").read()
+
+
+def require_utf8(text: str, what: str) -> None:
+    if _NOT_UTF8.search(text):
+        raise InputError(f"{what} is not UTF-8 text; save the file as UTF-8")
+    if "\x00" in text:
+        raise InputError(f"{what} holds a NUL character; remove it, or save the file as UTF-8")
 
 
 def parse_json(text: str, what: str, deepest: int = DEEPEST) -> Any:
