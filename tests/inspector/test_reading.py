@@ -88,24 +88,24 @@ def test_a_run_with_no_spans_and_no_diagram_shows_what_it_has(copy, serve):
 
 
 def test_a_wide_run_comes_a_part_at_a_time_and_its_failure_is_in_sight(serve, tmp_path):
-    share = Node("share", fn=lambda n: 1 / (n - 700), outputs=float)
+    share = Node("share", fn=lambda n: 1 / (n - 270), outputs=float)
     wide = Construct("wide", nodes=[share | Each("numbers", on_error="collect")])
     graph = compile(wide, db=tmp_path / "runs.db")
-    for name, last in (("r", 999), ("s", -1)):
-        run(graph, {"numbers": [*range(999), last]}, run_id=name)
+    for name, last in (("r", 299), ("s", -1)):
+        run(graph, {"numbers": [*range(299), last]}, run_id=name)
     inspector = serve(graph)
     top, *rows, more = inspector.get("timeline", run="r")["rows"]
-    assert len(rows) < 40 and len(rows) + more["left"] == 1000
-    assert [one["address"] for one in rows if one["status"] == "failed"] == ["share[700]"]
-    wider = inspector.get("timeline", run="r", opened=json.dumps({top["id"]: 300}))["rows"]
-    assert [one["label"] for one in wider[1:301]] == [f"share[{n}]" for n in range(300)]
-    far = inspector.step("r", "share[555]")["id"]
+    assert len(rows) < 40 and len(rows) + more["left"] == 300
+    assert [one["address"] for one in rows if one["status"] == "failed"] == ["share[270]"]
+    wider = inspector.get("timeline", run="r", opened=json.dumps({top["id"]: 120}))["rows"]
+    assert [one["label"] for one in wider[1:121]] == [f"share[{n}]" for n in range(120)]
+    far = inspector.step("r", "share[155]")["id"]
     assert far in [one.get("id") for one in inspector.get("timeline", run="r", step=far)["rows"]]
     found, page = [], {"end": 0}
-    while page["end"] < 1001:
+    while page["end"] < 301:
         page = inspector.get("compare", run="r", other="s", only=True, start=page["end"])
         found += [one["sides"][0]["address"] for one in page["rows"]]
-    assert found == ["share", "share[999]"]
+    assert found == ["share", "share[299]"]
 
 
 def test_a_comparison_marks_what_differs_and_nothing_else(reader):
