@@ -57,6 +57,7 @@ def fill(address: str, count: int) -> str:
                 "id": f"{rng.getrandbits(48):012x}",
                 "pipeline": f"p{rng.randrange(5)}",
                 "status": rng.choice(STATUSES),
+                "owned_until": 0.0,
                 "created": NOW - SPAN * (1 - number / count),
                 "usage": '{"a": [900, 80, 1, 0, 0, 0.0004], "b": [2000, 300, 2, 0, 0, 0.01]}',
             }
