@@ -63,7 +63,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
     broken = []
     for path, anchor in re.findall(r"\]\((?!http)([\w./-]*)#?([\w-]*)\)", page.read_text()):
         target = page.parent / path if path else page
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if target.is_file() else []
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else []
         anchors = {
             re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
         }

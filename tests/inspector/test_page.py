@@ -21,7 +21,10 @@ expect.set_options(timeout=15_000)
 
 @pytest.fixture
 def tab(page):  # noqa: F811
-    """`tab.refusals` are the statuses that the test expects the browser to log."""
+    """`tab.refusals` are the statuses that the test expects the browser to log.
+
+    A test names it last, so that it is closed before its server.
+    """
     origins, logged = set(), []
     page.refusals = []
     page.on("request", lambda request: origins.add(request.url.split("/")[2]))
@@ -53,7 +56,7 @@ def tab_to(tab, target):
     pytest.fail("the Tab key never came to it")
 
 
-def test_the_token_leaves_the_address_and_serves_another_tab(tab, reader):
+def test_the_token_leaves_the_address_and_serves_another_tab(reader, tab):
     tab.refusals = [401]
     tab.goto(f"{reader.url}/#/runs/brochure")
     tab.get_by_label("The link or its token").fill(reader.link())
@@ -69,7 +72,7 @@ def test_the_token_leaves_the_address_and_serves_another_tab(tab, reader):
     expect(button(other, "Fork here")).to_be_disabled()
 
 
-def test_the_list_is_filtered_and_two_of_its_runs_are_compared(tab, reader):
+def test_the_list_is_filtered_and_two_of_its_runs_are_compared(reader, tab):
     tab.goto(reader.link())
     ids = tab.locator("tbody a")
     button(tab, "paused").click()
@@ -90,7 +93,7 @@ def test_the_list_is_filtered_and_two_of_its_runs_are_compared(tab, reader):
     expect(tab.locator(".pairs > li")).to_have_count(5)
 
 
-def test_each_view_fits_a_phone_and_has_both_themes(tab, reader):
+def test_each_view_fits_a_phone_and_has_both_themes(reader, tab):
     tab.set_viewport_size({"width": 380, "height": 760})
     for place, said in {
         "": "opening-day",
@@ -103,6 +106,10 @@ def test_each_view_fits_a_phone_and_has_both_themes(tab, reader):
         tab.goto(reader.link() + place)
         expect(tab.locator("main")).to_contain_text(said)
         assert tab.evaluate("main.scrollWidth <= innerWidth"), place
+    tab.goto(reader.link("runs", "incident-8"))
+    row(tab, "on_call:restart").click()
+    expect(tab.locator("aside h2")).to_have_text("restart")
+    expect(tab.get_by_role("article")).to_contain_text("asks to call restart")
     paper = "getComputedStyle(document.body).backgroundColor"
     light = tab.evaluate(paper)
     button(tab, "Switch between light and dark").click()
@@ -110,7 +117,7 @@ def test_each_view_fits_a_phone_and_has_both_themes(tab, reader):
     assert tab.evaluate(paper) != light
 
 
-def test_empty_states_say_what_to_do(tab, serve):
+def test_empty_states_say_what_to_do(serve, tab):
     tab.refusals = [404]
     inspector = serve()
     for place, said in {
@@ -122,7 +129,7 @@ def test_empty_states_say_what_to_do(tab, serve):
         expect(tab.locator("main")).to_contain_text(said)
 
 
-def test_questions_are_answered_in_the_inbox(tab, demo):
+def test_questions_are_answered_in_the_inbox(demo, tab):
     tab.refusals = [400]
     tab.goto(demo.link("inbox"))
     review, order, doubt, approval, edge = (
@@ -155,7 +162,7 @@ def test_questions_are_answered_in_the_inbox(tab, demo):
     assert demo.step("incident-8", "on_call:restart")["verdict"] == "ok"
 
 
-def test_a_draft_stays_when_someone_else_answers_first(tab, demo):
+def test_a_draft_stays_when_someone_else_answers_first(demo, tab):
     tab.goto(demo.link("inbox"))
     review = tab.get_by_role("article", name="Question of report")
     button(review, "Edit…").click()
@@ -169,7 +176,7 @@ def test_a_draft_stays_when_someone_else_answers_first(tab, demo):
     expect(review).to_have_count(0)
 
 
-def test_a_run_is_found_resumed_forked_and_compared_by_keyboard_alone(tab, demo):
+def test_a_run_is_found_resumed_forked_and_compared_by_keyboard_alone(demo, tab):
     tab.refusals, press = [409], tab.keyboard.press
     tab.goto(demo.link())
     expect(tab.locator("tbody a").first).to_be_visible()
@@ -203,7 +210,7 @@ def test_a_run_is_found_resumed_forked_and_compared_by_keyboard_alone(tab, demo)
     expect(tab.locator(".pairs > li").last.locator("ins").last).to_have_text("Other")
 
 
-def test_a_live_run_keeps_the_focus_the_scroll_and_what_is_typed(tab, serve, tmp_path):
+def test_a_live_run_keeps_the_focus_the_scroll_and_what_is_typed(serve, tmp_path, tab):
     gates = [threading.Event() for _ in range(2)]
 
     @node
@@ -249,7 +256,7 @@ def test_a_live_run_keeps_the_focus_the_scroll_and_what_is_typed(tab, serve, tmp
     expect(tab.get_by_role("treeitem")).to_have_text([re.compile(r"many\[7\]")])
 
 
-def test_hostile_text_stays_text_everywhere(tab, serve, tmp_path):
+def test_hostile_text_stays_text_everywhere(serve, tmp_path, tab):
     def find(query: str) -> str:
         """Find it."""
         raise ValueError(HOSTILE)
@@ -279,7 +286,7 @@ def test_hostile_text_stays_text_everywhere(tab, serve, tmp_path):
         assert is_only_text()
 
 
-def test_a_huge_value_is_shown_in_pieces_and_edited_whole(tab, serve, tmp_path):
+def test_a_huge_value_is_shown_in_pieces_and_edited_whole(serve, tmp_path, tab):
     numbers = [2**70 + number for number in range(3000)]
     made = Node("made", fn=lambda _: numbers, outputs=list[int]) | Operator()
     graph = compile(Construct("p", nodes=[made]), db=tmp_path / "runs.db")
@@ -299,7 +306,7 @@ def test_a_huge_value_is_shown_in_pieces_and_edited_whole(tab, serve, tmp_path):
     assert (given.verdict, given.detail) == ("edited", numbers)
 
 
-def test_many_questions_of_a_run_are_approved_together(tab, serve, tmp_path):
+def test_many_questions_of_a_run_are_approved_together(serve, tmp_path, tab):
     shout = Node("shout", fn=str.upper, outputs=str) | Operator() | Each("words")
     graph = compile(Construct("p", nodes=[shout]), db=tmp_path / "runs.db")
     first, *_ = run(graph, {"words": [*"abcdefghijklmnopqrstuvw"]}, run_id="r").pending

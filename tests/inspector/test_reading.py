@@ -35,7 +35,7 @@ def test_every_step_of_every_run_can_be_read_and_has_its_box(reader, filled):
 def test_a_model_call_has_the_prompt_that_was_sent_its_repair_and_its_retries(demo):
     demo.post("fork", run="tower-height", step="verify[1]", fork_id="again")
     demo.settle()
-    repair = demo.step("again", "verify[1]:model#3")
+    repair = demo.step("again", "verify[1]:model@3")
     sent = [one for one in demo.provider.requests if "Check this" in one.messages[0][1]][-1]
     shown = [one["content"]["text"] for one in repair["call"]["messages"] if one["content"]]
     assert (shown[0], shown[-1]) == (sent.messages[0][1], sent.prompt)

@@ -62,7 +62,7 @@ def _readings(desk: Desk, name: str) -> list[Route]:
 
     def step(asked: requests.OfStep, values: Values) -> Json:
         found = trace(asked.run)
-        return step_of(db, found, found.step(asked.step), values, now())
+        return step_of(desk, found, found.step(asked.step), values, now())
 
     def timeline(asked: requests.Rows, _: Values) -> Json:
         return timeline_of(trace(asked.run), asked.opened, asked.step, asked.find, now())

@@ -13,12 +13,15 @@ from railgraph.core.drivers import in_thread
 from railgraph.core.errors import ConflictError, EffectError, InputError
 from railgraph.core.names import listed
 from railgraph.core.spans import Span
+from railgraph.engine.forks.bodies import is_built_in
+from railgraph.engine.forks.editing import editable
 from railgraph.engine.forks.plans import plan_fork
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import resume_watched
 from railgraph.ir import fingerprint
 from railgraph.runs import catalog
 from railgraph.runs.database import Database
+from railgraph.runs.history import Step
 from railgraph.runs.records import OUTLINE, OVER, PARENT, Record
 
 _MOST_EFFECTS = 50
@@ -84,6 +87,14 @@ class Desk:
                 "give. Call `resume(graph, ..., context=...)` from Python."
             )
         return graph
+
+    def taker_for(self, record: Record, step: Step) -> Step | None:
+        """The step that takes the value of a fork at this one, if the run can have such a fork."""
+        if (taker := editable(step)) is None or isinstance(
+            graph := self.graph_for(record), Hindrance
+        ):
+            return None
+        return None if is_built_in(graph.plan.program, taker) else taker
 
     def answer(self, run_id: str, answers: Mapping[str, Answer]) -> None:
         self._start(self._graph(self.record(run_id)), run_id, answers)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from railgraph.core.journaling import ABSENT
-from railgraph.engine.forks.editing import editable
+from railgraph.inspector.desk import Desk
 from railgraph.inspector.showing import Json, Values, clipped
 from railgraph.inspector.traces import Trace, around
 from railgraph.runs.database import Database
@@ -25,9 +25,10 @@ _FACTS = {
 }
 
 
-def step_of(db: Database, trace: Trace, step: Step, values: Values, now: float) -> Json:
+def step_of(desk: Desk, trace: Trace, step: Step, values: Values, now: float) -> Json:
+    db = desk.db
     content, facts = read_content(db, trace.record.id, step), step.facts
-    output, taker = output_of(step, content), editable(step)
+    output, taker = output_of(step, content), desk.taker_for(trace.record, step)
     said = [
         [label, clipped(str(facts[name]), 200)] for name, label in _FACTS.items() if facts.get(name)
     ]
@@ -36,6 +37,7 @@ def step_of(db: Database, trace: Trace, step: Step, values: Values, now: float) 
     same = trace.boxes.get(step.key, [])
     return trace.brief(step, now) | {
         "key": step.key,
+        "place": step.shown,
         "start": step.start,
         "around": [trace.brief(one, now) for one in around(step) if one.parent][::-1],
         "inside": [trace.brief(one, now) for one in step.children[:_MOST_INSIDE]],

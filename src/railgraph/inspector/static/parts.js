@@ -3,7 +3,7 @@ import { h } from "./dom.js";
 import { ago, duration, moment, number, tokens, words } from "./format.js";
 import { icon, toneOf } from "./icons.js";
 
-const VERDICTS = { ok: "ok", answered: "ok", error: "failed", in_doubt: "paused", not_made: "stopped" };
+const VERDICTS = { ok: "ok", answered: "ok", error: "failed", waiting: "paused", in_doubt: "paused", not_made: "stopped" };
 
 export const badge = (status, text = status) => h("span.badge", { class: `is-${toneOf(status)}` }, icon(status), text);
 export const mark = (status) =>

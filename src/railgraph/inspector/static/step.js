@@ -40,7 +40,7 @@ export function stepPanel(run, runFeed, feed, choose) {
   const { usage, visits } = step;
   const isTool = step.kind === "tool";
   const crumb = (label, id) => [h("button.link", { type: "button", onclick: () => choose(id) }, label), icon("fold")];
-  const isOwn = (question) => question.place === step.address.replace(/[:#][^\]]*$/, "");
+  const isOwn = (question) => question.place === step.place;
   return h("div.panel-body", { key: step.id },
     h("header",
       h("nav.crumbs", { "aria-label": "Where the step is" }, crumb("Run", ""), step.around.map((one) => crumb(one.label, one.id)),
