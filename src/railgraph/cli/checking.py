@@ -10,9 +10,9 @@ from railgraph.cli.targets import Target, load
 from railgraph.cli.terminal import Terminal, counted, harmless
 from railgraph.core.errors import CompileError, ConfigError
 from railgraph.drawing import html_of, svg_of
+from railgraph.ir.contents import agents_of
 from railgraph.ir.diagram import diagram_of
 from railgraph.ir.printer import to_mermaid, to_text
-from railgraph.ir.steps import agents_of
 
 
 def check_target(terminal: Terminal, target: Target, models: Mapping[str, str]) -> Status:

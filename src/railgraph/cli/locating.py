@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,10 +28,9 @@ def locate(given: str | None, here: Path, home: Path | None = None) -> Location:
         return _checked(given, here, "--db", UsageError)
     if named := os.environ.get("RAILGRAPH_DB"):
         return _checked(named, here, "RAILGRAPH_DB", ConfigError)
-    folders = (home or here, here)
-    if (configured := Settings.load(*folders).db) is not None:
-        file = _project_file(folders)
-        return _checked(configured, file.parent, f"{file}: `db`", ConfigError)
+    settings, file = Settings.found(home or here, here)
+    if settings.db is not None and file is not None:
+        return _checked(settings.db, file.parent, f"{file}: `db`", ConfigError)
     return Location(str(here / FOLDER / "runs.db"), is_default=True)
 
 
@@ -54,14 +52,3 @@ def _checked(text: str, base: Path, source: str, error: type[ConfigError]) -> Lo
     if file.is_dir():
         raise error(f"{source} names the folder {text}; name a file, such as {file / 'runs.db'}")
     return Location(str(file))
-
-
-def _project_file(folders: tuple[Path, ...]) -> Path:
-    """The one that the settings came from."""
-    files = (at / "pyproject.toml" for folder in folders for at in (folder, *folder.parents))
-    return next(
-        file
-        for file in files
-        if file.is_file()
-        and "railgraph" in tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
-    )

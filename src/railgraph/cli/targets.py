@@ -24,7 +24,7 @@ from railgraph.core.errors import CompileError, ConfigError
 from railgraph.core.names import suggest
 from railgraph.engine.compiler import Checked, check
 from railgraph.engine.graph import Graph
-from railgraph.ir.steps import models_in
+from railgraph.ir.contents import models_in
 from railgraph.machine.machine import Machine
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type

@@ -40,6 +40,10 @@ class Settings(BaseModel):
 
     @classmethod
     def load(cls, *folders: Path) -> Self:
+        return cls.found(*folders)[0]
+
+    @classmethod
+    def found(cls, *folders: Path) -> tuple[Self, Path | None]:
         """Read the nearest `pyproject.toml` with the table, at or above each folder in turn."""
         for folder in folders:
             for file in (parent / "pyproject.toml" for parent in (folder, *folder.parents)):
@@ -48,12 +52,12 @@ class Settings(BaseModel):
                 try:
                     tools = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
                     if "railgraph" in tools:
-                        return cls.model_validate(tools["railgraph"])
+                        return cls.model_validate(tools["railgraph"]), file
                 except ValidationError as error:
                     raise ConfigError(f"{file}: [tool.railgraph]: {explain(error)}") from None
                 except (OSError, ValueError) as error:
                     raise ConfigError(f"{file} cannot be read as UTF-8 TOML: {error}") from None
-        return cls()
+        return cls(), None
 
     def updated(self, **given: object) -> Self:
         """These settings with the arguments that are not `None`."""

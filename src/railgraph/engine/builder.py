@@ -35,9 +35,10 @@ from railgraph.engine.calls import Values, Work
 from railgraph.engine.durable.answering import Editors
 from railgraph.engine.flow.calling import Caller, function_caller, replaceable, step_caller
 from railgraph.engine.flow.graph import FlowGraph
+from railgraph.engine.frames import Frame
 from railgraph.engine.graph import Builder, Compiled
 from railgraph.engine.intake import FLOW, OMITTED, Intake
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.engine.steps import StepNode
 from railgraph.ir import steps as ir
 from railgraph.ir.ahead import schedule_of

@@ -19,7 +19,8 @@ from railgraph.core.hints import Namespace
 from railgraph.core.journaling import ABSENT
 from railgraph.core.settings import Settings
 from railgraph.core.values import as_text, isolated
-from railgraph.engine.runs import AFRESH, Site
+from railgraph.engine.frames import AFRESH
+from railgraph.engine.runs import Site
 from railgraph.ir.steps import Function, Script, Think
 from railgraph.models.agent import act
 from railgraph.models.call import ask

@@ -24,8 +24,9 @@ from railgraph.core.errors import NodeError, StoppedError, node_of
 from railgraph.core.hints import Namespace
 from railgraph.engine.ahead.feeds import Feed
 from railgraph.engine.calls import blamed, reconfigure
+from railgraph.engine.frames import FRAME, Frame
 from railgraph.engine.intake import OMITTED
-from railgraph.engine.runs import FRAME, Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.steps import NO_DEFAULT, Read
 
 State = dict[str, Any]

@@ -15,11 +15,12 @@ from railgraph.engine.durable.stores import Held
 from railgraph.engine.intake import Intake
 from railgraph.ir import fingerprint
 from railgraph.ir.ahead import schedule_of
+from railgraph.ir.contents import may_pause, programs_in
 from railgraph.ir.diagram import diagram_of
 from railgraph.ir.flow.stretches import stretches_of
 from railgraph.ir.order import has_parallel_steps
 from railgraph.ir.resources import Pipeline
-from railgraph.ir.steps import Program, may_pause, programs_in
+from railgraph.ir.steps import Program
 from railgraph.models.resolve import ModelLike, Models
 
 if TYPE_CHECKING:

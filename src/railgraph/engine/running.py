@@ -22,9 +22,9 @@ from railgraph.core.errors import ConfigError, InputError
 from railgraph.core.events import Event
 from railgraph.core.names import suggest
 from railgraph.core.spans import Watcher
+from railgraph.engine.frames import FRAME
 from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
-from railgraph.engine.runs import FRAME
 from railgraph.engine.starting import Order
 from railgraph.runs.records import Entry
 

@@ -40,8 +40,9 @@ from railgraph.core.spans import SpanStatus, Watcher
 from railgraph.engine.caching.serving import require_database
 from railgraph.engine.durable.stint import Intent, Parent, Stint
 from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
+from railgraph.engine.frames import AFRESH, FRAME, Frame
 from railgraph.engine.plans import Plan
-from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site
+from railgraph.engine.runs import Group, Run, Site
 from railgraph.engine.tracing.steps import ending_of
 from railgraph.engine.tracing.tracer import tracer_for
 from railgraph.ir.flow.blocks import OUTPUT

@@ -15,8 +15,9 @@ from railgraph.engine.ahead.feeds import FEED, Feed
 from railgraph.engine.ahead.steps import Lead
 from railgraph.engine.calls import Work, remembered
 from railgraph.engine.forks.anchors import anchored
+from railgraph.engine.frames import Frame
 from railgraph.engine.nodes import GraphNode, State, reported, values_of
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.engine.tracing.steps import facts_of, traced
 from railgraph.ir.ahead import Schedule
 from railgraph.ir.steps import Read, Step

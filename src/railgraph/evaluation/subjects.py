@@ -19,8 +19,9 @@ from railgraph.core.names import suggest
 from railgraph.core.records import constraints_of
 from railgraph.engine.results import Result
 from railgraph.evaluation.matching import Path, Untyped, part_of
+from railgraph.ir.contents import agents_of
 from railgraph.ir.flow.blocks import OUTPUT
-from railgraph.ir.steps import Program, agents_of
+from railgraph.ir.steps import Program
 
 _ROUTE = "path"
 

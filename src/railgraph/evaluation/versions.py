@@ -22,8 +22,9 @@ from railgraph.engine.caching.drift import stamp_of
 from railgraph.engine.caching.reaching import cells_of, reached
 from railgraph.engine.graph import Builder, Graph
 from railgraph.engine.plans import Plan
+from railgraph.ir.contents import models_in
 from railgraph.ir.flow.blocks import Flow
-from railgraph.ir.steps import Program, Prompt, models_in
+from railgraph.ir.steps import Program, Prompt
 from railgraph.models.resolve import Models
 from railgraph.pipeline.parts import Home
 from railgraph.search.classifier import Classifier

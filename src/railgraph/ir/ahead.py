@@ -6,6 +6,7 @@ import collections
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from railgraph.ir.contents import may_pause
 from railgraph.ir.order import in_dependency_order
 from railgraph.ir.steps import (
     Ensemble,
@@ -17,7 +18,6 @@ from railgraph.ir.steps import (
     Think,
     core_of,
     layers,
-    may_pause,
 )
 
 

@@ -10,6 +10,7 @@ from dataclasses import replace
 from railgraph.core.hints import show
 from railgraph.core.source import Source
 from railgraph.ir.agents import Agent, Code, Talk
+from railgraph.ir.contents import names_interrupt
 from railgraph.ir.diagram_data import Box, Mark, Modifier
 from railgraph.ir.flow.syntax import text_of
 from railgraph.ir.machines import Intents, Rules, Stage, Transition, name_of
@@ -27,7 +28,6 @@ from railgraph.ir.steps import (
     Step,
     Think,
     layers,
-    names_interrupt,
 )
 from railgraph.tools.specs import ToolSpec
 

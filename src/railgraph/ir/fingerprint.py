@@ -23,6 +23,7 @@ from railgraph.core.hints import Hint, Namespace
 from railgraph.core.records import constraints_of
 from railgraph.ir import steps as ir
 from railgraph.ir.agents import Agent, without_reducer
+from railgraph.ir.contents import agents_of, programs_in
 from railgraph.ir.flow.blocks import Flow, successors
 from railgraph.ir.flow.routes import stop_at
 from railgraph.ir.machines import Machine, Rules, shown
@@ -64,7 +65,7 @@ def summary_of(found: list[str], most: int) -> str:
 
 def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
     """The declared type of everything that a run stores."""
-    for inner in ir.programs_in(program):
+    for inner in programs_in(program):
         yield from ((one.hint, one.names) for one in inner.inputs)
         names = {name: held for step in inner.steps for name, held in step.names.items()}
         yield from ((hint, names) for hint in inner.outputs.values())
@@ -72,7 +73,7 @@ def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
             yield inner.machine.state, inner.machine.names
         for step in inner.steps:
             yield from ((layer.output, step.names) for layer in ir.layers(step.body))
-    for agent in ir.agents_of(program):
+    for agent in agents_of(program):
         yield from ((hint, agent.names) for hint in _own_fields(agent).values())
 
 

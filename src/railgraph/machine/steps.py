@@ -13,6 +13,7 @@ from railgraph.core.markers import FromContext
 from railgraph.core.names import suggest
 from railgraph.core.source import Source
 from railgraph.ir.compat import fits
+from railgraph.ir.contents import models_in
 from railgraph.ir.machines import KEY, WHOLE, Kind, Stage
 from railgraph.ir.steps import (
     Input,
@@ -24,7 +25,6 @@ from railgraph.ir.steps import (
     Think,
     as_identifier,
     core_of,
-    models_in,
 )
 from railgraph.machine.context import Context
 from railgraph.machine.nodes import Handler, PipelineNode, ReasoningNode, SchemaNode

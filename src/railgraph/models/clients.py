@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -33,11 +33,20 @@ def prepared(chat: Any, timeout: float) -> Any:
 
     The SDK gets the timeout too, so that a request that was given up is also hung up.
     """
+    return with_members(chat, lambda member: _prepared(member, timeout))
+
+
+def with_members(chat: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of `chat` in which each of its `members` is changed."""
     if isinstance(chat, RunnableBindingBase):
-        return chat.model_copy(update={"bound": prepared(chat.bound, timeout)})
+        return chat.model_copy(update={"bound": with_members(chat.bound, change)})
     if isinstance(chat, RunnableWithFallbacks):
-        first, *others = (prepared(member, timeout) for member in chat.runnables)
+        first, *others = (with_members(member, change) for member in chat.runnables)
         return chat.model_copy(update={"runnable": first, "fallbacks": others})
+    return change(chat)
+
+
+def _prepared(chat: Any, timeout: float) -> Any:
     dialect = _dialect(chat)
     if dialect not in ("openai", "anthropic"):
         return chat

@@ -6,15 +6,12 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.runnables import RunnableWithFallbacks
-from langchain_core.runnables.base import RunnableBindingBase
 
 from railgraph.core import hints
 from railgraph.core.contracts import Contract
-from railgraph.models import schemas
+from railgraph.models import clients, schemas
 from railgraph.models.forms import Form
 from railgraph.models.model import Model, Request
 from railgraph.models.schemas import InexpressibleError, Rules
@@ -57,16 +54,10 @@ def request_with(model: Model, output: Contract, tools: Sequence[ToolSpec]) -> R
         {"name": one.name, "description": one.description, "parameters": one.parameters}
         for one in tools
     )
-    return replace(request, chat=_with_tools(request.chat, described), tools=described)
-
-
-def _with_tools(chat: Any, tools: Sequence[dict[str, Any]]) -> Any:
-    if isinstance(chat, RunnableBindingBase):  # its `bind_tools` would lose what it binds
-        return chat.model_copy(update={"bound": _with_tools(chat.bound, tools)})
-    if isinstance(chat, RunnableWithFallbacks):
-        first, *others = (_with_tools(member, tools) for member in chat.runnables)
-        return chat.model_copy(update={"runnable": first, "fallbacks": others})
-    return chat.bind_tools([{"type": "function", "function": one} for one in tools])
+    functions = [{"type": "function", "function": one} for one in described]
+    # On each member, since a binding's own `bind_tools` would lose what it binds.
+    chat = clients.with_members(request.chat, lambda member: member.bind_tools(functions))
+    return replace(request, chat=chat, tools=described)
 
 
 def fall_back(model: Model, refused: Request) -> None:

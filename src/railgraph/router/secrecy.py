@@ -1,9 +1,13 @@
-"""Tells a credential from a plain setting, in a header or a login."""
+"""Tells a credential from a plain setting, in a header or a login, and spells it out."""
 
 from __future__ import annotations
 
+import base64
+import html
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
 
 from railgraph.core.secrets import SHORTEST
 
@@ -32,3 +36,20 @@ def secrets_of_login(user: str, password: str) -> Iterator[str]:
         yield password
     if not _PERSON.fullmatch(user) and (is_filler or (len(user) >= 12 and _KEY.search(user))):
         yield user
+
+
+def spellings(secrets: Iterable[str]) -> tuple[str, ...]:
+    """The forms in which a server may echo these, the longest first."""
+    forms = {form for secret in secrets if secret for form in _forms(secret)}
+    return tuple(sorted(forms, key=lambda form: (-len(form), form)))
+
+
+def _forms(secret: str) -> Iterator[str]:
+    yield from (secret, html.escape(secret), quoted := json.dumps(secret)[1:-1])
+    yield quoted.replace("/", "\\/")
+    raw = secret.encode(errors="replace")
+    for escaped in (quote(raw), quote(raw, safe=""), quote_plus(raw)):
+        yield from (escaped, quote(escaped, safe=""))
+        yield re.sub(r"%..", lambda code: code[0].lower(), escaped)
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield from (encoded := encode(raw).decode(), encoded.rstrip("="))

@@ -15,8 +15,9 @@ from railgraph.core.errors import ConfigError
 from railgraph.engine.agents.code import answerable
 from railgraph.engine.agents.fields import Fields, State
 from railgraph.engine.calls import Work
+from railgraph.engine.frames import Frame
 from railgraph.engine.nodes import GraphNode
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.agents import Agent, Branch, Member
 from railgraph.ir.steps import Program
 from railgraph.models import clients

@@ -20,9 +20,10 @@ from railgraph.engine.agents.sessions import fresh_state
 from railgraph.engine.agents.steps import work_through
 from railgraph.engine.calls import blamed
 from railgraph.engine.forks.anchors import anchored
+from railgraph.engine.frames import Frame
 from railgraph.engine.intake import FLOW, Intake
 from railgraph.engine.nodes import GraphNode, reported
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.agents import KEPT, Agent
 from railgraph.ir.steps import Delegate, Program
 

@@ -32,7 +32,8 @@ from railgraph.engine.agents.crews import Crew
 from railgraph.engine.agents.fields import State, Writes
 from railgraph.engine.agents.handing import Handing
 from railgraph.engine.calls import reconfigured, unshared
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.frames import Frame
+from railgraph.engine.runs import Site
 from railgraph.engine.tracing.steps import end_as, show_output, traced
 from railgraph.ir.agents import END, Branch, Code, Member
 

@@ -20,8 +20,9 @@ from railgraph.engine.calls import blamed, unshared
 from railgraph.engine.flow.calling import Caller
 from railgraph.engine.flow.machine import Arguments, Machine
 from railgraph.engine.flow.spans import named, traced_call
+from railgraph.engine.frames import Frame
 from railgraph.engine.nodes import reported
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.flow.blocks import Call
 from railgraph.ir.flow.blocks import Site as Place
 from railgraph.ir.flow.stretches import Stretch

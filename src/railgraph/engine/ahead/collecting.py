@@ -12,7 +12,8 @@ from langgraph.errors import GraphBubbleUp
 from railgraph.core.errors import StoppedError
 from railgraph.core.journaling import ABSENT
 from railgraph.engine.ahead.errands import Errand
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.frames import Frame
+from railgraph.engine.runs import Site
 from railgraph.runs.savers import TypedSaver
 
 

@@ -14,8 +14,9 @@ from railgraph.engine.ahead.collecting import steady_site, step_number
 from railgraph.engine.ahead.errands import Errand
 from railgraph.engine.ahead.feeds import Feed
 from railgraph.engine.calls import unshared
+from railgraph.engine.frames import Frame
 from railgraph.engine.intake import OMITTED
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.ahead import Schedule
 
 if TYPE_CHECKING:

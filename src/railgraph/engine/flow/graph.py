@@ -26,9 +26,10 @@ from railgraph.engine.flow.calling import Caller, deliver
 from railgraph.engine.flow.loops import Looper
 from railgraph.engine.flow.machine import Code, Machine
 from railgraph.engine.flow.snapshots import Snapshots
+from railgraph.engine.frames import Frame
 from railgraph.engine.intake import FLOW
 from railgraph.engine.nodes import GraphNode, State, note_pause, reported, values_of
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.engine.tracing.steps import current, traced
 from railgraph.ir.flow import blocks, routes
 from railgraph.ir.flow.blocks import ENTRY, OUTPUT, Call, Finish, Next

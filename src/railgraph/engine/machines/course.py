@@ -10,10 +10,11 @@ from railgraph.core.errors import AuditError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.core.values import isolated
+from railgraph.engine.frames import Frame
 from railgraph.engine.intake import FLOW
 from railgraph.engine.machines.commit import Gate, Ruling
 from railgraph.engine.machines.states import values_of
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.machines import START
 from railgraph.runs.audit import Audit, AuditEntry
 

@@ -15,6 +15,7 @@ from railgraph.core.errors import AuditError
 from railgraph.core.values import isolated
 from railgraph.engine.calls import blamed, remembered
 from railgraph.engine.forks.anchors import anchored
+from railgraph.engine.frames import Frame
 from railgraph.engine.intake import FLOW
 from railgraph.engine.machines.commit import Gate, Ruling
 from railgraph.engine.machines.course import FIRST, HELD, LAST, Course
@@ -22,7 +23,7 @@ from railgraph.engine.machines.proposals import Proposal
 from railgraph.engine.machines.proposing import Proposer
 from railgraph.engine.machines.states import values_of
 from railgraph.engine.nodes import GraphNode, State, reported
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.engine.tracing.steps import end_as, show_output, traced
 from railgraph.ir.machines import END, START, shown
 from railgraph.runs.audit import AuditEntry

@@ -6,15 +6,15 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, unquote, unquote_plus, urlsplit
+from urllib.parse import unquote, unquote_plus, urlsplit
 
 from railgraph.core.errors import ConfigError
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.router.bindings import digest
-from railgraph.router.secrecy import is_credential, secrets_of_login
+from railgraph.router.secrecy import is_credential, secrets_of_login, spellings
 
 _FORMS = (
     'give an http(s) URL, such as "https://example.com/mcp", or a command as a list, such as '
@@ -89,7 +89,7 @@ def _remote(url: str, headers: dict[str, str]) -> Target:
     # Some hosts put the credential in the path, so only its digest is shown.
     origin = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}"
     binding = f"{origin} {digest(json.dumps([parts.path, sorted(settings)]))}"
-    return Target(f"the MCP server at {origin}", binding, _spellings(found), url, headers)
+    return Target(f"the MCP server at {origin}", binding, spellings(found), url, headers)
 
 
 def _local(command: list[str], env: dict[str, str], cwd: str) -> Target:
@@ -101,7 +101,7 @@ def _local(command: list[str], env: dict[str, str], cwd: str) -> Target:
         if flag in ("-H", "--header", "--headers"):
             name, _, value = text.partition(":")
             found += _header_secrets(name.strip(), value.strip())
-    secrets = _spellings([*found, *(value.removeprefix("Bearer ") for value in found)])
+    secrets = spellings([*found, *(value.removeprefix("Bearer ") for value in found)])
     program = os.path.basename(command[0].partition(" -")[0])
     shown = [redact(part, secrets) for part in command]
     binding = f"{program} {digest(json.dumps([cwd, *shown]))}"
@@ -134,9 +134,3 @@ def _texts(option: str, given: Mapping[str, str] | None) -> dict[str, str]:
         if not isinstance(name, str) or not isinstance(value, str):
             raise ConfigError(f"`{option}[{name!r}]` must be text, not {type(value).__name__}")
     return dict(given or {})
-
-
-def _spellings(secrets: Iterable[str]) -> tuple[str, ...]:
-    """A server may echo a credential inside JSON or a URL."""
-    forms = ((one, json.dumps(one)[1:-1], quote(one, "", errors="replace")) for one in secrets)
-    return tuple(dict.fromkeys(form for three in forms for form in three if form))

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
-import html
-import json
 import logging
 import re
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from railgraph.core.secrets import SHORTEST
+from railgraph.router.secrecy import spellings
 
 _MARK = "[redacted]"
 _STARTS_WORD = r"(?:(?<![A-Za-z0-9])|(?<=%[0-9A-Fa-f]{2})|(?<=\\[nrt]))"
@@ -23,8 +20,7 @@ class Redactor:
     """A short secret is found only as a whole word, or it would take pieces out of other words."""
 
     def __init__(self, secrets: Iterable[str]) -> None:
-        forms = {form for secret in secrets if secret for form in _forms(secret)}
-        self.forms = tuple(sorted(forms, key=lambda form: (-len(form), form)))
+        self.forms = spellings(secrets)
         long = [re.escape(form) for form in self.forms if len(form) >= SHORTEST]
         short = "|".join(re.escape(form) for form in self.forms if len(form) < SHORTEST)
         words = [rf"{_STARTS_WORD}(?:{short})(?![A-Za-z0-9])"] if short else []
@@ -71,13 +67,3 @@ def _clean_record(record: logging.LogRecord) -> bool:
     if (redactor := _current.get()) is not None:
         record.msg, record.args = redactor.text(record.getMessage()), None
     return True
-
-
-def _forms(secret: str) -> Iterator[str]:
-    yield from (secret, html.escape(secret), quoted := json.dumps(secret)[1:-1])
-    yield quoted.replace("/", "\\/")
-    for escaped in (quote(secret), quote(secret, safe=""), quote_plus(secret)):
-        yield from (escaped, quote(escaped, safe=""))
-        yield re.sub(r"%..", lambda code: code[0].lower(), escaped)
-    for encode in (base64.b64encode, base64.urlsafe_b64encode):
-        yield from (encoded := encode(secret.encode()).decode(), encoded.rstrip("="))

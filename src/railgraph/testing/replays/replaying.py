@@ -30,8 +30,8 @@ from railgraph.engine.compiler import check
 from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
 from railgraph.engine.running import resume_watched
+from railgraph.ir.contents import programs_in
 from railgraph.ir.resources import Pipeline
-from railgraph.ir.steps import programs_in
 from railgraph.models.resolve import IN_PLACE_OF_ALL
 from railgraph.runs import catalog, copies
 from railgraph.runs.audit import Audit
