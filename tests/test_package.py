@@ -1,5 +1,8 @@
+import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import pytest
 
@@ -28,3 +31,12 @@ def test_every_exported_error_is_a_railgraph_error():
     errors = [getattr(railgraph, name) for name in railgraph.__all__ if name.endswith("Error")]
     assert len(errors) > 1
     assert all(issubclass(error, railgraph.RailgraphError) for error in errors)
+
+
+def test_the_layers_that_are_enforced_are_those_of_the_architecture_page():
+    root = Path(__file__).parents[1]
+    table = (root / "docs/architecture.md").read_text("utf-8").split("\n\n")[2]
+    shown = [set(re.findall(r"`(\w+)`", row.split("|")[1])) for row in table.splitlines()[2:]]
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))
+    layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert shown == [set(layer.split(" | ")) for layer in reversed(layers)]
