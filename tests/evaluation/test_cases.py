@@ -8,6 +8,7 @@ import random
 from decimal import Decimal
 from typing import Any, Literal
 
+import numpy as np
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
@@ -72,6 +73,7 @@ def file(tmp_path):
         {"input": "a", "expected.count": 3},
         {"text": "a", "expected": {"count": 3}},
         {"input.text": "a", "expected.count": "3"},
+        {"input": "a", "expected_count": 3},
     ],
 )
 def test_the_shapes_of_a_case(case, file):
@@ -87,12 +89,31 @@ def test_the_shapes_of_a_case(case, file):
         "\ufeffID;Input;Expected.COUNT\r\n;;\r\n007;a;3\r\n",
         'id,input,expected.count\n007,"{""text"": ""a""}",3\n',
         'expected,input.text,id\n"{""count"": 3}",a,007\n',
+        "id,text,Expected Count\n007,a,3\n",
+        'id,text,Expected Output\n007,a,"{""count"": 3}"\n',
     ],
 )
 def test_the_shapes_of_a_csv_file(text, file):
     [result] = evaluate(giving(Order(), Order), file(text)).cases
     assert (result.id, result.input, result.expected) == ("007", {"text": "a"}, {"count": 3})
     assert result.fields == {"count": True}
+
+
+def test_input_holds_several_inputs_or_the_fields_of_the_only_one(file):
+    def both(buyer: Buyer, times: int = 1) -> str:
+        return buyer.name * times
+
+    def repeat(text: str, times: int) -> str:
+        return text * times
+
+    inputs = [{"name": "Al"}, {"buyer": {"name": "Al"}}]
+    cases = [{"input": one, "expected": "Al"} for one in inputs]
+    assert evaluate(compile(Construct("p", nodes=[both])), cases).accuracy == 1
+    for key in ("input.times", "Times"):
+        with pytest.raises(InputError, match="is beside `input`"):
+            evaluate(compile(Construct("p", nodes=[both])), [cases[0] | {key: 2}])
+    cases = file('input,expected\n"{""text"": ""a"", ""times"": 2}",aa\n')
+    assert evaluate(compile(Construct("p", nodes=[repeat])), cases).accuracy == 1
 
 
 def test_inputs_may_have_the_names_of_a_cases_keys(file):
@@ -112,6 +133,7 @@ def test_inputs_may_have_the_names_of_a_cases_keys(file):
     [
         (int, 3, "3", "4"),
         (str, "3", "3", "3.0"),
+        (str, "caf\u00e9", "cafe\u0301", "cafe"),
         (float, 0.1 + 0.2, "0.3", "0.3000001"),
         (bool, False, "FALSE", "true"),
         (Decimal, Decimal("1.50"), "1.5", "1.51"),
@@ -120,6 +142,10 @@ def test_inputs_may_have_the_names_of_a_cases_keys(file):
         (int | None, None, "", "0"),
         (int | str, 3, "3", "three"),
         (Any, 1, "1", "true"),
+        (Any, None, "", "0"),
+        (Any, 0.5, "0,5", "5"),
+        (Any, Decimal("19.99"), "19.99", "19.9"),
+        (Any, np.True_, "TRUE", "1"),
         (Any, {"a": [datetime.date(2024, 1, 31)]}, '{"a": ["2024-01-31"]}', '{"a": []}'),
         (set[int], {1, 2}, "[2, 1]", "[1]"),
         (list[int], [1, 2], "[1, 2]", "[2, 1]"),
@@ -146,6 +172,9 @@ def test_an_empty_cell_is_none_if_it_can_be_and_is_otherwise_not_compared(file):
     ]
     assert report.cases[2].reason == '`count` is 3, not 4; `buyer.name` is null, not "Al"'
     assert (report.fields["count"].passed, report.fields["count"].total) == (1, 2)
+    cases = file("text,expected.buyer.name,expected.buyer.age\na,Al,\n")
+    [half] = evaluate(giving(Order(buyer=Buyer(name="Al")), Order), cases).cases
+    assert half.fields == {"buyer.name": True}
 
 
 def test_a_function_gets_a_cell_as_the_output_or_as_it_asks(file):
@@ -156,6 +185,27 @@ def test_a_function_gets_a_cell_as_the_output_or_as_it_asks(file):
     assert evaluate(graph, file('text,expected\na,"[2, 3]"\n'), scorer=among).accuracy == 1
     report = evaluate(graph, file("text,expected\na,3\nb,odd\n"), scorer=lambda a, b: a == b)
     assert [(one.expected, one.passed) for one in report.cases] == [(3, True), ("odd", False)]
+
+
+def test_a_cell_of_no_known_type_is_read_by_what_the_output_has(file):
+    cases = file("text;expected.n;expected.code;expected.note\na;3;3;\nb;4;3;\nc;1.250;3;\n")
+    graph = giving({"n": 3, "code": "3", "note": None}, dict)
+    for scorer in (None, lambda output, expected: output == expected):
+        report = evaluate(graph, cases, scorer=scorer)
+        assert [one.outcome for one in report.cases] == ["passed", "wrong", "unscored"]
+        assert "ambiguous" in report.cases[2].reason
+
+
+def test_a_row_that_nobody_labelled_does_not_pass(file):
+    cases = file("text,expected\na,x\nb,\n")
+    with pytest.raises(InputError, match="line 3: it has no `expected`"):
+        evaluate(giving("x", str), cases, scorer=lambda output, expected: expected in output)
+
+
+def test_what_a_file_hides_is_pointed_out(file):
+    cases = file('text\texpected\na\tx \n"b\tx\nc\tx\n5"\tx\n', "cases.tsv")
+    with pytest.warns(UserWarning, match="line 3 has tabs and lines"):
+        assert "only in spaces" in evaluate(giving("x", str), cases).cases[0].reason
 
 
 def test_a_spec_files_prompt_is_part_of_its_version():
@@ -204,6 +254,8 @@ def test_json_values_are_equal_only_if_their_text_is():
         ('{"input": "a", "expectd": {"count": 1}}', "did you mean `expected`"),
         ('{"txt": "a", "expected.count": 1}', "did you mean `text`"),
         ('{"input": {}, "text": "a", "expected.count": 1}', "`text` is beside `input`"),
+        ('{"text": "a", "input.text": "b", "expected.count": 1}', "mean the same"),
+        ('{"input": "a", "expected.count": 1, "expected_knd": "new"}', "did you mean `kind`"),
         ('{"text": "a", "expected.cont": 1}', "did you mean `count`"),
         ('{"text": "a", "expected": {"buyer": {"nme": "Al"}}}', "did you mean `name`"),
         ('{"text": "a", "expected.count": -1}', "greater than or equal to 0"),

@@ -3,6 +3,7 @@
 import asyncio
 import builtins
 import csv
+import dataclasses
 import json
 import sys
 import threading
@@ -118,8 +119,11 @@ def test_a_function_gets_what_its_parameters_name(measure):
     def typed(output, expected: Till):
         return expected.asked == 1
 
+    def borrowed(inputs, outputs, reference_outputs):
+        return (outputs, reference_outputs, inputs) == ("a", {"asked": 1}, {"text": "a"})
+
     cases = [{"text": "a", "expected": {"asked": 1}}]
-    for scorer in (by_name, typed, lambda one, other: one == "a" and other["asked"] == 1):
+    for scorer in (by_name, typed, borrowed, lambda one, other: (one, other["asked"]) == ("a", 1)):
         assert measure(echoing(), cases, scorer=scorer).accuracy == 1
     with pytest.raises(InputError, match="case 1: `typed` expects a `Till`"):
         measure(echoing(), ECHOES, scorer=typed)
@@ -166,8 +170,10 @@ def test_a_judge_is_labelled_counted_apart_and_repaired(measure, tmp_path):
         report = measure(graph, cases, scorer=Judge(server.openai()), name="n")
         measure(graph, cases[:2], scorer=Judge(server.openai()), name="n")
         assert len(server.requests) == 4
-        measure(graph, cases[1:2], scorer=Judge(server.openai(), "It is polite."), name="n")
-        assert "It is polite." in server.requests[4].prompt
+        polite = measure(graph, cases[1:2], scorer=Judge(server.openai(), "Be polite."), name="n")
+        assert "Be polite." in server.requests[4].prompt
+    with pytest.raises(InputError, match="different criteria"):
+        compare(polite, dataclasses.replace(polite, criteria=None))
     assert [one.outcome for one in report.cases] == ["passed", "wrong", "unscored"]
     assert (report.usage.calls, report.judge_usage.calls) == (0, 3)
     assert report.cases[1].reason == "it differs" and report.to_dict()["model_judged"]
@@ -193,11 +199,12 @@ def test_a_name_carries_on_only_the_same_graph(store, tmp_path):
 
     with Loopback(lambda request: request.prompt[-1]) as server:
         graph = asking(server.openai(), **kept)
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt, match="give it name='n'"):
             evaluate(graph, ECHOES, name="n", jobs=1, progress=interrupt)
         assert paid(graph, name="n") == 1
         assert paid(asking(server.openai(), **kept), ECHOES[3::-1], name="n") == 1
         assert paid(graph) == 3
+        assert paid(graph.with_config(configurable={"tone": "dry"}), name="n") == 3
         assert paid(asking(server.openai(temperature=0.5), **kept), name="n") == 3
         assert paid(asking(server.openai(), "Say {{ text }}", **kept), name="n") == 3
 
@@ -250,6 +257,13 @@ def test_a_comparison_pairs_cases_by_id(tmp_path):
     for cases, scorer in ((ECHOES[:5], None), (ECHOES[::-1], None), (ECHOES, lambda output: True)):
         with pytest.raises(InputError, match="the two reports"):
             compare(ours, evaluate(echoing(), cases, scorer=scorer))
+
+
+def test_no_cell_of_an_export_overflows_in_a_spreadsheet(tmp_path):
+    long = "\U0001f600" * 17_000 + ",=1+1"
+    evaluate(echoing(lambda text: long), ECHOES[:1]).save(tmp_path / "out.csv")
+    [row] = csv.DictReader((tmp_path / "out.csv").read_text("utf-8-sig").splitlines())
+    assert "[cut" in row["output"] and len(row["output"].encode("utf-16-le")) < 2 * 32_767
 
 
 def test_no_cell_of_an_export_is_a_formula(tmp_path, monkeypatch):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from numbers import Number
@@ -21,11 +22,12 @@ from railgraph.core.values import isolated
 from railgraph.engine.plans import Plan
 from railgraph.evaluation.matching import Untyped, part_of
 from railgraph.evaluation.scorers import Case, Equality, Scoring
-from railgraph.evaluation.subjects import Subject
+from railgraph.evaluation.subjects import Shape, Subject
 from railgraph.rows.reading import parse_json, read_text
 from railgraph.rows.splitting import Warn, rows_of
 
-_SPELLINGS = {"inputs": "input", "expected_output": "expected"}
+_EXPECTED = re.compile(r"expected(?:[ _-]output)?(?:[ _.-](.+))?", re.IGNORECASE)
+"""However it is spelt. Taken for a tag, it would let a case pass without that check."""
 _MOST_SHOWN = 10
 
 
@@ -85,6 +87,8 @@ def _rows(
 class _Reader:
     """Also the `Extras` of a CSV header."""
 
+    all_inputs = "input"
+
     def __init__(self, plan: Plan, subject: Subject, scoring: Scoring) -> None:
         self._intake, self._shape, self._scoring = (
             plan.intake,
@@ -98,7 +102,9 @@ class _Reader:
         sole = [one.name for one in inputs if one.required or one.whole] or [*self._inputs]
         sole = ["task"] if plan.program.state is not None else sole
         self._sole = sole[0] if len(sole) == 1 else None
-        self._has_input_column = False
+        shapes = (Shape(x.hint, x.names) for x in inputs if x.name == self._sole and not x.whole)
+        self._sole_has_keys = any(one.is_record or one.has_keys for one in shapes)
+        self._has_header = self._has_input_column = False
 
     def case(self, row: object, number: int) -> Case:
         if not isinstance(row, Mapping):
@@ -110,6 +116,7 @@ class _Reader:
             raise InputError(f"two of its keys mean the same: {listed(row)}")
         name = named.get("id") if "id" in self._inputs else named.pop("id", None)
         parts = {key: named.pop(key) for key in [*named] if key.partition(".")[0] == "expected"}
+        parts = {key: one for key, one in parts.items() if not self._is_blank(key, parts)}
         given = self._input(named, is_expecting=bool(parts))
         shown = self._typed(given, self._intake.check(given))
         if "expected" in parts and len(parts) > 1:
@@ -123,11 +130,26 @@ class _Reader:
             expected = wanted[()] if () in wanted else _nested(leaves)
         return Case(str(number if name in (None, "") else name), given, shown, expected, wanted)
 
+    def _is_blank(self, key: str, parts: Mapping[str, Any]) -> bool:
+        """An empty cell does not expect a record to be `None` if another expects a field of it."""
+        outer, _, last = key.rpartition(".")
+        if parts[key] is not None or not (outer and self._has_header):
+            return parts[key] is ABSENT
+        if all(one is None for name, one in parts.items() if name.startswith(f"{outer}.")):
+            return False
+        with contextlib.suppress(MismatchError):
+            record = self._shape.at(tuple(outer.split(".")[1:]))
+            own = Shape(hints.union(record.kinds), record.names).at((last,))
+            return not own.is_open and hints.NoneType not in hints.members(own.hint)
+        return False
+
     def name_of(self, written: str) -> str:
+        self._has_header = True
         if written.lower() in self._inputs or written in self._inputs:
             return written
         head, dot, rest = written.partition(".")
         name = self._spelt(head.lower() + dot + rest)
+        name = self._spelt(written) if name.startswith("expected.") else name  # a key has its case
         if name == "input":
             self._has_input_column = True
             return self._sole or name
@@ -147,20 +169,24 @@ class _Reader:
             return self._shape.at(tuple(path)).hint
         except MismatchError as error:
             if self._scoring.shape is not None:
-                raise InputError(f"`{name[:80]}` can never be met: {error}") from None
+                hint = "" if self._shape.is_record else "; name the column `expected`"
+                raise InputError(f"`{name[:80]}` can never be met: {error}{hint}") from None
             return str
 
     def value_of(self, name: str, cell: str, read: Callable[[], Any]) -> Any:
         first, *path = name.split(".")
         if first != "expected":
             return read()
+        if not (path or cell.strip() or isinstance(self._scoring, Equality)):
+            return ABSENT  # nobody has labelled the row, and every output contains ""
         if self._scoring.shape is not None:
             shape, value = self._shape.at(tuple(path)), read()
-            is_loose = shape.is_open or (len(shape.kinds) > 1 and str in shape.kinds)
-            return Untyped(value) if is_loose and isinstance(value, str) else value
+            return Untyped(value) if shape.is_loose and isinstance(value, str) else value
         # A scorer of the user's own gets what JSON Lines would have held.
         with contextlib.suppress(InputError, MismatchError):
             shape, value = self._shape.at(tuple(path)), read()
+            if shape.is_loose and isinstance(value, str):
+                return Untyped(value)
             return plain(shape.value_of(value)) if isinstance(value, str) else plain(value)
         with contextlib.suppress(InputError):
             return parse_json(cell, "") if cell.lstrip().startswith(("[", "{")) else cell
@@ -174,8 +200,11 @@ class _Reader:
         return {k: typed(k, v) for k, v in given.items()} if isinstance(given, dict) else given
 
     def _spelt(self, key: str) -> str:
-        head, dot, rest = key.partition(".")
-        return key if key in self._inputs else _SPELLINGS.get(head, head) + dot + rest
+        if key in self._inputs:
+            return key
+        if found := _EXPECTED.fullmatch(key):
+            return f"expected.{found[1]}" if found[1] else "expected"
+        return re.sub(r"^inputs(?=\.|$)", "input", key)
 
     def _input(self, named: dict[str, Any], *, is_expecting: bool) -> object:
         if self._has_input_column and [*named] == [self._sole]:
@@ -190,16 +219,31 @@ class _Reader:
         if "input" not in named or ("input" in self._inputs and not is_inner):
             if "expected" in self._inputs:
                 raise InputError('`expected` is also an input; put the inputs in {"input": {...}}')
-            return {key.removeprefix("input."): value for key, value in named.items()}
+            flat = {key.removeprefix("input."): value for key, value in named.items()}
+            if len(flat) < len(named):
+                raise InputError(f"two of its keys mean the same: {listed(named)}")
+            return flat
         others = [key for key in named if key not in ("input", "id")]
-        if astray := [key for key in others if key in self._inputs]:
+        absent = self._inputs - (given.keys() if isinstance(given, Mapping) else {self._sole})
+        if astray := [
+            key
+            for key in others
+            if key in self._inputs or key.startswith("input.") or any(near_misses(key, absent))
+        ]:
             raise InputError(f"{listed(astray)} is beside `input`; put it inside")
         for key in others:
             if any(near_misses(key.partition(".")[0], ["expected"])):
                 raise InputError(f"it has the key `{key[:80]}`: did you mean `expected`?")
         if others and not is_expecting and self._scoring.needs_expected:
             raise InputError(f"it has no `expected` value, only {listed(others)}")
-        return {self._sole: given} if self._sole and not isinstance(given, Mapping) else given
+        return {self._sole: given} if self._sole and self._is_sole(given) else given
+
+    def _is_sole(self, given: object) -> bool:
+        """Whether it is the value of the only input, and not the inputs by name."""
+        if not isinstance(given, Mapping):
+            return True
+        names = (name for key in given for name in near_misses(str(key), self._inputs))
+        return self._sole_has_keys and not any(names)
 
 
 def _nested(parts: Mapping[str, Any]) -> dict[str, Any]:

@@ -71,6 +71,8 @@ def compare(candidate: Report, baseline: Report) -> Comparison:
     if (candidate.scorer, candidate.judge) != (baseline.scorer, baseline.judge):
         scorers = " and ".join(f"`{one.judge or one.scorer}`" for one in (candidate, baseline))
         raise InputError(f"the two reports had different scorers, {scorers}")
+    if candidate.criteria != baseline.criteria:
+        raise InputError("the two reports were judged by different criteria")
     return Comparison(candidate, baseline)
 
 

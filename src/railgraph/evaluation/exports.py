@@ -29,6 +29,7 @@ _SUFFIXES = (".csv", ".jsonl", ".json")
 # Where the list separator is a semicolon, a spreadsheet also begins a cell after one, or after a
 # line break, whatever the quotes say.
 _FORMULA = re.compile(r'(?:^|(?<=[;\t\n]))(?=[ "]*+[=+\-@\uff1d\uff0b\uff0d\uff20])|^(?=[\t\n])')
+_LONGEST = 32_000  # Excel holds 32,767 units of UTF-16 in a cell, and this leaves room for a note
 _SHARED = ("id", "input", "expected")
 
 
@@ -41,6 +42,7 @@ def report_record(report: Report) -> Row:
         "scorer": report.scorer,
         "model_judged": report.judge is not None,
         "judge": report.judge,
+        "criteria": report.criteria,
         **_share(report.share),
         "mean_score": report.mean_score,
         "outcomes": dict(report.outcomes),
@@ -168,4 +170,7 @@ def _cell(value: Any) -> object:
     if isinstance(value, float | Decimal) and math.isfinite(value):
         return value
     text = as_json(value) if isinstance(value, Mapping | list) else str(value)
-    return _FORMULA.sub("'", harmless(text.replace("\r\n", "\n")))
+    text = _FORMULA.sub("'", harmless(text.replace("\r\n", "\n")))
+    # What overflows a cell would be read as further cells, which no quote protects.
+    kept = text.encode("utf-16-le")[: 2 * _LONGEST].decode("utf-16-le", errors="ignore")
+    return text if kept == text else f"{kept} [cut: a JSON export has all of it]"

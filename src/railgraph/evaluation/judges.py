@@ -65,7 +65,7 @@ class Judging(Scoring):
         if criteria is not None and not (isinstance(criteria, str) and criteria.strip()):
             raise ConfigError(f"a judge's criteria are some text, not {brief(criteria)}")
         self.judge = plan.models.connect(model).name
-        self.needs_expected, self._criteria = criteria is None, criteria or _SAME_MEANING
+        self.needs_expected, self.criteria = criteria is None, criteria
         inputs = {"criteria": str, "case": str}
         node = Node("ruling", prompt=_PROMPT, model=model, outputs=Ruling, inputs=inputs)
         pipeline = Construct("judge", nodes=[node])
@@ -78,7 +78,8 @@ class Judging(Scoring):
     async def score(self, driver: Driver, case: Case, output: Any, run_id: str) -> Verdict:
         shown = {"input": case.input, "output": output, "expected": case.expected}
         data = {name: plain(value) for name, value in shown.items() if value is not ABSENT}
-        given = {"criteria": self._criteria, "case": json.dumps(data, ensure_ascii=False)}
+        criteria = self.criteria or _SAME_MEANING
+        given = {"criteria": criteria, "case": json.dumps(data, ensure_ascii=False)}
         name = f"{run_id}-judge-{stamp(self._version, given)[:8]}"
         made = await self._attempts.make(driver, self._graph, name, given, {})
         verdict = Verdict(0, usage=made.usage, error=made.error)

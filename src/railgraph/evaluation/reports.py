@@ -59,6 +59,8 @@ class Report:
     scorer: str
     judge: str | None
     """The model that decided, if one did."""
+    criteria: str | None
+    """What that model was told to hold the outputs to."""
     cases: Sequence[CaseResult]
     seconds: float
     db: str | None

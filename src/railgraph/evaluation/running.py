@@ -9,7 +9,7 @@ import time
 import uuid
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, Unpack
@@ -58,12 +58,25 @@ def evaluate(graph: Compiled, cases: Cases, **options: Unpack[Options]) -> Repor
     `progress` is called with each result, the number done and the total. With a `name`, the stored
     runs of that name are carried on, unless the graph has changed. The rest is as for `run`.
     """
-    return Evaluation(graph, cases, options, _warn).block()
+    with _named_if_left(evaluation := Evaluation(graph, cases, options, _warn)):
+        return evaluation.block()
 
 
 async def aevaluate(graph: Compiled, cases: Cases, **options: Unpack[Options]) -> Report:
     """`evaluate`, on the running event loop."""
-    return await Evaluation(graph, cases, options, _warn).complete(TaskDriver)
+    with _named_if_left(evaluation := Evaluation(graph, cases, options, _warn)):
+        return await evaluation.complete(TaskDriver)
+
+
+@contextlib.contextmanager
+def _named_if_left(evaluation: Evaluation) -> Iterator[None]:
+    """Only a report would tell a name that was made up, and without it the runs are lost."""
+    try:
+        yield
+    except BaseException as error:
+        if evaluation.is_stored:
+            error.add_note(f"To carry the evaluation on, give it name={evaluation.name!r}")
+        raise
 
 
 def _warn(text: str) -> None:
@@ -80,6 +93,7 @@ class Evaluation:
     def __init__(self, graph: Compiled, cases: Cases | File, options: Options, warn: Warn) -> None:
         self._graph = checked_graph(graph, options, [*Options.__annotations__])
         plan, rest = self._graph.plan, dict[str, Any](options)
+        self.is_stored = plan.db is not None or bool(self._graph.checkpointer)
         self._subject = subject_of(plan.program, rest.pop("output", None))
         self._attempts, self._lock, self._done = Attempts(), threading.Lock(), 0
         self._scoring = self._scoring_for(rest.pop("scorer", None), options.get("cache"))
@@ -101,7 +115,9 @@ class Evaluation:
         # The limit is the whole evaluation's, so the cases under way divide it between them.
         self._width = min(jobs or _JOBS, settings.max_concurrency, len(self.cases))
         self._options: Any = rest | {"max_concurrency": settings.max_concurrency // self._width}
-        self.version = version_of(plan, (context, (rest.get("config") or {}).get("configurable")))
+        configs = self._graph.config, rest.get("config")
+        chosen = [(one or {}).get("configurable") or {} for one in configs]
+        self.version = version_of(plan, (context, {**chosen[0], **chosen[1]}))
         self.run_ids, seen = list[str](), Counter[str]()
         for case in self.cases:
             given = dict(sorted(case.given.items())) if type(case.given) is dict else case.given
@@ -127,6 +143,7 @@ class Evaluation:
             output=self._subject.name,
             scorer=self._scoring.name,
             judge=self._scoring.judge,
+            criteria=self._scoring.criteria,
             cases=_with_every_check(results) if isinstance(self._scoring, Function) else results,
             seconds=time.perf_counter() - began,
             db=where,
@@ -195,6 +212,8 @@ def _reason(case: Case, made: Attempt, output: object, verdict: Verdict) -> str:
         return f"it waits for an answer at {listed({one.node: 0 for one in made.result.pending})}"
     if made.result is not None and made.result.reason:
         return made.result.reason
+    if not (verdict.reason or verdict.score) and _is_alike(case.wanted.get(()), output):
+        return "it differs from the expected text only in spaces or letter case"
     paths = {".".join(path): path for path in case.wanted}
 
     def difference(name: str) -> str:
@@ -206,6 +225,13 @@ def _reason(case: Case, made: Attempt, output: object, verdict: Verdict) -> str:
     return verdict.reason or "; ".join(
         difference(k) for k, met in verdict.fields.items() if not met
     )
+
+
+def _is_alike(expected: object, got: object) -> bool:
+    """A spreadsheet does not show the space at the end of a cell."""
+    if not (isinstance(expected, str) and isinstance(got, str)) or expected == got:
+        return False
+    return expected.casefold().split() == got.casefold().split()
 
 
 def _short(value: object) -> str:

@@ -19,10 +19,16 @@ from railgraph.core.errors import ConfigError, OutputError
 from railgraph.core.journaling import ABSENT
 from railgraph.core.usage import Usage
 from railgraph.core.values import isolated
-from railgraph.evaluation.matching import Path, part_of, same
+from railgraph.evaluation.matching import Path, part_of, read_like, same
 from railgraph.evaluation.subjects import Shape, Subject
 
 _ROLES = ("output", "expected", "input")
+_SPELLINGS = {
+    "inputs": "input",
+    "outputs": "output",
+    **dict.fromkeys(("expected_output", "reference", "reference_outputs", "y_true"), "expected"),
+}
+"""Scorers that were written for other libraries put these first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,6 +62,7 @@ class Scoring(ABC):
     """The type that an expected value must have, if there is one."""
     judge: str | None = None
     """The name of the model that decides."""
+    criteria: str | None = None
 
     def wanted(self, expected: Any, paths: Sequence[Path]) -> Mapping[Path, Any]:
         """`paths` are the parts that had a key of their own. It may raise `MismatchError`."""
@@ -119,15 +126,19 @@ class Function(Scoring):
             params = inspect.signature(function).parameters.values()
         except ValueError:
             raise ConfigError(f"the parameters of the scorer `{self.name}` are not known") from None
-        left = [role for role in _ROLES if role not in (one.name for one in params)]
+        named = {one.name: one.name for one in params if one.name in _ROLES}
+        for one in (one for one in params if one.name in _SPELLINGS and one.default is one.empty):
+            if _SPELLINGS[one.name] not in named.values():
+                named[one.name] = _SPELLINGS[one.name]
+        left = [role for role in _ROLES if role not in named.values()]
         self._roles: dict[str, inspect.Parameter] = {}
         for one in params:
             is_needed = one.default is one.empty and one.kind not in (
                 one.VAR_POSITIONAL,
                 one.VAR_KEYWORD,
             )
-            if one.name in _ROLES or is_needed:
-                self._roles[one.name if one.name in _ROLES else left.pop(0) if left else ""] = one
+            if one.name in named or is_needed:
+                self._roles[named.get(one.name) or (left.pop(0) if left else "")] = one
         if "output" not in self._roles or "" in self._roles:
             raise ConfigError(
                 f"the scorer `{self.name}` takes ({', '.join(one.name for one in params)}); "
@@ -150,7 +161,7 @@ class Function(Scoring):
 
     async def score(self, driver: Driver, case: Case, output: Any, run_id: str) -> Verdict:
         known = {"output": output, "input": case.input}
-        known |= {"expected": case.wanted[()]} if case.wanted else {}
+        known |= {"expected": read_like(case.wanted[()], output)} if case.wanted else {}
         given = [(one, isolated(known[role])) for role, one in self._roles.items() if role in known]
         placed = [value for one, value in given if one.kind is one.POSITIONAL_ONLY]
         named = {one.name: value for one, value in given if one.kind is not one.POSITIONAL_ONLY}

@@ -47,6 +47,11 @@ class Shape:
         return any(kind in (Any, object) for kind in self.kinds)
 
     @property
+    def is_loose(self) -> bool:
+        """Whether it may be text or something else, which a CSV cell does not tell apart."""
+        return self.is_open or (len(self.kinds) > 1 and str in self.kinds)
+
+    @property
     def has_keys(self) -> bool:
         return self.is_open or any(_is_mapping(kind) for kind in self.kinds)
 

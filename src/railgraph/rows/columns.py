@@ -36,6 +36,9 @@ class _Column:
 class Extras(Protocol):
     """What a header may have beside the names of inputs. Its methods may raise `InputError`."""
 
+    all_inputs: str
+    """The column whose cells hold every input, if `hint_of` gives it a type."""
+
     def name_of(self, written: str) -> str:
         """The key under which a column is read."""
 
@@ -43,7 +46,7 @@ class Extras(Protocol):
         """The type of a column that is no input, and `None` for any other."""
 
     def value_of(self, name: str, cell: str, read: Callable[[], Any]) -> Any:
-        """What a filled cell of such a column holds. `read` reads it by its type."""
+        """What a cell of such a column holds, if it is filled or text. `read` reads it by type."""
 
 
 class Columns:
@@ -71,7 +74,8 @@ class Columns:
         if whole is not None:
             del wanted[whole.name]
             wanted = _fields(whole, named) | wanted
-        absent = [name for name in wanted if name not in named]
+        is_given = extras is not None and extras.all_inputs in self._further
+        absent = [name for name in wanted if name not in named and not is_given]
         others = [name for name in named if name not in (*wanted, LABEL)]
         for name in others:
             # It may be meant for an input that has no column. A record decides for itself about
@@ -104,14 +108,12 @@ class Columns:
             is_text = any(map(_is_text, kinds))
             if cell.strip() and not name:
                 raise InputError(f"column {place} has a value, but no name in the header")
-            if cell.strip():
+            if cell.strip() or (column.required and is_text and hints.NoneType not in kinds):
                 read = functools.partial(self._value, name, cell, kinds)
                 extras = self._extras if name in self._further else None
                 values[name] = extras.value_of(name, cell, read) if extras else read()
             elif column.required and hints.NoneType in kinds:
                 values[name] = None
-            elif column.required and is_text:
-                values[name] = cell
         return values
 
     def _value(self, name: str, cell: str, kinds: list[Hint]) -> Any:
@@ -129,26 +131,28 @@ class Columns:
         if all(shapes) or (any(shapes) and cell.startswith(("[", "{"))):
             return parse_json(cell, f"the cell of `{name}`")
         if any(kind in (int, float, Decimal) for kind in kinds):
-            return self._number(name, cell, has_fraction=float in kinds or Decimal in kinds)
+            has_fraction, has_comma = float in kinds or Decimal in kinds, self._has_decimal_comma
+            return number_text(name, cell, has_fraction=has_fraction, has_decimal_comma=has_comma)
         # pydantic would take a spreadsheet's day number for seconds since 1970.
         is_date = any(hints.is_subclass(kind, datetime.date) for kind in kinds)
         if is_date and len(shapes) == 1 and re.fullmatch(r"[\d.]+", cell):
             raise InputError(f"`{name}` is {cell}, which is ambiguous; write a date as 2024-01-31")
         return cell
 
-    def _number(self, name: str, cell: str, *, has_fraction: bool) -> str:
-        """pydantic would take 1.000 for one, and an export's NaN for a value."""
-        if cell.lower().lstrip("+-") in ("nan", "inf", "infinity"):
-            raise InputError(f"`{name}` is {cell}, which is no finite number")
-        if grouped := _GROUPED.fullmatch(cell):
-            left, mark, right = grouped.groups()
-            if mark == "," or self._has_decimal_comma or not has_fraction:
-                other = f"{left}.{right}0" if has_fraction else left
-                raise InputError(
-                    f"`{name}` is {cell}, which is ambiguous; write {left}{right} or {other}"
-                )
-        is_decimal = self._has_decimal_comma and re.fullmatch(r"[+-]?\d+,\d+", cell)
-        return cell.replace(",", ".") if is_decimal else cell
+
+def number_text(name: str, cell: str, *, has_fraction: bool, has_decimal_comma: bool) -> str:
+    """pydantic would take 1.000 for one, and an export's NaN for a value."""
+    if cell.lower().lstrip("+-") in ("nan", "inf", "infinity"):
+        raise InputError(f"`{name}` is {cell}, which is no finite number")
+    if grouped := _GROUPED.fullmatch(cell):
+        left, mark, right = grouped.groups()
+        if mark == "," or has_decimal_comma or not has_fraction:
+            other = f"{left}.{right}0" if has_fraction else left
+            raise InputError(
+                f"`{name}` is {cell}, which is ambiguous; write {left}{right} or {other}"
+            )
+    is_decimal = has_decimal_comma and re.fullmatch(r"[+-]?\d+,\d+", cell)
+    return cell.replace(",", ".") if is_decimal else cell
 
 
 def _fields(whole: Input, named: list[str]) -> dict[str, _Column]:

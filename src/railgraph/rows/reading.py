@@ -48,7 +48,7 @@ def require_utf8(text: str, what: str) -> None:
 def parse_json(text: str, what: str) -> Any:
     too_deep = InputError(f"{what} is nested deeper than the limit of {DEEPEST} levels")
     try:
-        value = json.loads(text, object_pairs_hook=_unique, parse_constant=_refuse_constant)
+        value = json.loads(text, object_pairs_hook=without_twins, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
         line = f"line {error.lineno}, " if "\n" in text.strip() else ""
         problem = f"{error.msg.removesuffix(' at')} at {line}column {error.colno}"
@@ -66,11 +66,12 @@ def parse_json(text: str, what: str) -> Any:
     raise too_deep
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """An `object_pairs_hook`. Of a key that appears twice, `json` would drop one value."""
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
-            raise ValueError(f"the key `{key}` appears twice")
+            raise ValueError(f"the key `{key[:80]}` appears twice")
         found[key] = value
     return found
 

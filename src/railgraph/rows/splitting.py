@@ -105,7 +105,14 @@ def _csv_rows(
         if columns.ignored:
             warn(f"warning: ignoring the columns that are no input: {listed(columns.ignored)}")
         for line, cells in records:
+            # Many programs write tabs with no quoting, so a text may begin with a quote of its own.
+            if delimiter == "\t" and isinstance(cells, list) and any(map(_has_rows, cells)):
+                warn(f"warning: the quoted cell on line {line} has tabs and lines, as if of rows")
             yield line, functools.partial(_csv_row, columns, cells)
+
+
+def _has_rows(cell: str) -> bool:
+    return "\t" in cell and "\n" in cell
 
 
 def _csv_row(columns: Columns, cells: list[str] | InputError) -> dict[str, Any]:
