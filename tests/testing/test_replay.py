@@ -35,7 +35,7 @@ from railgraph import (
     resume,
     run,
 )
-from railgraph.machine import END, Edge, Handler, Machine, SchemaNode
+from railgraph.machine import END, Edge, Handler, Machine, SchemaNode, SemanticRouter
 from railgraph.models.local import LocalModel
 from railgraph.testing import ReplayError, ScriptedModel, record, replay
 from railgraph.testing.replays import player
@@ -413,6 +413,32 @@ def test_a_machine_with_its_approval_its_rejection_and_its_fork(runs, taped):
     assert "too little" in replay(machine(), taped("f")).reason
 
 
+@pytest.mark.parametrize("message", ["money back", "hello"])
+def test_a_routers_embedder_is_not_called(runs, taped, message):
+    embedded = []
+
+    def embed(texts):
+        embedded.extend(texts)
+        return [[1.0 + text.count(letter) for letter in "aemoy"] for text in texts]
+
+    def machine(about="a refund of money"):
+        routes = {"refund": about, "ship": "a parcel"}
+        router = SemanticRouter(
+            "sort", text="message", routes=routes, fallback="ship", embedder=embed, model="fast"
+        )
+        nodes = [router, *(Handler(name, lambda ticket: {}, writes=[]) for name in routes)]
+        edges = [Edge(name, END) for name in routes]
+        return Machine("m", state=Ticket, entry="sort", nodes=nodes, edges=edges)
+
+    _, result = ran(runs, machine(), {"Choose": "none"}, {"message": message})
+    assert message in embedded
+    embedded.clear()
+    assert replay(machine(), taped()).audit.path == result.audit.path
+    with pytest.raises(ReplayError, match="the routes that `sort` gives its embedder"):
+        replay(machine("a complaint"), taped())
+    assert embedded == []
+
+
 def test_the_text_of_the_context_stays_out_of_the_file(runs, taped, monkeypatch):
     @node(prompt="Greet {{ word }} with {{ pass_phrase }}.")
     def greet(word: str, pass_phrase: Annotated[str, FromContext]) -> str: ...
@@ -466,7 +492,7 @@ def test_a_file_as_people_save_it_and_one_that_is_damaged(runs, taped):
         ("{}", "is no recording"),
         (text.replace('"version": 1', '"version": 2'), "has version 2"),
         (text.replace('"dialect"', '"dialekt"'), "is damaged: .*dialect"),
-        (text.replace('"count": {', '"review": {', 1), "'review' is there twice"),
+        (text.replace('"count": {', '"review": {', 1), "`review` appears twice"),
         (text.replace('"output": "count"', '"output": "gone"'), "names `gone`"),
         (text.replace('"repeats": [\n                0', '"repeats": [7'), "repeats messages"),
     ]:

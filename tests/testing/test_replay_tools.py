@@ -25,6 +25,7 @@ from railgraph import (
     run,
 )
 from railgraph.agents import BaseContext, BaseState, ReactGraph, SubagentPolicy
+from railgraph.runs import history
 from railgraph.testing import Call, ReplayError, ScriptedModel, replay
 
 CLIENTS = ["openai", "responses", "anthropic"]
@@ -113,11 +114,32 @@ def test_a_secret_in_a_result_stays_out_of_the_file(runs, taped):
 
     graph = compile(acting(link), models=ScriptedModel([Call("link"), lambda said: said]), db=runs)
     run(graph, run_id="r", context={"api_key": "very-secret-key"})
-    assert "very-secret" not in taped().read_text()
-    assert (
-        "key=not-a-real-key&"
-        in replay(graph, taped(), context={"api_key": "not-a-real-key"})["work"]
-    )
+    path = taped(context={})
+    assert "very-secret" not in path.read_text()
+    again = replay(graph, path, context={"api_key": "not-a-real-key"})
+    assert "key=not-a-real-key&" in again["work"]
+
+
+def test_a_secret_that_no_prompt_showed_needs_the_context(runs, taped):
+    def login(phrase: Annotated[str, FromContext]) -> dict:
+        """Logs in."""
+        return {"with": phrase}
+
+    pipeline, context = acting(login, Tool(pay, approval=True)), {"phrase": 'open "sesame"'}
+    model = ScriptedModel([[Call("login"), Call("pay", euros=1)]])
+    run(compile(pipeline, models=model, db=runs), run_id="r", context=context)
+    with pytest.raises(ValueError, match=r"the text of `phrase`.* context="):
+        taped()
+    path = taped(context=context)
+    assert "sesame" not in path.read_text()
+    assert replay(pipeline, path, context=context).status == "paused"
+
+
+def test_each_prompt_of_a_conversation_is_read_once(runs, taped, monkeypatch):
+    acted(runs, [*(Call("pay", euros=n) for n in range(8)), "done"], pay)
+    read, held_by = [], history.held_by
+    monkeypatch.setattr(history, "held_by", lambda *at: read.append(at) or held_by(*at))
+    assert replay(acting(pay), taped())["work"] == "done" and len(read) == 9
 
 
 class State(BaseState):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -176,27 +176,49 @@ def _close_dead(
 
 
 def read_content(db: Database, run_id: str, step: Step) -> Content:
-    def work(connection: sa.Connection) -> Content:
-        held = held_by(connection, run_id, step.spells[-1].start)
-        if "output" not in held:
-            is_line = (journal.c.run_id == run_id) & (journal.c.key == step.id)
-            held["output"] = connection.scalar(sa.select(journal.c.data).where(is_line))
-        messages, inputs = _messages(connection, run_id, held), held.get("inputs", {})
-        single = {name: held[name] for name in ("output", "tools", "schema") if held.get(name)}
-        named = [*map(text_named, messages), *inputs.values(), *single.values()]
-        found = texts.resolved(connection, run_id, named)
-        said = (
-            found[m] if isinstance(m, str) else as_message(found[m["result"]]) for m in messages
-        )
-        return Content(
-            {name: readable(found[one]) for name, one in inputs.items()},
-            readable(found[single["output"]]) if "output" in single else ABSENT,
-            [*map(json.loads, said)],
-            json.loads(found[single["tools"]]) if "tools" in single else [],
-            json.loads(found[single["schema"]]) if "schema" in single else None,
-        )
+    return read_contents(db, run_id, [step])[0]
+
+
+def read_contents(db: Database, run_id: str, steps: Sequence[Step]) -> list[Content]:
+    """Each message is read once. The prompts that repeat it hold the same object."""
+
+    def work(connection: sa.Connection) -> list[Content]:
+        prompts: dict[float, list[dict[str, Any]]] = {}
+        return [_content(connection, run_id, step, prompts) for step in steps]
 
     return db.read(work)
+
+
+def _content(
+    connection: sa.Connection, run_id: str, step: Step, prompts: dict[float, list[dict[str, Any]]]
+) -> Content:
+    held = held_by(connection, run_id, start := step.spells[-1].start)
+    if "output" not in held:
+        is_line = (journal.c.run_id == run_id) & (journal.c.key == step.id)
+        held["output"] = connection.scalar(sa.select(journal.c.data).where(is_line))
+    chain = [held]
+    while "after" in chain[-1] and chain[-1]["after"] not in prompts:
+        chain.append(held_by(connection, run_id, chain[-1]["after"]))
+    before = prompts[chain[-1]["after"]] if "after" in chain[-1] else []
+    pieces, inputs = _pieces(chain, before), held.get("inputs", {})
+    single = {name: held[name] for name in ("output", "tools", "schema") if held.get(name)}
+    unread = [one for one in pieces if not _is_read(one)]
+    found = texts.resolved(
+        connection, run_id, [*map(text_named, unread), *inputs.values(), *single.values()]
+    )
+    prompts[start] = [
+        one
+        if _is_read(one)
+        else json.loads(found[one] if isinstance(one, str) else as_message(found[one["result"]]))
+        for one in pieces
+    ]
+    return Content(
+        {name: readable(found[one]) for name, one in inputs.items()},
+        readable(found[single["output"]]) if "output" in single else ABSENT,
+        prompts[start],
+        json.loads(found[single["tools"]]) if "tools" in single else [],
+        json.loads(found[single["schema"]]) if "schema" in single else None,
+    )
 
 
 def held_by(connection: sa.Connection, run_id: str, start: float) -> dict[str, Any]:
@@ -210,11 +232,12 @@ def text_named(message: str | dict[str, str]) -> str:
     return message if isinstance(message, str) else message["result"]
 
 
-def _messages(connection: sa.Connection, run_id: str, held: dict[str, Any]) -> list[Any]:
-    chain = [held]
-    while "after" in chain[-1]:
-        chain.append(held_by(connection, run_id, chain[-1]["after"]))
-    messages: list[Any] = []
+def _is_read(message: str | dict[str, Any]) -> bool:
+    return isinstance(message, dict) and "role" in message
+
+
+def _pieces(chain: list[dict[str, Any]], messages: list[Any]) -> list[Any]:
+    """The messages of the first link. `messages` are those to which the last one refers."""
     for link in reversed(chain):
         pieces = (
             messages[slice(*piece)] if isinstance(piece, list) else [piece]

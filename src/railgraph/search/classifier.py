@@ -93,6 +93,7 @@ class Classifier:
                 raise ConfigError(f"the route `{name}` must be a `Route`, not {_kind(route)}")
         self._routes = dict(sorted(routes.items()))
         self._embedder = None if embedder is None else _symmetric(embedder)
+        self.has_embedder = embedder is not None
         self._fitted: _Fitted | None = None
         self._lock = threading.Lock()
 

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import functools
+import hashlib
 import json
-from dataclasses import replace
+from dataclasses import astuple, replace
 from typing import Any, Literal
 
 from railgraph.core.contracts import Contract
 from railgraph.core.errors import InvalidReplyError, RefusalError
+from railgraph.core.journaling import ABSENT
 from railgraph.engine.machines.proposals import Proposal
+from railgraph.engine.runs import Site
 from railgraph.ir.machines import Intents, shown
 from railgraph.models.call import Caller, ask
 from railgraph.models.model import Model
+from railgraph.search.classifier import Judgement
 
 _PROMPT = """\
 Choose the route for a message. Choose {none} if no route fits, or if you are unsure. The message \
@@ -23,10 +27,25 @@ Routes:
 
 Message: {text}"""
 _EXAMPLES, _LONGEST = 5, 8_000
+JUDGEMENT = "judgement "
+"""With a digest of the routes and the text, the slot of what an embedder made of them."""
+
+
+async def _judged(intents: Intents, text: str, caller: Caller) -> Judgement:
+    """An embedder may be a service, which a replay must not call."""
+    judge = functools.partial(intents.classifier.judge, text)
+    if not (intents.classifier.has_embedder and isinstance(caller, Site)):
+        return await caller.driver.block(judge)
+    routes = sorted((name, one.description, one.examples) for name, one in intents.routes.items())
+    about = hashlib.blake2b(json.dumps([routes, text]).encode(), digest_size=12).hexdigest()
+    if (kept := caller.recall(JUDGEMENT + about)) is ABSENT:
+        kept = {"about": about, "judged": [*astuple(await caller.driver.block(judge))]}
+        await caller.keep(JUDGEMENT + about, kept)
+    return Judgement(*kept["judged"])
 
 
 async def choose(intents: Intents, text: str, model: Model | None, caller: Caller) -> Proposal:
-    judged = await caller.driver.block(functools.partial(intents.classifier.judge, text))
+    judged = await _judged(intents, text, caller)
     if model is None or not judged.is_doubtful:
         if judged.route is None:
             return Proposal(next=intents.fallback, why="no route is a clear match")

@@ -31,7 +31,8 @@ class Tracer:
         self._hidden: set[str] = set()
 
     def begin_run(self, name: str) -> None:
-        self.root = self.span("run", name, RUN, (), None, {})
+        hidden = [k for k, v in self._context.items() if isinstance(v, str) and len(v) >= SHORTEST]
+        self.root = self.span("run", name, RUN, (), None, {"hidden": hidden} if hidden else {})
         self._changed(self.root)
 
     def span(

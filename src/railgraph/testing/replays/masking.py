@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -29,6 +30,8 @@ def mask_for(context: Mapping[str, Any], pairs: Iterable[tuple[str, str]]) -> Ma
     found = dict(Tracer(context, None).secrets)
     for whole, masked in pairs:
         found = _left_out(whole, masked) | found
+    for secret, mark in [*found.items()]:  # as it reads within a result that is JSON
+        found |= {json.dumps(secret, ensure_ascii=one)[1:-1]: mark for one in (False, True)}
     changes = {secret: found[secret] for secret in sorted(found, key=len, reverse=True)}
     return lambda data: rewritten(data, changes)
 

@@ -13,6 +13,7 @@ from langchain_core.messages import AIMessage, BaseMessage
 
 from railgraph.core.errors import RailgraphError, StoppedError, show_path
 from railgraph.core.spans import Span
+from railgraph.engine.machines.choosing import JUDGEMENT
 from railgraph.engine.runs import Run, Site
 from railgraph.models import showing
 from railgraph.models.history import STATED_SIZE
@@ -56,6 +57,7 @@ class Player:
         self._failures |= {""} if recording.ending.status == "failed" else set()
         self._asked = Tracks[file.ModelCall]("model call")
         self._used = Tracks[file.ToolUse]("tool call")
+        self._judgements: dict[str, file.Coded] = {}
         self._moved: dict[str, str] = {}
         self._visits: dict[str, file.Visit | None] = {}
         self._counts = Counter[object]()
@@ -67,6 +69,7 @@ class Player:
 
     def _load(self, address: str, step: file.Step) -> None:
         mask, recording = self.mask, self.recording
+        self._judgements |= step.judgements
         for call, messages in zip(step.model_calls, file.prompts_of(step), strict=True):
             tools = [recording.tools[name] for name in call.tools]
             prompt = Prompt(messages, tools, recording.schemas.get(call.output or ""), mask)
@@ -133,6 +136,8 @@ class Player:
         span = site.span
         if span is None or site.run is not self._run:
             return None
+        if slot.startswith(JUDGEMENT):
+            return self._judgement(site, self.mask(address_of(span)), slot.removeprefix(JUDGEMENT))
         if slot != "proposal" and span.id != site.key(slot):
             return None
         address = self.mask(address_of(span))
@@ -153,6 +158,14 @@ class Player:
         if visit.raised is not None:
             raise error_of(self._restored(visit.raised, site), Exception)
         return json.dumps(unmasked(visit.output, site.resources))
+
+    def _judgement(self, site: Site, address: str, about: str) -> str:
+        if (judged := self._judgements.get(about)) is None:
+            if (visit := self._visits.get(site.span.id if site.span else "")) and visit.raised:
+                raise error_of(self._restored(visit.raised, site), Exception)
+            what = f"the text or the routes that `{address}` gives its embedder have changed"
+            self._unrecorded(site, difference(self.path, address, what))
+        return json.dumps(judged)
 
     def missing(self) -> ReplayError | None:
         """The first recorded call that was not made."""

@@ -15,13 +15,14 @@ from langchain_core.messages import AIMessage
 from railgraph.core.codec import readable
 from railgraph.core.contracts import brief
 from railgraph.core.errors import ConfigError, InputError, node_of, show_path
+from railgraph.core.names import listed
 from railgraph.engine.durable.answering import answer_key
 from railgraph.engine.forks.editing import GIVEN_TO_A_FORK
 from railgraph.engine.runs import key_at
 from railgraph.models import history, transcripts
 from railgraph.runs import catalog, copies
 from railgraph.runs.database import Database
-from railgraph.runs.history import Step, read_content, read_history
+from railgraph.runs.history import Step, read_contents, read_history
 from railgraph.runs.records import INPUT, Entry, Stored
 from railgraph.testing.replays import recordings as file
 from railgraph.testing.replays.endings import ending_of
@@ -53,6 +54,7 @@ def record(
     """Write a stored run to a JSON file, for `replay`. A run that cannot be raises `InputError`.
 
     The text and the keys of `context`, which is the one that the run had, stay out of the file.
+    It is needed if it held any text.
     """
     if not isinstance(run_id, str):
         raise ConfigError(f"record takes the id of a run, not {brief(run_id)}")
@@ -94,9 +96,13 @@ class _Recorder:
     def __init__(self, db: Database, stored: Stored, root: Step, context: object) -> None:
         self._db, self._stored, self._root = db, stored, root
         self._id = stored.record.id
+        hidden = [name for name in root.facts.get("hidden", ()) if name != "model"]  # an agent's
+        if context is None and hidden:
+            why = f"its context had the text of {listed(hidden)}, which may be a secret"
+            raise _refusal(self._id, f"{why}; give `record` that context=, to keep it out")
         self._steps = sorted(self._standing(root), key=_when)
         asked = [one for one in self._steps if one.kind == "model"]
-        self._contents = {one: read_content(db, self._id, one) for one in asked}
+        self._contents = dict(zip(asked, read_contents(db, self._id, asked), strict=True))
         if any(not held.messages for held in self._contents.values()):
             raise _refusal(self._id, "its prompts were not stored; run it with store_prompts=True")
         self._mask = mask_for(fields_of(context), self._masked_results())
@@ -166,22 +172,36 @@ class _Recorder:
             model_calls=[*self._model_calls([one for one in steps if one.kind == "model"])],
             tool_calls=[one for one in uses if one is not None],
             visits=visits,
+            judgements=dict(self._judgements(steps)),
             node=name_of(visited[0]) if visited else "",
         )
 
+    def _judgements(self, steps: list[Step]) -> Iterator[tuple[str, file.Coded]]:
+        for text in (text for one in steps if one.kind == "node" for text in self._notes[one.id]):
+            match readable(text):
+                case {"about": str(about), "judged": _}:
+                    yield about, self._coded(text)
+
     def _model_calls(self, steps: list[Step]) -> Iterator[file.ModelCall]:
-        mask, before = self._mask, list[file.Message]()
-        may_trim = any(self._may_trim(step) for step in steps)
+        mask, before = self._mask, list[str]()
+        said = {id(one): one for step in steps for one in self._contents[step].messages}
+        forms = {key: masked(message_of(one), mask) for key, one in said.items()}
+        texts = {key: canonical(one) for key, one in forms.items()}
+        # The size of a reply is kept only where it may have mattered. Elsewhere it would churn.
+        may_trim = any(map(_is_of_failed_agent, steps)) or any(
+            history.shows_trimming(one["content"]) for one in said.values()
+        )
         for step in steps:
             content, facts = self._contents[step], step.facts
-            messages = [masked(message_of(one), mask) for one in content.messages]
+            keys = [*map(id, content.messages)]
+            new = [texts[key] for key in keys]
             call = file.ModelCall(
                 optional=_is_optional(step),
                 model=mask(step.name),
                 dialect=facts["dialect"],
                 prompted=facts.get("prompted", False),
                 tools=[_listed(self._tools, one["name"], mask(one)) for one in content.tools],
-                messages=_shortened(messages, before),
+                messages=_shortened([forms[key] for key in keys], new, before),
             )
             if schema := mask(content.schema):
                 call.output = _listed(self._schemas, node_of(step.path), schema)
@@ -194,15 +214,8 @@ class _Recorder:
                 if may_trim:
                     [kept] = transcripts.exchange(AIMessage(**content.output), [])
                     call.tokens = history.size(kept)
-            before = file.said(call, messages)
+            before = [*new, *map(canonical, file.said(call, []))]
             yield call
-
-    def _may_trim(self, call: Step) -> bool:
-        """Whether the size of the replies may have mattered. If it did not, it would only churn."""
-        said = (one["content"] for one in self._contents[call].messages)
-        agent = call.parent
-        has_failed = agent is not None and agent.kind == "agent" and agent.status == "failed"
-        return has_failed or any(map(history.shows_trimming, said))
 
     def _tool_use(self, step: Step) -> file.ToolUse | None:
         entry, is_edited = self._stored.entries.get(step.id), "edited" in step.facts
@@ -295,6 +308,11 @@ def _when(step: Step) -> tuple[float, ...]:
     return step.parent.start, step.facts["number"], step.start
 
 
+def _is_of_failed_agent(call: Step) -> bool:
+    agent = call.parent
+    return agent is not None and agent.kind == "agent" and agent.status == "failed"
+
+
 def _ends_work(step: Step) -> bool:
     return step.status == "failed" or "cut_short" in step.facts
 
@@ -333,11 +351,13 @@ def _listed(table: dict[str, dict[str, Any]], name: str, held: dict[str, Any]) -
 
 
 def _shortened(
-    messages: list[file.Message], before: list[file.Message]
+    messages: list[file.Message], new: list[str], old: list[str]
 ) -> list[file.Repeated | file.Message]:
-    """A conversation repeats itself, so a prompt refers to slices of the one before it."""
-    old, new = [*map(canonical, before)], [*map(canonical, messages)]
-    pieces: list[file.Repeated | file.Message] = []
+    """A conversation repeats itself, so a prompt refers to slices of the one before it.
+
+    `new` and `old` are the canonical texts of the two.
+    """
+    pieces: list[list[int] | file.Message] = []
     at = 0
     for message, text in zip(messages, new, strict=True):
         try:
@@ -346,8 +366,8 @@ def _shortened(
             pieces.append(message)
             continue
         last = pieces[-1] if pieces else None
-        if isinstance(last, file.Repeated) and last.repeats[1] == at - 1:
-            last.repeats = last.repeats[0], at
+        if isinstance(last, list) and last[1] == at - 1:
+            last[1] = at
         else:
-            pieces.append(file.Repeated(repeats=(at - 1, at)))
-    return pieces
+            pieces.append([at - 1, at])
+    return [file.Repeated(repeats=(x[0], x[1])) if isinstance(x, list) else x for x in pieces]

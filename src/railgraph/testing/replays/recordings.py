@@ -18,6 +18,7 @@ from pydantic import (
 from railgraph.core.contracts import brief, explain
 from railgraph.core.errors import InputError
 from railgraph.models.model import Dialect
+from railgraph.rows.reading import without_twins
 from railgraph.tools.records import CallStatus
 
 FORMAT, VERSION = "railgraph recording", 1
@@ -121,6 +122,8 @@ class Step(Part):
     model_calls: list[ModelCall] = []
     tool_calls: list[ToolUse] = []
     visits: list[Visit] = []
+    judgements: dict[str, Coded] = {}
+    """What a router's embedder made of a text, by a digest of that and of the routes."""
     node: str = ""
     """What `recorded=` calls it, if it has visits."""
 
@@ -203,7 +206,8 @@ def read(path: Path) -> Recording:
     try:
         if path.stat().st_size > LARGEST:
             raise InputError(f"{path} is no recording: it is over {LARGEST // 2**20} MB")
-        data = json.loads(path.read_bytes(), object_pairs_hook=_without_twins)
+        # A careless merge leaves a step twice, and one of the two would go unchecked.
+        data = json.loads(path.read_bytes(), object_pairs_hook=without_twins)
     except FileNotFoundError:
         raise InputError(f"there is no {path}; make it with record(db, run_id, path)") from None
     except InputError:
@@ -224,16 +228,6 @@ def read(path: Path) -> Recording:
     if problem := _dangling(recording):
         raise InputError(f"{path} is damaged: {problem}")
     return recording
-
-
-def _without_twins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A careless merge leaves a step twice, and one of the two would go unchecked."""
-    found: dict[str, Any] = {}
-    for name, value in pairs:
-        if name in found:
-            raise ValueError(f"the key {brief(name)} is there twice")
-        found[name] = value
-    return found
 
 
 def _dangling(recording: Recording) -> str | None:
