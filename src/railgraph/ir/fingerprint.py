@@ -23,6 +23,7 @@ from railgraph.core.hints import Hint, Namespace
 from railgraph.core.records import constraints_of
 from railgraph.ir import steps as ir
 from railgraph.ir.agents import Agent, without_reducer
+from railgraph.ir.contents import agents_of, programs_in
 from railgraph.ir.flow.blocks import Flow, successors
 from railgraph.ir.flow.routes import stop_at
 from railgraph.ir.machines import Machine, Rules, shown
@@ -32,6 +33,8 @@ Outline = Mapping[str, str]
 """Each thing in a program, with what it is."""
 ENTRY = "the entry"
 """Only the outline of a machine has this."""
+SERVED = "the place of the handlers", "a server's client"
+"""In the outline of a machine that a control server runs."""
 
 # Choices that were taken from a set have another order in each process.
 show = functools.partial(hints.show, arrange=sorted)
@@ -64,7 +67,7 @@ def summary_of(found: list[str], most: int) -> str:
 
 def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
     """The declared type of everything that a run stores."""
-    for inner in ir.programs_in(program):
+    for inner in programs_in(program):
         yield from ((one.hint, one.names) for one in inner.inputs)
         names = {name: held for step in inner.steps for name, held in step.names.items()}
         yield from ((hint, names) for hint in inner.outputs.values())
@@ -72,7 +75,7 @@ def types_in(program: ir.Program) -> Iterator[tuple[Hint, Namespace]]:
             yield inner.machine.state, inner.machine.names
         for step in inner.steps:
             yield from ((layer.output, step.names) for layer in ir.layers(step.body))
-    for agent in ir.agents_of(program):
+    for agent in agents_of(program):
         yield from ((hint, agent.names) for hint in _own_fields(agent).values())
 
 
@@ -115,7 +118,7 @@ def _structure(program: ir.Program, within: str) -> Iterator[tuple[str, str]]:
 def _machine(machine: Machine) -> Iterator[tuple[str, str]]:
     yield "the version", machine.version or "none"
     yield ENTRY, machine.entry
-    yield "the place of the handlers", "a server's client" if machine.is_served else "this process"
+    yield SERVED[0], SERVED[1] if machine.is_served else "this process"
     yield from ((f"the axiom `{name}`", "an axiom") for name in machine.axioms)
     for name, stage in machine.stages.items():
         yield f"the step of `{name}`", f"{stage.kind}, writes ({', '.join(sorted(stage.writes))})"
