@@ -6,10 +6,9 @@ from typing import Any
 
 from railgraph.cli.layout import table
 from railgraph.cli.listing import Shelf
-from railgraph.cli.outcomes import usage_record
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal
-from railgraph.core.usage import dollars
+from railgraph.core.usage import dollars, usage_record
 from railgraph.runs.addresses import addresses_of
 from railgraph.runs.history import Step, read_history
 
