@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from railgraph.cli.attempts import Attempt, attempt_at, has_input, name_for, require_same_form
+from railgraph.cli.attempts import Attempt, attempt_at, name_for, require_same_form
 from railgraph.cli.outcomes import Outcome
 from railgraph.cli.progress import BatchProgress, live_bars
 from railgraph.cli.requests import Request
@@ -20,6 +20,7 @@ from railgraph.cli.terminal import Terminal, counted, one_line
 from railgraph.core.drivers import in_thread
 from railgraph.core.errors import InputError
 from railgraph.core.usage import Usage, spent
+from railgraph.engine.durable.inputs import has_input
 from railgraph.engine.graph import Graph
 from railgraph.engine.running import resume, run
 from railgraph.rows.reading import read_text

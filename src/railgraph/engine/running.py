@@ -22,6 +22,7 @@ from railgraph.core.errors import ConfigError, InputError
 from railgraph.core.events import Event
 from railgraph.core.names import suggest
 from railgraph.core.spans import Watcher
+from railgraph.engine.durable.stint import Role
 from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
 from railgraph.engine.runs import FRAME
@@ -55,12 +56,12 @@ def run(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Re
     `input` holds the pipeline's inputs by name, and `context` its resources. `config` is passed to
     LangGraph. The other options replace those of `compile` for this run.
     """
-    return Begun(graph, ThreadDriver, _first(input), options, None).block()
+    return Begun(graph, ThreadDriver, first_input(input), options, None).block()
 
 
 async def arun(graph: Compiled, input: object = None, **options: Unpack[Options]) -> Result:
     """`run`, on the running event loop."""
-    return await Begun(graph, TaskDriver, _first(input), options, None).complete()
+    return await Begun(graph, TaskDriver, first_input(input), options, None).complete()
 
 
 def resume(
@@ -71,14 +72,14 @@ def resume(
     `answers` maps the ids of any of its open questions to `Approve`, `Reject` or `Edit`. For a run
     that has ended, this gives its result again.
     """
-    return Begun(graph, ThreadDriver, *_going_on(run_id, answers, options), None).block()
+    return Begun(graph, ThreadDriver, *going_on(run_id, answers, options), None).block()
 
 
 async def aresume(
     graph: Compiled, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
 ) -> Result:
     """`resume`, on the running event loop."""
-    return await Begun(graph, TaskDriver, *_going_on(run_id, answers, options), None).complete()
+    return await Begun(graph, TaskDriver, *going_on(run_id, answers, options), None).complete()
 
 
 def stream(
@@ -88,13 +89,13 @@ def stream(
 
     Closing the generator stops the run: calls under way end, and no other starts.
     """
-    return _events(graph, _first(input), options)
+    return _events(graph, first_input(input), options)
 
 
 def stream_resumed(
     graph: Compiled, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
 ) -> Generator[Event, None, None]:
-    return _events(graph, *_going_on(run_id, answers, options))
+    return _events(graph, *going_on(run_id, answers, options))
 
 
 def run_with_note(graph: Compiled, run_id: str, input: object, note: Entry) -> Result:
@@ -106,13 +107,13 @@ def run_watched(
     graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
 ) -> Result:
     """`run`, with a watcher of its spans."""
-    return Begun(graph, ThreadDriver, _first(input), options, None, watcher=watcher).block()
+    return Begun(graph, ThreadDriver, first_input(input), options, None, watcher=watcher).block()
 
 
 async def arun_watched(
     graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
 ) -> Result:
-    return await Begun(graph, TaskDriver, _first(input), options, None, watcher=watcher).complete()
+    return await Begun(graph, TaskDriver, first_input(input), options, None, watcher=watcher).complete()
 
 
 def resume_watched(
@@ -122,8 +123,8 @@ def resume_watched(
     watcher: Watcher,
     **options: Unpack[ResumeOptions],
 ) -> Result:
-    going_on = _going_on(run_id, answers, options)
-    return Begun(graph, ThreadDriver, *going_on, None, watcher=watcher).block()
+    asked = going_on(run_id, answers, options)
+    return Begun(graph, ThreadDriver, *asked, None, watcher=watcher).block()
 
 
 def _events(graph: Compiled, input: object, options: Options) -> Generator[Event, None, None]:
@@ -150,7 +151,7 @@ async def astream(
         with contextlib.suppress(RuntimeError):  # a thread that outlived the loop
             loop.call_soon_threadsafe(events.put_nowait, event)
 
-    begun = Begun(graph, TaskDriver, _first(input), options, put)
+    begun = Begun(graph, TaskDriver, first_input(input), options, put)
     task = loop.create_task(begun.complete())
     task.add_done_callback(lambda _: put(None))
     try:
@@ -163,11 +164,11 @@ async def astream(
         await asyncio.gather(task, return_exceptions=True)
 
 
-def _first(input: object) -> object:
+def first_input(input: object) -> object:
     return {} if input is None else input
 
 
-def _going_on(
+def going_on(
     run_id: str, answers: Answers | None, options: ResumeOptions
 ) -> tuple[object, Options]:
     if not isinstance(run_id, str):
@@ -209,6 +210,7 @@ class Begun:
         listener: Callable[[Event], None] | None,
         notes: tuple[Entry, ...] = (),
         watcher: Watcher | None = None,
+        role: Role = "caller",
     ) -> None:
         graph = checked_graph(graph, options, [*Options.__annotations__])
         config = options.get("config") or {}
@@ -230,7 +232,7 @@ class Begun:
         self._context = options.get("context")
         chosen = {name: one for name, one in options.items() if name in _KEPT and one is not None}
         has_budget = options.get("token_budget") is not None
-        order = Order(settings, listener, has_budget, notes, chosen, watcher)
+        order = Order(settings, listener, has_budget, notes, chosen, watcher, role)
         self.start = graph.start(driver, input, config, self._context, order)
 
     def block(self) -> Result:

@@ -362,20 +362,20 @@ class Frame:
         self.error = self.error or error
         self.errands.stop()
         if not self.is_saved:
-            self._stop()
+            self.stop()
 
     def abandon(self) -> None:
         """The caller has left, so even a reply that is on its way is of no use."""
         self.site.run.is_abandoned = True
-        self._stop()
+        self.stop()
 
     async def close(self, error: BaseException | None) -> None:
         """Leave nothing behind. Early calls that are under way end, unless the caller has left."""
         is_left = error is not None and not isinstance(error, Exception)
-        self._stop()
+        self.stop()
         await self.errands.close(cancels=is_left)
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         self.site.group.stopped = True
         if not self.site.path:
             self.site.driver.stop()

@@ -38,7 +38,7 @@ from railgraph.core.limit import Limit
 from railgraph.core.settings import Settings
 from railgraph.core.spans import SpanStatus, Watcher
 from railgraph.engine.caching.serving import require_database
-from railgraph.engine.durable.stint import Intent, Parent, Stint
+from railgraph.engine.durable.stint import Intent, Parent, Role, Stint
 from railgraph.engine.durable.stores import DatabaseStore, Held, Saver, SaverStore, Store
 from railgraph.engine.plans import Plan
 from railgraph.engine.runs import AFRESH, FRAME, Frame, Group, Run, Site
@@ -65,6 +65,7 @@ class Order:
     notes: tuple[Entry, ...]
     chosen: Mapping[str, object]
     watcher: Watcher | None = None
+    role: Role = "caller"
 
 
 class Start:
@@ -111,7 +112,8 @@ class Start:
             self.state = dict(values)
         if context is None and CONFIG_KEY_RUNTIME in around:
             context = around[CONFIG_KEY_RUNTIME].context
-        resources = plan.intake.resources(context)
+        runs_nothing = order is not None and order.role in ("client", "reader")
+        resources = {} if runs_nothing else plan.intake.resources(context)
         limit = config.get("max_concurrency")
         settings = order.settings if order else plan.settings.updated(max_concurrency=limit)
         require_database(settings, plan.db)
@@ -175,8 +177,9 @@ class Start:
         run.saver = conf[CONFIG_KEY_CHECKPOINTER] = TypedSaver(store.saver, run.codec)
         may_reuse_id = order is None and run.shared_saver is not None  # as LangGraph allows
         has_budget = order is not None and order.has_budget
-        notes, chosen = (order.notes, order.chosen) if order else ((), {})
-        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent, notes, chosen)
+        intent = Intent(self.state, order is None, may_reuse_id, has_budget, parent)
+        if order is not None:
+            intent = replace(intent, notes=order.notes, chosen=order.chosen, role=order.role)
         self.stint = Stint(plan, run, store, intent)
         return conf
 
@@ -215,6 +218,11 @@ class Start:
         self.frame.abandon()
         if self.stint is not None:
             self.stint.leave()
+
+    def stop(self) -> None:
+        """Start nothing more. The run stays ours until the calls and replies under way are stored."""
+        self.frame.site.run.is_left = True
+        self.frame.stop()
 
     async def end(self, error: BaseException | None) -> BaseException | None:
         """Record how the run ended, and give the error that its caller is to get."""

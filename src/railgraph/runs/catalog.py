@@ -24,6 +24,10 @@ _RUN: sa.BindParameter[str] = sa.bindparam("run")
 _TOKEN = sa.select(runs.c.token).where(runs.c.id == _RUN)
 _LINES = sa.select(journal).where(journal.c.run_id == _RUN).order_by(journal.c.time)
 
+_UNENDED = ("running", "interrupted")
+_IDLE = {"interrupted", "queued", "cancelled"}
+"""How such a run shows when it has no owner."""
+
 
 @dataclass(frozen=True, slots=True)
 class Given:
@@ -61,6 +65,11 @@ def record_of(db: Database, run_id: str) -> Record | None:
     return None if row is None else _record(row)
 
 
+def records_of(db: Database, run_ids: Collection[str]) -> dict[str, Record]:
+    query = _rows(db.is_sqlite).where(runs.c.id.in_(run_ids))
+    return {row.id: _record(row) for row in db.read(lambda c: c.execute(query).all())}
+
+
 def token_of(db: Database, run_id: str) -> str | None:
     token: str | None = db.read(lambda connection: connection.scalar(_TOKEN, {"run": run_id}))
     return token
@@ -77,13 +86,13 @@ def list_runs(
     """The newest first. `idle_for` is the least number of seconds since a run was last changed."""
     query = _rows(db.is_sqlite).order_by(runs.c.created.desc(), runs.c.id)
     if statuses:  # a run whose owner has died is stored as running
-        also = ["running"] if "interrupted" in statuses else []
+        also = _UNENDED if _IDLE & {*statuses} else ()
         query = query.where(runs.c.status.in_([*statuses, *also]))
     if prefix:  # not LIKE, which in SQLite ignores case
         query = query.where(sa.func.substr(runs.c.id, 1, len(prefix)) == prefix)
     if idle_for is not None:
         query = query.where(runs.c.updated <= db.now - idle_for)
-    if not {"running", "interrupted"} & {*statuses}:
+    if not {"running", *_IDLE} & {*statuses}:
         query = query.limit(limit)
     found = map(_record, db.read(lambda connection: connection.execute(query).all()))
     return [one for one in found if not statuses or one.status in statuses][:limit]
@@ -175,11 +184,14 @@ def _one_row(is_sqlite: bool) -> sa.Select[Any]:
 
 def _record(row: Any) -> Record:
     is_owned = row.owner and row.is_leased and not presence.is_gone(row.owner, row.token)
+    status = row.status
+    if status in _UNENDED and not is_owned:
+        status = "queued" if row.dispatch == "unsent" else row.dispatch or "interrupted"
     return Record(
         row.id,
         row.pipeline,
         row.fingerprint,
-        "interrupted" if row.status == "running" and not is_owned else row.status,
+        status,
         row.reason,
         usage_from(row.usage),
         row.token_budget,
@@ -188,4 +200,5 @@ def _record(row: Any) -> Record:
         row.revision,
         presence.describe(row.owner) if is_owned else None,
         row.origin,
+        row.dispatch,
     )

@@ -156,7 +156,10 @@ class DatabaseSaver(ThreadedSaver):
         lease = Lease(self.db, run_id := self._run_id(config))
         if (record := catalog.record_of(self.db, run_id)) is None:
             raise InputError(f"{self.db.name} has no run `{run_id}` whose state could be changed")
-        if record.owner or not lease.claim(record, replace(record, status="running"), ()):
+        if record.status in ("queued", "cancelled"):
+            raise ConflictError(f"run `{run_id}` is {record.status}, so its state cannot be changed")
+        taken = replace(record, status="running", dispatch=None)
+        if record.owner or not lease.claim(record, taken, ()):
             raise ConflictError(f"run `{run_id}` is under way, so its state cannot be changed")
         try:
             return lease.write(rows)

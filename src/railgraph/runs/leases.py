@@ -57,10 +57,14 @@ class Lease:
         entries: Iterable[Entry],
         more: Sequence[Row] = (),
     ) -> bool:
-        """Take the run and write these, unless it has changed since `before` was read."""
+        """Take the run and write these, unless it has changed since `before` was read.
+
+        A run that is only being left for the workers gets no owner, and needs no release.
+        """
         db, rows = self.db, [*rows_for(entries), *more]
-        taken = _columns(record) | {"token": self.token, "owner": presence.this_process()}
-        taken |= {"run": self.run_id, "origin": record.origin}
+        owner = None if record.dispatch == "unsent" else presence.this_process()
+        taken = _columns(record) | {"token": self.token, "owner": owner}
+        taken |= {"run": self.run_id, "origin": record.origin, "dispatch": record.dispatch}
         if before is not None:
             taken |= {"was_revision": before.revision, "was_created": before.created}
 
@@ -73,9 +77,9 @@ class Lease:
         try:
             is_ours = db.write(work)
         finally:
-            if not is_ours:
+            if not (is_ours and owner):
                 self.presence.end()
-        if is_ours:
+        if is_ours and owner:
             self.is_new = before is None
             _hold(self)
         return is_ours

@@ -11,7 +11,12 @@ from railgraph.core.journaling import EntryKind
 from railgraph.core.spans import now
 from railgraph.core.usage import Usage
 
-RunStatus = Literal["running", "paused", "completed", "rejected", "failed", "interrupted"]
+RunStatus = Literal[
+    "queued", "running", "paused", "completed", "rejected", "failed", "interrupted", "cancelled"
+]
+"""`queued` and `cancelled` are not stored: they are how a `Dispatch` shows a run with no owner."""
+Dispatch = Literal["unsent", "queued", "cancelled"]
+"""What the workers are to do with a run. It is `unsent` until Temporal has been told of it."""
 OVER: tuple[RunStatus, ...] = ("completed", "rejected")
 """A run with any other status can go on."""
 
@@ -26,6 +31,14 @@ PARENT = "parent"
 FORK = "fork"
 REJECTION = "rejection"
 """Why a person rejected a step of a machine, until its audit says so."""
+FAILURE = "failure"
+"""The node that failed, or the limit that stopped an agent, for a caller in another process."""
+HANDED = "handed"
+"""The answers that a client has left for LangGraph, each with whether it has been passed on."""
+TRIES = "tries"
+"""How many workers in a row have taken the run and lost it, with its progress at the time."""
+CONCURRENCY = "concurrency"
+"""The `max_concurrency` that the client gave."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +59,8 @@ class Record:
     """Who is at work on it now."""
     origin: str | None = None
     """The run of which it is a fork."""
+    dispatch: Dispatch | None = None
+    """`None` unless it was last given to the workers."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -10,6 +10,7 @@ VERSION_TABLE = "railgraph_version"
 
 metadata = MetaData()
 _IS_FORK = text("origin IS NOT NULL")
+IS_UNSENT = text("dispatch = 'unsent'")
 
 
 def _key(name: str) -> Column[str]:
@@ -38,11 +39,16 @@ runs = Table(
     Column("owner", Text),
     Column("owned_until", Double, nullable=False),
     Column("origin", Text),
+    Column("dispatch", Text),
     Index("railgraph_runs_by_time", "created"),
     Index("railgraph_runs_by_status", "status", "created"),
     Index("railgraph_runs_by_pipeline", "pipeline", "created"),
     Index("railgraph_runs_by_origin", "origin", sqlite_where=_IS_FORK, postgresql_where=_IS_FORK),
+    Index("railgraph_runs_unsent", "dispatch", sqlite_where=IS_UNSENT, postgresql_where=IS_UNSENT),
 )
+
+# One row, with a random name by which workers and clients know that they share a database.
+identity = Table("railgraph_identity", metadata, _key("id"))
 
 journal = Table(
     "railgraph_journal",

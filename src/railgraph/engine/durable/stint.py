@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from langchain_core.runnables import RunnableConfig
 from langgraph._internal._constants import CONFIG_KEY_RESUME_MAP, NULL_TASK_ID
@@ -19,6 +19,7 @@ from railgraph.core.errors import (
     ConflictError,
     InputError,
     NodeError,
+    StorageError,
     TakenError,
     reason_of,
     show_path,
@@ -36,7 +37,9 @@ from railgraph.runs.journal import Journal
 from railgraph.runs.records import (
     DIAGRAM,
     EPOCH,
+    FAILURE,
     FORK,
+    HANDED,
     INPUT,
     OPTIONS,
     OUTLINE,
@@ -44,6 +47,7 @@ from railgraph.runs.records import (
     PARENT,
     PENDING,
     REJECTION,
+    TRIES,
     Entry,
     Record,
     RunStatus,
@@ -52,6 +56,10 @@ from railgraph.runs.records import (
 
 if TYPE_CHECKING:
     from railgraph.engine.plans import Plan
+
+Role = Literal["caller", "client", "worker", "reader"]
+"""A `caller` does the run itself. A `client` only stores what it is given, for a `worker` to go on
+from, and a `reader` changes nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +77,7 @@ class Intent:
     """Stored as the run is claimed."""
     chosen: Mapping[str, object] = field(default_factory=dict)
     """Settings that the run keeps until a resume gives others."""
+    role: Role = "caller"
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,11 +98,13 @@ class Stint:
         """The outputs of earlier stints."""
         self.rejection: str | None = None
         self.is_over = False
-        """It had ended already, so it is only read."""
+        """Nothing is to run: it had ended already, is left for the workers, or is only read."""
         self.overrides: dict[str, Any] = {}
         """For LangGraph's `configurable`."""
         self._open: Open = {}
         self._is_branched = False
+        self._passed: dict[str, Any] = {}
+        """A client's answers that an earlier stint passed on, perhaps just before it died."""
 
     async def open(self, config: RunnableConfig) -> Any:
         """Own the run, and give LangGraph's input. After an error, the run is as it was."""
@@ -111,10 +122,14 @@ class Stint:
                 run.settings = run.settings.updated(**chosen)
                 new.append(Entry(OPTIONS, json.dumps(chosen)))
             new += intent.notes
+            is_handed = intent.role == "client" and self.rejection is None
+            if is_handed:
+                self.record = replace(self.record, status="interrupted", dispatch="unsent")
             if self.is_over or await self._store.claim(
                 stored.record if stored else None, self.record, new
             ):
                 break
+        self.is_over |= is_handed
         entries = {**(stored.entries if stored else {}), **{one.key: one for one in new}}
         run.journal = Journal(self._store.write, entries)
         if FORK in entries:
@@ -124,27 +139,40 @@ class Stint:
         return state
 
     async def close(self, error: BaseException | None, *, is_done: bool) -> None:
-        run, reason = self._run, ""
+        run, reason, is_worker = self._run, "", self._intent.role == "worker"
+        failure: dict[str, object] = {}
         asked = {name: (one, run.editors.get(name, "")) for name, one in [*run.pending.items()]}
         status: RunStatus
         # A machine has not ended until its checkpoint says so too.
         if rejection := self.rejection or (error is None and run.audit.rejection):
             status, reason, asked = "rejected", rejection, {}
         elif error is None and run.shortfall:
-            status, reason = "failed", run.shortfall
+            status, reason, failure = "failed", run.shortfall, {"is_stopped": True}
         elif error is None or (isinstance(error, GraphBubbleUp) and asked):
             status = "completed" if is_done and not asked else "paused"
         else:  # a question stays open, though this stint did not get as far as to ask it again
             status, asked = "interrupted", self._open | asked
             if isinstance(error, NodeError):
                 status, reason = "failed", f"`{show_path(error.path)}` failed: {error.reason}"
+                failure = {"path": error.path, "reason": error.reason}
+            elif is_worker and isinstance(error, StorageError):
+                pass  # it stays in the queue
             elif isinstance(error, Exception) and not run.is_left:
                 status, reason = "failed", redact(reason_of(error))
-        self.record = replace(self.record, status=status, reason=reason, usage=run.meter.usage())
         new = [*run.journal.unwritten] if run.journal else []
+        if status == "failed" and run.writes_at_once:
+            new.append(Entry(FAILURE, json.dumps(failure)))
+        if is_worker and run.is_left:
+            new.append(Entry(TRIES, "null"))
         try:
+            lost = {name: [one, False] for name, one in self._passed.items() if name in asked}
+            if is_worker and lost and status == "paused":  # the next stint passes them on again
+                status, asked = "interrupted", {k: v for k, v in asked.items() if k not in lost}
+                new.append(Entry(HANDED, run.codec.dumps(lost)))
             new += [self._pending(asked)] if asked or self._open else []
         finally:
+            usage = run.meter.usage()
+            self.record = replace(self.record, status=status, reason=reason, usage=usage)
             await self._store.release(self.record, new)
 
     def leave(self) -> None:
@@ -218,6 +246,8 @@ class Stint:
         )
         self._open = {} if self._is_branched else {one.id: (one, edit) for one, edit in questions}
         state, accepted = self._answered(entries, before)
+        if intent.role == "client" or HANDED in entries:
+            state = self._handed(state, entries, accepted)
         if checkpoint is None and state is None:  # it died before its first checkpoint
             state = run.codec.loads(entries[INPUT].data)
         if self._plan.program.machine is not None and accepted.rejection is not None:
@@ -230,7 +260,7 @@ class Stint:
         is_final = self.rejection is not None
         # Only the run database knows whether `update_state` has given it more to do.
         is_known = not intent.is_native and self._store.write is not None
-        self.is_over = is_known and before.status in OVER
+        self.is_over = intent.role == "reader" or (is_known and before.status in OVER)
         self._open = {k: v for k, v in self._open.items() if k not in accepted.passed_on}
         budget = run.meter.budget if intent.has_budget else before.token_budget
         run.meter.restore(before.usage, budget)
@@ -239,13 +269,19 @@ class Stint:
             status="rejected" if is_final else "running",
             reason=self.rejection or "",
             token_budget=budget,
+            dispatch="queued" if intent.role == "worker" else None,
         )
+        if intent.role == "reader":
+            self.record = before
+            run.pending |= {name: one for name, (one, _) in self._open.items()}
         still = [self._pending({} if is_final else self._open)] if questions else []
         return None if is_final else state, [*accepted.entries, *still, self._epoch()]
 
     def _check(self, stored: Stored) -> None:
         record = stored.record
-        if record.owner is not None:
+        if self._intent.role == "worker" and record.status != "queued":
+            raise ConflictError(f"run `{record.id}` is {record.status}, and needs no worker")
+        if record.owner is not None and self._intent.role != "reader":
             raise ConflictError(
                 f"run `{record.id}` is under way in {record.owner}. It can be resumed once that "
                 "process has ended, or has not been heard from for its lease."
@@ -293,6 +329,26 @@ class Stint:
             given = dict.fromkeys(self._open, given)
         accepted = answering.accept(given)
         return replace(state, resume=accepted.passed_on), accepted
+
+    def _handed(self, state: Any, entries: Mapping[str, Entry], accepted: Accepted) -> Any:
+        """LangGraph learns the answer to an `interrupt()` only from the call that goes on.
+
+        So a client's answers wait for that call. None is given twice unless it is asked for again,
+        since LangGraph would take it for the answer to its node's next question.
+        """
+        codec = self._run.codec
+        handed = codec.loads(entries[HANDED].data) if HANDED in entries else {}
+        due = {name: one for name, (one, is_passed) in handed.items() if not is_passed}
+        self._passed = {name: one for name, (one, is_passed) in handed.items() if is_passed}
+        if self._intent.role == "client":
+            kept = {name: [one, False] for name, one in (due | accepted.passed_on).items()}
+        else:
+            kept = {name: [one, True] for name, (one, _) in handed.items()}
+            if due and not self._is_branched and (state is None or _is_by_id(state.resume)):
+                state = replace(state or Command(), resume=due | accepted.passed_on)
+        if kept or handed:
+            accepted.entries.append(Entry(HANDED, codec.dumps(kept)))
+        return state
 
     def _epoch(self) -> Entry:
         return Entry(EPOCH, json.dumps(self._run.epoch))

@@ -90,8 +90,9 @@ class DatabaseStore:
     async def claim(self, before: Record | None, record: Record, new: Sequence[Entry]) -> bool:
         def work() -> bool:
             with self._changing:
-                self._is_claimed = not self._is_released and self._lease.claim(before, record, new)
-                return self._is_claimed
+                is_ours = not self._is_released and self._lease.claim(before, record, new)
+                self._is_claimed = is_ours and record.dispatch != "unsent"
+                return is_ours
 
         return await self._driver.block(work)
 

@@ -1,4 +1,6 @@
-"""The spans of a run, the step that made each line of its journal, and the origin of a fork."""
+"""A run's spans, the step that made each line of its journal, forks, and what workers need."""
+
+import secrets
 
 import sqlalchemy as sa
 from alembic import op
@@ -29,3 +31,13 @@ def upgrade() -> None:
         sqlite_where=sa.text("origin IS NOT NULL"),
         postgresql_where=sa.text("origin IS NOT NULL"),
     )
+    op.add_column("railgraph_runs", sa.Column("dispatch", sa.Text))
+    op.create_index(
+        "railgraph_runs_unsent",
+        "railgraph_runs",
+        ["dispatch"],
+        sqlite_where=sa.text("dispatch = 'unsent'"),
+        postgresql_where=sa.text("dispatch = 'unsent'"),
+    )
+    identity = op.create_table("railgraph_identity", sa.Column("id", sa.Text, primary_key=True))
+    op.bulk_insert(identity, [{"id": secrets.token_hex(6)}])

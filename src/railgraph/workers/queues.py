@@ -1,0 +1,118 @@
+"""The task queue of one form of one pipeline in one database, and the way to Temporal."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import time
+from collections.abc import Callable
+from datetime import timedelta
+from typing import TypeVar
+
+from temporalio import client as temporal
+from temporalio.api.enums.v1 import TaskQueueType
+from temporalio.api.taskqueue.v1 import TaskQueue
+from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.envconfig import ClientConfig
+from temporalio.service import RPCError
+
+from railgraph.core.contracts import brief
+from railgraph.core.drivers import in_thread
+from railgraph.core.errors import ConfigError, RailgraphError
+from railgraph.core.secrets import redact
+from railgraph.engine.graph import Compiled
+from railgraph.engine.running import checked_graph
+from railgraph.runs import dispatching
+from railgraph.workers.workflow import WAKE, WORKFLOW
+
+T = TypeVar("T")
+
+_ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
+_CALL = timedelta(seconds=10)
+_POLL_SECONDS = 75
+"""A worker asks Temporal for work at least once a minute."""
+
+
+class TemporalError(RailgraphError):
+    """Temporal cannot be reached, or refuses."""
+
+
+async def blocking(work: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(in_thread(work))
+
+
+class Queue:
+    """Nothing is reached before `open`."""
+
+    def __init__(self, graph: Compiled, address: str) -> None:
+        self.graph = checked_graph(graph, (), ())
+        self.plan, self.address = self.graph.plan, address
+        if not isinstance(address, str) or not _ADDRESS.fullmatch(address):
+            example = "HOST:PORT, such as localhost:7233"
+            raise ConfigError(f"the address of Temporal is {example}, not {brief(address)}")
+        if (db := self.plan.db) is None or db.is_sqlite:
+            why = "a SQLite file cannot be shared between machines" if db else "this graph has none"
+            raise ConfigError(
+                f"workers and their clients meet in one run database, and {why}. Give a "
+                "PostgreSQL database, postgresql://user@host/name, as --db or db=."
+            )
+        self.db, self.name = db, ""
+        self.heartbeat_seconds = max(2.0, db.lease * 2 / 3)
+        """Temporal gives a silent worker up shortly before the database does."""
+        self._client: temporal.Client | None = None
+
+    async def open(self) -> temporal.Client:
+        if self._client is None:
+            identity = await blocking(lambda: dispatching.identity_of(self.db))
+            self.name = f"railgraph/{identity}/{self.plan.program.name[:64]}/{self.plan.fingerprint}"
+            self._client = await self._connect()
+        return self._client
+
+    async def wake(self, run_id: str, token: str) -> None:
+        """Have a worker look at the run. To do so twice does no harm."""
+        try:
+            await (await self.open()).start_workflow(
+                WORKFLOW,
+                args=[run_id, self.heartbeat_seconds],
+                id=f"{self.name}/{run_id}",
+                task_queue=self.name,
+                start_signal=WAKE,
+                rpc_timeout=_CALL,
+            )
+        except RPCError as error:
+            raise self._unusable(error) from None
+        await blocking(lambda: dispatching.note_sent(self.db, run_id, token))
+
+    async def is_served(self) -> bool:
+        try:
+            return await self._is_polled(await self.open())
+        except RPCError as error:
+            raise self._unusable(error) from None
+
+    async def _connect(self) -> temporal.Client:
+        secrets = []
+        try:
+            config = ClientConfig.load_client_connect_config()
+            secrets.append(config.get("api_key", ""))
+            config["target_host"] = self.address
+            async with asyncio.timeout(_CALL.total_seconds()):
+                client = await temporal.Client.connect(**config)
+                await self._is_polled(client)  # which needs the namespace, and the right to use it
+        except (RuntimeError, ValueError, OSError, RPCError) as error:
+            raise self._unusable(error, *secrets) from None
+        return client
+
+    async def _is_polled(self, client: temporal.Client) -> bool:
+        # A worker that has all the runs that it may take still asks for workflow tasks.
+        request = DescribeTaskQueueRequest(
+            namespace=client.namespace,
+            task_queue=TaskQueue(name=self.name),
+            task_queue_type=TaskQueueType.TASK_QUEUE_TYPE_WORKFLOW,
+        )
+        found = await client.workflow_service.describe_task_queue(request, timeout=_CALL)
+        since = time.time() - _POLL_SECONDS
+        return any(one.last_access_time.seconds > since for one in found.pollers)
+
+    def _unusable(self, error: Exception, *secrets: str) -> TemporalError:
+        said = redact(" ".join(str(error).split()), secrets) or "it does not answer"
+        return TemporalError(f"Temporal at {self.address} cannot be used: {said}")
