@@ -24,6 +24,7 @@ bench: .venv/.installed-bench
 	$(BIN)/python benchmarks/intents.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/control_server.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/rate_limits.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/workers.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/side_by_side.py
 
 crash: .venv/.installed-dev

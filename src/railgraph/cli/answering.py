@@ -39,7 +39,7 @@ def answers_for(
 ) -> dict[str, Answer]:
     record, waiting = stored.record, catalog.questions_of(stored)
     if not waiting:
-        is_over = record.status in ("completed", "rejected", "running")
+        is_over = record.status in ("completed", "rejected", "running", "queued")
         hint = "" if is_over else " To carry it on, resume it with no answer."
         raise InputError(f"run `{record.id}` is {record.status}, and has no open question.{hint}")
     chosen = [_named(prefix, waiting, stored) for prefix in prefixes] or waiting

@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from railgraph.cli import cache as cache_commands
-from railgraph.cli import control, evaluation, forking
+from railgraph.cli import control, evaluation, forking, working
 from railgraph.cli.commanding import (
     Cache,
     Concurrency,
@@ -17,6 +17,7 @@ from railgraph.cli.commanding import (
     Models,
     Named,
     NoRunAhead,
+    Temporal,
     Terminated,
     Using,
     do,
@@ -168,13 +169,17 @@ def run(
     cache: Cache = None,
     no_run_ahead: NoRunAhead = False,
     using: Using = None,
+    temporal: Temporal = None,
 ) -> None:
     """Run a pipeline once, or for each row of a file."""
     one_of({"--input": input, "--batch": batch})
     one_of({"--db": db, "--no-db": no_db})
     one_of({"--cache": cache, "--no-db": no_db})
     require_filled({"--input": input, "--batch": batch}, "@")
-    require_filled({"--run-id": run_id, "--db": db})
+    require_filled({"--run-id": run_id, "--db": db, "--temporal": temporal})
+    one_of({"--temporal": temporal, "--no-db": no_db})
+    if temporal is not None and jobs is not None:
+        raise typer.BadParameter("with --temporal, give it to each worker", param_hint="--jobs")
     if again and batch is None:
         raise typer.BadParameter("it goes with --batch", param_hint="--again")
     models = tiers_of(model)
@@ -186,7 +191,7 @@ def run(
         from railgraph.cli.targets import Target
 
         limits = max_concurrency, token_budget, cache, no_run_ahead
-        request = Request(Target(target, using), models, db, *limits, is_stored=not no_db)
+        request = Request(Target(target, using), models, db, *limits, not no_db, temporal)
         if batch is not None:
             return run_batch(terminal, request, Batch(batch, run_id, jobs, is_fresh=again))
         return run_once(terminal, request, run_id, input, as_json=as_json)
@@ -220,10 +225,12 @@ def resume(
     cache: Cache = None,
     no_run_ahead: NoRunAhead = False,
     using: Using = None,
+    temporal: Temporal = None,
 ) -> None:
     """Answer a paused run, or carry on one that stopped."""
     is_answered = one_of({"--approve": approve, "--reject": reject, "--edit": edit})
     require_filled({"--edit": edit}, "@")
+    require_filled({"--temporal": temporal})
     require_filled(
         {"RUN_ID": run_id, "--db": db, "--question": min(question) if question else None}
     )
@@ -238,7 +245,7 @@ def resume(
         from railgraph.cli.targets import Target
 
         limits = max_concurrency, token_budget, cache, no_run_ahead
-        request = Request(Target(target, using), models, db, *limits)
+        request = Request(Target(target, using), models, db, *limits, temporal=temporal)
         reply = Reply(approve, reject, edit, question or ())
         return resume_run(terminal, request, run_id, reply, as_json=as_json)
 
@@ -246,6 +253,7 @@ def resume(
 
 
 app.command()(forking.fork)
+app.command()(working.worker)
 
 
 @app.command()
@@ -272,15 +280,18 @@ def runs(
         bool,
         typer.Option("--delete", help="Delete RUN_ID, or the ended runs that --older-than picks."),
     ] = False,
+    cancel: Annotated[
+        bool, typer.Option("--cancel", help="Take RUN_ID from the workers; it can be resumed.")
+    ] = False,
 ) -> None:
-    """List the stored runs, show one, or delete some."""
+    """List the stored runs, show or cancel one, or delete some."""
     require_filled({"RUN_ID": run_id, "--db": db})
     for name, value in {"--status": status, "--limit": limit, "--older-than": older_than}.items():
         one_of({"RUN_ID": run_id, name: value or None})
     one_of({"--delete": delete, "--limit": limit})
-    one_of({"--delete": delete, "--steps": steps})
-    if steps and run_id is None:
-        raise typer.BadParameter("add RUN_ID", param_hint="--steps")
+    one_of({"--delete": delete, "--steps": steps, "--cancel": cancel})
+    if (steps or cancel) and run_id is None:
+        raise typer.BadParameter("add RUN_ID", param_hint="--steps" if steps else "--cancel")
     if delete and run_id is None and older_than is None:
         raise typer.BadParameter("add RUN_ID, or --older-than AGE", param_hint="--delete")
     statuses, age = statuses_of(status), None if older_than is None else seconds_of(older_than)
@@ -289,6 +300,8 @@ def runs(
         from railgraph.cli import deleting, listing
 
         shelf = listing.Shelf.at(db)
+        if cancel and run_id is not None:
+            return deleting.cancel_run(terminal, shelf, run_id, as_json=as_json)
         if delete and run_id is not None:
             return deleting.delete_run(terminal, shelf, run_id, as_json=as_json)
         if delete and age is not None:

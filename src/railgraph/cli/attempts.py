@@ -12,9 +12,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-from pydantic import BaseModel
 
 from railgraph.cli.layout import plain
 from railgraph.cli.storage import Storage
@@ -22,7 +19,7 @@ from railgraph.core.errors import ChangedError, InputError
 from railgraph.engine.plans import Plan
 from railgraph.ir import fingerprint
 from railgraph.rows.splitting import Row
-from railgraph.runs.records import INPUT, OUTLINE, Record, Stored
+from railgraph.runs.records import OUTLINE, Record
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, TypeVar
 
 from railgraph.cli.attempts import Attempt, attempt_at, name_for, require_same_form
 from railgraph.cli.outcomes import Outcome
@@ -18,7 +19,7 @@ from railgraph.cli.status import Status
 from railgraph.cli.storage import Storage
 from railgraph.cli.terminal import Terminal, counted, one_line
 from railgraph.core.drivers import in_thread
-from railgraph.core.errors import InputError
+from railgraph.core.errors import InputError, RailgraphError, StorageError, TemporalError
 from railgraph.core.usage import Usage, spent
 from railgraph.engine.durable.inputs import has_input
 from railgraph.engine.graph import Graph
@@ -27,6 +28,10 @@ from railgraph.rows.reading import read_text
 from railgraph.rows.splitting import Row, rows_of
 from railgraph.runs.records import OVER
 
+if TYPE_CHECKING:
+    from railgraph.workers import Client
+
+T = TypeVar("T")
 Done = tuple[Row, Outcome]
 
 JOBS = 8
@@ -45,6 +50,7 @@ class Batch:
 def run_batch(terminal: Terminal, request: Request, batch: Batch) -> Status:
     text = read_text(batch.file)
     graph, storage, origin = request.open(terminal)
+    client = request.client(terminal, graph)
     name = name_for(origin, batch.file)
     rows = functools.partial(rows_of, text, batch.file, graph.plan.program)
     attempt = attempt_at(storage, rows(terminal.note), batch.run_id, name, is_fresh=batch.is_fresh)
@@ -53,11 +59,12 @@ def run_batch(terminal: Terminal, request: Request, batch: Batch) -> Status:
     require_same_form(storage, attempt, graph.plan)
     storage.prepare()
     try:
-        return _Work(terminal, request, batch, graph, storage, attempt).do(rows())
+        return _Work(terminal, request, batch, graph, storage, attempt, client).do(rows())
     except (KeyboardInterrupt, BrokenPipeError) as stop:
         storage.let_go()
         if storage.is_lasting:
-            stop.add_note(request.advice("To carry the batch on", _command(request, batch)))
+            lead = "The rows that were queued go on in the workers. " * (client is not None)
+            stop.add_note(request.advice(f"{lead}To carry the batch on", _command(request, batch)))
         raise
 
 
@@ -69,6 +76,7 @@ class _Work:
     graph: Graph
     storage: Storage
     attempt: Attempt
+    client: Client | None
 
     def do(self, rows: Iterable[Row]) -> Status:
         terminal, known, total = self.terminal, self.attempt.known, len(self.attempt.ids)
@@ -84,7 +92,9 @@ class _Work:
         with live_bars() as bars:
             progress = BatchProgress(terminal, bars, total)
             one = functools.partial(self._one, limit // width)
-            for row, outcome in _as_they_end(one, rows, width):
+            client = self.client
+            ends = self._spread(client, rows) if client else _as_they_end(one, rows, width)
+            for row, outcome in ends:
                 progress.write({"row": row.number, **outcome.record()})
                 self._tell(row, outcome)
                 before = known.get(row.number)
@@ -124,8 +134,44 @@ class _Work:
                 self._require_input(run_id, given)
             return row, Outcome.of_result(resume(self.graph, run_id, **limits))
         except BaseException as error:  # a `sys.exit` too ends only its own row
-            failed = Outcome.of_error(run_id, error, self.graph.plan.program)
-            return row, replace(failed, error=f"{row.label}: {failed.error}")
+            return self._failed(row, error)
+
+    def _spread(self, client: Client, rows: Iterable[Row]) -> Iterator[Done]:
+        """All the rows are queued first, so the batch needs this process no longer."""
+        queued = {}
+        for row, error in _as_they_end(functools.partial(self._queue, client), rows, JOBS):
+            if isinstance(error, TemporalError | StorageError):  # it is no fault of the row's
+                raise error
+            if error is None:
+                queued[self.attempt.ids[row.number]] = row
+            else:
+                yield self._failed(row, error)
+        self.terminal.note(f"{counted(len(queued), 'row')} with the workers")
+        for run_id in client.as_ended(queued):
+            try:
+                outcome = queued[run_id], Outcome.of_result(client.result(run_id))
+            except RailgraphError as failure:
+                outcome = self._failed(queued[run_id], failure)
+            yield outcome
+
+    def _queue(self, client: Client, row: Row) -> tuple[Row, Exception | None]:
+        run_id, known = self.attempt.ids[row.number], self.attempt.known.get(row.number)
+        try:
+            given = row.read()
+            if known is None:
+                client.start(given, run_id=run_id, **self.request.options)
+                return row, None
+            if self.batch.run_id is not None:
+                self._require_input(run_id, given)
+            if known.status not in (*OVER, "running"):
+                client.resume(run_id, **self.request.options)
+        except Exception as error:
+            return row, error
+        return row, None
+
+    def _failed(self, row: Row, error: BaseException) -> Done:
+        failed = Outcome.of_error(self.attempt.ids[row.number], error, self.graph.plan.program)
+        return row, replace(failed, error=f"{row.label}: {failed.error}")
 
     def _require_input(self, run_id: str, given: object) -> None:
         stored = self.storage.read(run_id)
@@ -165,9 +211,9 @@ def _since(before: Usage, now: Usage) -> Usage:
     return now + Usage(-before.input_tokens, -before.output_tokens, -before.calls) + saved
 
 
-def _as_they_end(attempt: Callable[[Row], Done], rows: Iterable[Row], width: int) -> Iterator[Done]:
+def _as_they_end(attempt: Callable[[Row], T], rows: Iterable[Row], width: int) -> Iterator[T]:
     """A row starts only when an earlier result has been taken, so a closed pipe stops the work."""
-    ended: queue.SimpleQueue[Future[Done]] = queue.SimpleQueue()
+    ended: queue.SimpleQueue[Future[T]] = queue.SimpleQueue()
     under_way = 0
     for row in rows:
         in_thread(functools.partial(attempt, row)).add_done_callback(ended.put)

@@ -40,6 +40,10 @@ Cache = Annotated[
     bool | None,
     typer.Option("--cache/--no-cache", help="Reuse the results of identical calls, or do not."),
 ]
+Temporal = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Leave the work to the workers of this Temporal server."),
+]
 NoRunAhead = Annotated[
     bool, typer.Option("--no-run-ahead", help="Start no call before the run has reached it.")
 ]

@@ -1,4 +1,4 @@
-"""`runs --delete`: one run by its id, or many by their age."""
+"""`runs --delete` and `--cancel`: ends one run by its id, or many by their age."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from railgraph.cli.listing import Shelf
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal, counted
 from railgraph.core.errors import ConflictError
-from railgraph.runs import catalog
+from railgraph.runs import catalog, dispatching
 from railgraph.runs.records import OVER, Record, RunStatus
 
 
@@ -24,6 +24,17 @@ def delete_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) 
         terminal.record({"deleted": _named([record]), "left": []})
     else:
         terminal.say(f"Deleted the {record.status} run {run_id} from {shelf.name}.")
+    return Status.COMPLETED
+
+
+def cancel_run(terminal: Terminal, shelf: Shelf, run_id: str, *, as_json: bool) -> Status:
+    if not shelf.is_set_up:
+        raise shelf.lacks(run_id)
+    dispatching.cancel(shelf.db, run_id)
+    if as_json:
+        terminal.record({"cancelled": run_id})
+    else:
+        terminal.say(f"Cancelled the run {run_id}. Calls that are under way will end first.")
     return Status.COMPLETED
 
 
@@ -44,7 +55,7 @@ def delete_old(
         terminal.say(f"Left {_tally(left, 'of that age')}.")
     if newer := len(remaining) - len(left):
         terminal.say(f"Left {counted(newer, 'newer run')}.")
-    if kept := sorted({one.status for one in left} - {*wanted, "running"}):
+    if kept := sorted({one.status for one in left} - {*wanted, "running", "queued"}):
         options = " ".join(f"--status {status}" for status in kept)
         terminal.note(f"hint: to delete the old ones that were left, give {options}.")
     if any(one.status == "running" for one in left):

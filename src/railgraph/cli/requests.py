@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from railgraph.cli.locating import locate
 from railgraph.cli.storage import Storage
@@ -15,7 +16,10 @@ from railgraph.cli.terminal import Terminal
 from railgraph.core.errors import InputError
 from railgraph.core.names import listed
 from railgraph.engine.graph import Graph
-from railgraph.engine.running import ResumeOptions
+from railgraph.engine.running import Limits
+
+if TYPE_CHECKING:
+    from railgraph.workers import Client
 
 _AFTER_USER = re.compile(r"^([\w+]+://[^:/]*):[^@]*@(?:[^?]*@)?")
 _IN_QUERY = re.compile(r"(?<=[?&])\w*password=[^&]*&?")
@@ -31,9 +35,10 @@ class Request:
     cache: bool | None = None
     no_run_ahead: bool = False
     is_stored: bool = True
+    temporal: str | None = None
 
     @property
-    def options(self) -> ResumeOptions:
+    def options(self) -> Limits:
         return {
             "max_concurrency": self.max_concurrency,
             "token_budget": self.token_budget,
@@ -44,11 +49,26 @@ class Request:
     def is_cached(self, graph: Graph) -> bool:
         return graph.plan.settings.cache if self.cache is None else self.cache
 
-    def open(self, terminal: Terminal) -> tuple[Graph, Storage, tuple[str, ...]]:
+    def client(self, terminal: Terminal, graph: Graph) -> Client | None:
+        if self.temporal is None:
+            return None
+        from railgraph.workers import Client
+
+        return Client(graph, self.temporal, report=lambda text: terminal.note(f"warning: {text}"))
+
+    def open(
+        self, terminal: Terminal, cure: str = "call run(graph, context=...)"
+    ) -> tuple[Graph, Storage, tuple[str, ...]]:
         """The graph, where its runs are, and where it came from."""
         here = Path.cwd()  # the module may change it
         loaded = load(self.target, self.models)
         checked, is_default = loaded.checked, False
+        if self.temporal is not None:  # it calls no model, and so needs no key
+            from railgraph.testing import ScriptedModel
+
+            checked = checked.recheck(models={"default": ScriptedModel({})})
+            if self.models:
+                terminal.note("--model has no effect on the run: each worker has its own models")
         if self.cache is False or not self.is_stored:
             checked = replace(checked, settings=checked.settings.updated(cache=False))
         if not self.is_stored:
@@ -63,10 +83,11 @@ class Request:
         for warning in checked.diagnostics:
             terminal.note(f"{warning}\n")
         program = graph.plan.program
-        if needed := [resource.name for resource in program.context if resource.required]:
+        needed = [resource.name for resource in program.context if resource.required]
+        if needed and self.temporal is None:
             raise InputError(
                 f"`{program.name}` takes {listed(needed)} from its context, which a command line "
-                "cannot give. Give the parameter a default, or call run(graph, context=...)."
+                f"cannot give. Give the parameter a default, or {cure}."
             )
         return graph, Storage(graph, is_default=is_default), loaded.origin
 
@@ -76,6 +97,8 @@ class Request:
     def command(self, name: str, arguments: list[str], *more: str) -> str:
         """For a shell. The budget is left to `more`, since a stored run knows its own."""
         options = [*more, *self._db_option()]
+        if self.temporal is not None:
+            options += ["--temporal", self.temporal]
         for tier, spec in self.models.items():
             options += ["--model", spec if tier == "default" else f"{tier}={spec}"]
         if self.target.using is not None:

@@ -7,7 +7,7 @@ import time
 import uuid
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from railgraph.agents.schemas import BUILT_IN
 from railgraph.cli.answering import Reply, answers_for
@@ -34,6 +34,11 @@ from railgraph.engine.running import stream, stream_resumed
 from railgraph.ir.steps import Program
 from railgraph.runs.records import OVER
 
+if TYPE_CHECKING:
+    from railgraph.workers import Client
+
+_GOES_ON = "It goes on in the workers, unless `railgraph runs --cancel` stops it. To follow it"
+
 
 def run_once(
     terminal: Terminal, request: Request, run_id: str | None, input: str | None, *, as_json: bool
@@ -43,13 +48,20 @@ def run_once(
     def begin() -> Outcome:
         given = read_input(input)
         graph, storage = sitting.open()
-        if run_id is not None and (taken := storage.read(run_id)):
+        client = sitting.client
+        if run_id is not None and client is None and (taken := storage.read(run_id)):
             problem = f"{storage.name} already has a run `{run_id}` ({taken.record.status})"
             lead = f"{problem}. Give another --run-id, or go on with that one"
             raise InputError(request.advice(lead, request.resuming(run_id)))
         storage.prepare()
         try:
-            return sitting.follow(stream(graph, given, run_id=sitting.run_id, **request.options))
+            if client is None:
+                return sitting.follow(
+                    stream(graph, given, run_id=sitting.run_id, **request.options)
+                )
+            client.start(given, run_id=sitting.run_id, **request.options)
+            terminal.note(f"run {sitting.run_id} is with the workers")
+            return sitting.follow(client.follow(sitting.run_id))
         except InputError:
             needed = [f'"{one.name}": ...' for one in graph.plan.program.inputs if one.required]
             if input is None and needed:
@@ -78,6 +90,8 @@ def resume_run(
             raise InputError(f"there is no run `{run_id}` in {storage.name}.{hint}")
         if given is None and stored.record.status in OVER:
             terminal.note(f"run {run_id} has ended already; this is its stored result")
+        elif stored.record.dispatch and stored.record.owner is None and request.temporal is None:
+            terminal.note(f"run {run_id} was with the workers; without --temporal it goes on here")
         return sitting.go_on(answers_for(terminal, stored, given, reply.questions) if given else {})
 
     return sitting.hold(begin)
@@ -123,12 +137,15 @@ class _Sitting:
     run_id: str
     as_json: bool
     hint: str | None = None
+    client: Client | None = None
     _opened: tuple[Graph, Storage] | None = None
     _seconds: float | None = None
     """Spent on the run itself, once it has started, and not on waiting for a person."""
 
     def open(self) -> tuple[Graph, Storage]:
-        self._opened = self._opened or self.request.open(self.terminal)[:2]
+        if self._opened is None:
+            self._opened = self.request.open(self.terminal)[:2]
+            self.client = self.request.client(self.terminal, self._opened[0])
         return self._opened
 
     def hold(self, begin: Callable[[], Outcome]) -> Status:
@@ -145,7 +162,8 @@ class _Sitting:
             if self._opened is not None and (storage := self._opened[1]).is_lasting:
                 storage.let_go()
                 if self._seconds is not None:
-                    stop.add_note(self._advice("To carry it on"))
+                    lead = "To carry it on" if self.client is None else _GOES_ON
+                    stop.add_note(self._advice(lead))
             raise
         if self.as_json:
             self.terminal.record(outcome.record())
@@ -161,7 +179,10 @@ class _Sitting:
 
     def go_on(self, answers: Mapping[str, Answer]) -> Outcome:
         graph, options = self.open()[0], self.request.options
-        return self.follow(stream_resumed(graph, self.run_id, answers, **options))
+        if self.client is None:
+            return self.follow(stream_resumed(graph, self.run_id, answers, **options))
+        self.client.resume(self.run_id, answers, **options)
+        return self.follow(self.client.follow(self.run_id))
 
     def follow(self, events: Generator[Event, None, None]) -> Outcome:
         """Raises only what kept the run from starting, and so left it as it was."""
@@ -210,10 +231,14 @@ class _Sitting:
                 ["--question", outcome.pending[0].id[:SHORT]] if len(outcome.pending) == 1 else []
             )
             terminal.note(self._advice(lead, *named))
-        elif outcome.status == "failed" and storage.is_lasting:
+        elif (outcome.status == "failed" or self._was_cut_short()) and storage.is_lasting:
             terminal.note(self._advice("To carry it on, with no finished work repeated"))
         elif outcome.status == "stopped" and storage.is_lasting:
             terminal.note(self._advice("To carry it on, raise that limit, and run"))
+
+    def _was_cut_short(self) -> bool:
+        stored = self.client and self.open()[1].read(self.run_id)
+        return stored is not None and stored.record.status in ("cancelled", "interrupted")
 
     def _advice(self, lead: str, *more: str) -> str:
         return self.request.advice(lead, self.request.resuming(self.run_id, *more))

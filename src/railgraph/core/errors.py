@@ -185,6 +185,10 @@ class ControlError(RailgraphError):
         self.status = status
 
 
+class TemporalError(RailgraphError):
+    """Temporal cannot be reached, or refuses."""
+
+
 class Halt(BaseException):
     """Carries an error of railgraph's own past the `except` clauses of a `forward`."""
 

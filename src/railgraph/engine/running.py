@@ -34,13 +34,18 @@ _GLANCE = 0.1
 """Python can miss a Ctrl-C that comes just as a wait begins, until that wait ends."""
 
 
-class ResumeOptions(TypedDict, total=False):
-    context: object
-    config: RunnableConfig | None
+class Limits(TypedDict, total=False):
+    """The options that are plain data, and so can be left for a worker."""
+
     max_concurrency: int | None
     token_budget: int | None
     run_ahead: bool | None
     cache: bool | None
+
+
+class ResumeOptions(Limits, total=False):
+    context: object
+    config: RunnableConfig | None
 
 
 class Options(ResumeOptions, total=False):
@@ -113,7 +118,9 @@ def run_watched(
 async def arun_watched(
     graph: Compiled, input: object, watcher: Watcher, **options: Unpack[Options]
 ) -> Result:
-    return await Begun(graph, TaskDriver, first_input(input), options, None, watcher=watcher).complete()
+    return await Begun(
+        graph, TaskDriver, first_input(input), options, None, watcher=watcher
+    ).complete()
 
 
 def resume_watched(

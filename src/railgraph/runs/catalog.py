@@ -49,13 +49,7 @@ def read_run(db: Database, run_id: str) -> Stored | None:
         # The row comes first: whatever is written after it has changed the revision.
         if (row := connection.execute(_one_row(db.is_sqlite), {"run": run_id}).first()) is None:
             return None
-        lines = connection.execute(_LINES, {"run": run_id}).all()
-        data = texts.resolved(connection, run_id, (line.data for line in lines))
-        entries = (
-            Entry(one.key, data[one.data], one.kind, _path(one.path), one.time, one.step)
-            for one in lines
-        )
-        return Stored(_record(row), {entry.key: entry for entry in entries})
+        return Stored(_record(row), _entries(connection, _LINES, run_id))
 
     return db.read(work)
 
@@ -82,9 +76,14 @@ def list_runs(
     idle_for: float | None = None,
     prefix: str = "",
     limit: int | None = None,
+    where: Iterable[sa.ColumnElement[bool]] = (),
+    after: tuple[float, str] | None = None,
 ) -> list[Record]:
-    """The newest first. `idle_for` is the least number of seconds since a run was last changed."""
-    query = _rows(db.is_sqlite).order_by(runs.c.created.desc(), runs.c.id)
+    """The newest first. `idle_for` is the least number of seconds since a run was last changed.
+
+    `after` is the time of creation and the id of the run with which the page before ended.
+    """
+    query = _rows(db.is_sqlite).where(*where).order_by(runs.c.created.desc(), runs.c.id)
     if statuses:  # a run whose owner has died is stored as running
         also = _UNENDED if _IDLE & {*statuses} else ()
         query = query.where(runs.c.status.in_([*statuses, *also]))
@@ -92,10 +91,39 @@ def list_runs(
         query = query.where(sa.func.substr(runs.c.id, 1, len(prefix)) == prefix)
     if idle_for is not None:
         query = query.where(runs.c.updated <= db.now - idle_for)
-    if not {"running", *_IDLE} & {*statuses}:
-        query = query.limit(limit)
-    found = map(_record, db.read(lambda connection: connection.execute(query).all()))
-    return [one for one in found if not statuses or one.status in statuses][:limit]
+
+    def work(connection: sa.Connection) -> list[Record]:
+        found: list[Record] = []
+        last, size = after, limit
+        while True:
+            page = query if last is None else query.where(*_older_than(*last))
+            rows = connection.execute(page.limit(size)).all()
+            found += [one for one in map(_record, rows) if not statuses or one.status in statuses]
+            if limit is None or size is None or len(rows) < size or len(found) >= limit:
+                return found[:limit]
+            last, size = (rows[-1].created, rows[-1].id), 2 * size
+
+    return db.read(work)
+
+
+def _older_than(created: float, run_id: str) -> list[sa.ColumnElement[bool]]:
+    """The first is implied by the second, but an index can serve it."""
+    return [runs.c.created <= created, (runs.c.created < created) | (runs.c.id > run_id)]
+
+
+def entries_of(db: Database, run_id: str, keys: Collection[str]) -> dict[str, Entry]:
+    """Some lines of a journal, which may be long."""
+    query = _LINES.where(journal.c.key.in_(keys))
+    return db.read(lambda connection: _entries(connection, query, run_id))
+
+
+def _entries(connection: sa.Connection, query: sa.Select[Any], run_id: str) -> dict[str, Entry]:
+    lines = connection.execute(query, {"run": run_id}).all()
+    data = texts.resolved(connection, run_id, (line.data for line in lines))
+    return {
+        one.key: Entry(one.key, data[one.data], one.kind, _path(one.path), one.time, one.step)
+        for one in lines
+    }
 
 
 def count_questions(db: Database, records: Iterable[Record]) -> dict[str, int]:

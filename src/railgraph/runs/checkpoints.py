@@ -157,7 +157,9 @@ class DatabaseSaver(ThreadedSaver):
         if (record := catalog.record_of(self.db, run_id)) is None:
             raise InputError(f"{self.db.name} has no run `{run_id}` whose state could be changed")
         if record.status in ("queued", "cancelled"):
-            raise ConflictError(f"run `{run_id}` is {record.status}, so its state cannot be changed")
+            raise ConflictError(
+                f"run `{run_id}` is {record.status}, so its state cannot be changed"
+            )
         taken = replace(record, status="running", dispatch=None)
         if record.owner or not lease.claim(record, taken, ()):
             raise ConflictError(f"run `{run_id}` is under way, so its state cannot be changed")

@@ -2,7 +2,7 @@
 
 import importlib.util
 
-from railgraph.core.errors import ConfigError
+from railgraph.core.errors import ConfigError, TemporalError
 
 if importlib.util.find_spec("temporalio") is None:
     raise ConfigError(
@@ -11,7 +11,6 @@ if importlib.util.find_spec("temporalio") is None:
     )
 
 from railgraph.workers.client import Client
-from railgraph.workers.queues import TemporalError
 from railgraph.workers.worker import Worker
 
 __all__ = ["Client", "TemporalError", "Worker"]

@@ -8,36 +8,37 @@ import json
 import time
 import uuid
 import warnings
-from collections.abc import AsyncGenerator, Callable, Generator
-from concurrent.futures import Future
-from typing import TypedDict, Unpack
+from collections.abc import AsyncGenerator, Callable, Generator, Iterable
+from concurrent.futures import Future, as_completed
+from typing import Unpack
 
 from railgraph.core.drivers import ThreadDriver, awaited, finish
-from railgraph.core.errors import ConflictError, TakenError
+from railgraph.core.errors import ConflictError, InputError, TakenError, TemporalError
 from railgraph.core.events import Event
 from railgraph.engine.durable.inputs import has_input
 from railgraph.engine.durable.stint import require_same_form
 from railgraph.engine.graph import Compiled
 from railgraph.engine.results import Result
-from railgraph.engine.running import Answers, Begun, Options, checked_graph, first_input, going_on
+from railgraph.engine.running import (
+    Answers,
+    Begun,
+    Limits,
+    Options,
+    checked_graph,
+    first_input,
+    going_on,
+)
 from railgraph.engine.starting import require_storable
 from railgraph.runs import catalog, dispatching
 from railgraph.runs.records import CONCURRENCY, TRIES, Entry, Record
-from railgraph.workers.queues import Queue, TemporalError, blocking
+from railgraph.workers.queues import Queue, blocking
 from railgraph.workers.reading import Trail, result_of
 from railgraph.workers.watching import Watch, is_settled
 
 _ASK_EVERY = 10.0
 
 
-class ResumeOptions(TypedDict, total=False):
-    max_concurrency: int | None
-    token_budget: int | None
-    run_ahead: bool | None
-    cache: bool | None
-
-
-class StartOptions(ResumeOptions, total=False):
+class StartOptions(Limits, total=False):
     run_id: str | None
 
 
@@ -76,15 +77,15 @@ class Client:
         return run_id
 
     def resume(
-        self, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+        self, run_id: str, answers: Answers | None = None, **options: Unpack[Limits]
     ) -> None:
         """Check and store the answers, and queue the run again. It does not wait for a worker."""
         awaited(self.aresume(run_id, answers, **options))
 
     async def aresume(
-        self, run_id: str, answers: Answers | None = None, **options: Unpack[ResumeOptions]
+        self, run_id: str, answers: Answers | None = None, **options: Unpack[Limits]
     ) -> None:
-        checked_graph(self._queue.graph, options, [*ResumeOptions.__annotations__])
+        checked_graph(self._queue.graph, options, [*Limits.__annotations__])
         state, whole = going_on(run_id, answers, {**options})
         try:
             await self._hand_over(state, whole)
@@ -143,6 +144,18 @@ class Client:
             if is_settled(record) and (result := await self._result(record)) is not None:
                 yield Event("run_finished", run_id, (), result, "", result.usage, result.seconds)
                 return
+
+    def as_ended(self, run_ids: Iterable[str]) -> Generator[str, None, None]:
+        """Each id as its run ends or pauses, when `result` no longer waits for it."""
+        waits = {self._settled(run_id): run_id for run_id in run_ids}
+        try:
+            for ended in as_completed(waits):
+                if not isinstance(ended.exception(), InputError):  # which `result` will raise
+                    ended.result()
+                yield waits[ended]
+        finally:
+            for wait in waits:
+                wait.cancel()
 
     def cancel(self, run_id: str) -> None:
         """Take the run out of the queue, or stop it after the calls under way. It can be resumed."""

@@ -18,7 +18,7 @@ from temporalio.service import RPCError
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import in_thread
-from railgraph.core.errors import ConfigError, RailgraphError
+from railgraph.core.errors import ConfigError, TemporalError
 from railgraph.core.secrets import redact
 from railgraph.engine.graph import Compiled
 from railgraph.engine.running import checked_graph
@@ -31,10 +31,6 @@ _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
 _CALL = timedelta(seconds=10)
 _POLL_SECONDS = 75
 """A worker asks Temporal for work at least once a minute."""
-
-
-class TemporalError(RailgraphError):
-    """Temporal cannot be reached, or refuses."""
 
 
 async def blocking(work: Callable[[], T]) -> T:
@@ -64,7 +60,9 @@ class Queue:
     async def open(self) -> temporal.Client:
         if self._client is None:
             identity = await blocking(lambda: dispatching.identity_of(self.db))
-            self.name = f"railgraph/{identity}/{self.plan.program.name[:64]}/{self.plan.fingerprint}"
+            self.name = (
+                f"railgraph/{identity}/{self.plan.program.name[:64]}/{self.plan.fingerprint}"
+            )
             self._client = await self._connect()
         return self._client
 

@@ -53,7 +53,11 @@ def result_of(queue: Queue, record: Record) -> Result | None:
     if "path" not in failure:
         raise RailgraphError(f"run `{record.id}` failed: {record.reason}")
     failed = NodeError(tuple(failure["path"]), record.id, failure["reason"])
-    failed.outputs, failed.usage, failed.tool_calls = result.outputs, result.usage, result.tool_calls
+    failed.outputs, failed.usage, failed.tool_calls = (
+        result.outputs,
+        result.usage,
+        result.tool_calls,
+    )
     raise failed
 
 

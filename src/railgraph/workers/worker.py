@@ -16,14 +16,14 @@ from temporalio.exceptions import ApplicationError
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish, in_thread
-from railgraph.core.errors import ConfigError, ConflictError, StorageError, reason_of
+from railgraph.core.errors import ConfigError, ConflictError, StorageError, TemporalError, reason_of
 from railgraph.core.secrets import redact, secrets_in
 from railgraph.engine.graph import Compiled
 from railgraph.engine.running import Begun, Options
 from railgraph.engine.starting import Start
 from railgraph.runs import catalog, dispatching
 from railgraph.runs.records import CONCURRENCY, Stored
-from railgraph.workers.queues import Queue, TemporalError, blocking
+from railgraph.workers.queues import Queue, blocking
 from railgraph.workers.tries import Tries, give_up
 from railgraph.workers.workflow import ACTIVITY, RunWorkflow
 

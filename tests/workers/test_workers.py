@@ -1,0 +1,529 @@
+"""Everything that needs Temporal. It is one file, so that one server does for it all."""
+
+import asyncio
+import json
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated
+
+import pytest
+from langgraph.types import interrupt
+from loopback import Loopback, Say, calls
+from postgres import rows_of
+from pydantic import BaseModel
+from temporal import free_port
+from temporalio.client import Client as TemporalClient
+from workers.fleet import until
+from workers.gateway import Gateway
+
+from railgraph import (
+    Approve,
+    ChangedError,
+    ConfigError,
+    ConflictError,
+    Construct,
+    Edit,
+    FromContext,
+    InputError,
+    NodeError,
+    RailgraphError,
+    Reject,
+    Tool,
+    compile,
+    node,
+    resume,
+    run,
+)
+from railgraph.agents import BaseContext, ReactGraph
+from railgraph.cli.app import app
+from railgraph.machine import END, Edge, Handler, Machine
+from railgraph.runs import catalog, database
+from railgraph.testing import Call, ScriptedModel
+from railgraph.workers import Client, TemporalError, Worker, queues, worker
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+class Plan(BaseModel):
+    amount: int
+
+
+def shop(url, done):
+    @node(interrupt_when=lambda s: s.plan.amount > 10 and "a large amount")
+    def plan(amount: int) -> Plan:
+        done.append(("plan", amount))
+        return Plan(amount=amount)
+
+    @node
+    def share(plan: Plan) -> float:
+        done.append(("share", plan.amount))
+        return 12 / plan.amount
+
+    return compile(Construct("shop", nodes=[plan, share]), db=url)
+
+
+def status(graph, run_id):
+    return catalog.record_of(graph.plan.db, run_id).status
+
+
+def test_a_run_gives_what_it_gives_at_home(url, connect, serving):
+    def pay(amount: int) -> str:
+        return f"paid {amount}"
+
+    @node
+    def plan(amount: int, rate: Annotated[int, FromContext]) -> Plan:
+        return Plan(amount=amount * rate)
+
+    @node(mode="act", prompt="Pay {{ plan.amount }}", tools=[pay])
+    def settle(plan: Plan) -> str: ...
+
+    def reply(request):
+        return Say("over") if request.results else calls(("pay", {"amount": 6}))
+
+    with Loopback(reply) as server:
+        graph = compile(Construct("p", nodes=[plan, settle]), models=server.openai(), db=url)
+        local, client = run(graph, {"amount": 3}, context={"rate": 2}), connect(graph)
+        with pytest.raises(InputError, match="needs a resource"), serving(graph):
+            pass
+        with serving(graph, context={"rate": 2}):
+            events = [*client.follow(client.start({"amount": "3"}))]
+    result = events[-1].value
+    assert (result.status, dict(result), result.usage) == ("completed", dict(local), local.usage)
+    assert [(one.name, one.result) for one in result.tool_calls] == [("pay", "paid 6")]
+    assert [(one.kind, one.node, one.value) for one in events[:-1]] == [
+        ("run_started", "", None),
+        ("node_started", "plan", None),
+        ("node_finished", "plan", Plan(amount=6)),
+        ("node_started", "settle", None),
+        ("node_finished", "settle", "over"),
+    ]
+
+
+def test_what_is_refused_changes_nothing(url, connect, serving):
+    graph = shop(url, done := [])
+    client = connect(graph)
+    with serving(graph):
+        [question] = client.result(client.start({"amount": 20}, run_id="r")).pending
+    before = rows_of(url)
+    for error, text, attempt in [
+        (InputError, "`amount` is no `int`", lambda: client.start({"amount": "many"})),
+        (InputError, "with another input", lambda: client.start({"amount": 2}, run_id="r")),
+        (InputError, "does not fit", lambda: client.resume("r", {question: Edit({"amount": "x"})})),
+        (InputError, "no open question", lambda: client.resume("r", {"nope": Approve()})),
+        (InputError, "has no run `s`", lambda: client.resume("s")),
+        (InputError, "has no run `s`", lambda: client.result("s")),
+        (InputError, "has no run `s`", lambda: client.cancel("s")),
+        (ConflictError, "nothing to cancel", lambda: client.cancel("r")),
+        (ConfigError, "printable", lambda: client.start({"amount": 1}, run_id="a\0")),
+        (TypeError, "'context'", lambda: client.start({"amount": 1}, context={})),
+    ]:
+        with pytest.raises(error, match=text):
+            attempt()
+    assert rows_of(url) == before
+
+    client.resume("r", {question: Edit({"amount": 4})})
+    assert (status(graph, "r"), done) == ("queued", [("plan", 20)])
+    assert [one.id for one in catalog.list_runs(graph.plan.db, ["queued"])] == ["r"]
+    assert catalog.list_runs(graph.plan.db, ["interrupted", "failed", "paused"]) == []
+    with pytest.raises(ConflictError, match="answered already"):
+        client.resume("r", {question: Reject("no")})
+    with pytest.raises(TimeoutError, match="goes on"):
+        client.result("r", timeout=0.1)
+    with serving(graph):
+        assert client.result("r")["share"] == 3
+
+
+def test_each_answer_is_seen_to_however_soon_it_comes(url, connect, serving):
+    @node
+    def ask(count: int) -> list[int]:
+        return [interrupt(number) for number in range(count)]
+
+    graph = compile(Construct("asks", nodes=[ask]), db=url)
+    client = connect(graph)
+
+    def converse(seed):
+        chance, said = random.Random(seed), []
+        run_id = client.start({"count": chance.randint(1, 4)})
+        while until(lambda: (now := status(graph, run_id)) in ("paused", "completed") and now) == (
+            "paused"
+        ):
+            [question] = catalog.questions_of(catalog.read_run(graph.plan.db, run_id))
+            assert question.payload == len(said)
+            said.append(chance.randrange(100))
+            time.sleep(chance.choice([0, 0, 0.02]))
+            client.resume(run_id, {question: Edit(said[-1])})
+        return client.result(run_id)["ask"] == said
+
+    with serving(graph), ThreadPoolExecutor(4) as pool:
+        assert [*pool.map(converse, range(8))] == [True] * 8
+
+
+def test_one_id_is_one_run_and_a_users_error_fails_it_once(url, temporal, connect, serving):
+    graph = shop(url, done := [])
+    with serving(graph), ThreadPoolExecutor(4) as pool:
+        starts = [pool.submit(connect(graph).start, {"amount": 0}, run_id="r") for _ in range(4)]
+        assert {one.result() for one in starts} == {"r"}
+        client = connect(graph)
+        with pytest.raises(NodeError, match="`share` failed in run `r`: ZeroDivision") as caught:
+            client.result("r")
+        assert caught.value.outputs == {"plan": Plan(amount=0)}
+        client.start({"amount": 0}, run_id="r")
+        client.start({"amount": 424242}, run_id="s")
+        client.resume("s", {client.result("s").pending[0]: Edit({"amount": 737373})})
+        client.result("s")
+        histories = asyncio.run(_histories(temporal.address, client._queue.name, ["r", "s"]))
+    assert done[:2] == [("plan", 0), ("share", 0)] and len(done) == 4
+    assert all(b"railgraph.work" in one for one in histories)
+    assert not re.search(b"424242|737373|ZeroDivision|amount", b"".join(histories))
+
+
+async def _histories(address, queue, run_ids):
+    client = await TemporalClient.connect(address)
+    handles = [client.get_workflow_handle(f"{queue}/{one}") for one in run_ids]
+    await asyncio.gather(*(one.result() for one in handles))  # so neither holds anything
+    found = [await one.fetch_history() for one in handles]
+    return [b"".join(event.SerializeToString() for event in one.events) for one in found]
+
+
+def test_a_node_that_exits_fails_its_run_and_not_the_worker(url, connect, serving):
+    @node
+    def leave(code: int) -> int:
+        return sys.exit(code) if code else 0
+
+    client = connect(graph := compile(Construct("p", nodes=[leave]), db=url))
+    with serving(graph):
+        with pytest.raises(RailgraphError, match="failed: SystemExit: 3"):
+            client.result(client.start({"code": 3}))
+        assert client.result(client.start({"code": 0})).status == "completed"
+
+
+def test_a_worker_of_another_form_or_database_takes_nothing(url, postgres, connect, serving, notes):
+    @node
+    def plan(amount: int) -> int:
+        return amount
+
+    graph, other = shop(url, done := []), compile(Construct("shop", nodes=[plan]), db=url)
+    elsewhere = shop(postgres.fresh(), [])
+    with serving(other), serving(elsewhere):
+        for one in (other, elsewhere):
+            assert connect(one).result(connect(one).start({"amount": 1})).status == "completed"
+        notes.clear()
+        run_id = connect(graph).start({"amount": 1})
+        assert [note[:36] for note in notes] == ["no worker serves this form of `shop`"]
+        assert connect(other).result(connect(other).start({"amount": 2}))["plan"] == 2
+        assert (status(graph, run_id), done, len(notes)) == ("queued", [], 1)
+        with pytest.raises(ChangedError):
+            connect(other).resume(run_id)
+    assert resume(graph, run_id)["share"] == 12  # any process can still carry it on
+
+
+def test_a_machine_and_an_agent_pause_and_end_there(url, connect, serving):
+    class Claim(BaseModel):
+        euros: int
+        paid: int = 0
+
+    paid = []
+
+    def pay(claim: Claim) -> dict[str, int]:
+        paid.append(claim.euros)
+        return {"paid": claim.euros}
+
+    machine = Machine(
+        "claims",
+        state=Claim,
+        inputs=["euros"],
+        entry="check",
+        nodes=[Handler("check", lambda claim: {}), Handler("pay", pay, writes=["paid"])],
+        edges=[Edge("check", "pay", approval=True), Edge("pay", END)],
+    )
+
+    def wire(euros: int) -> str:
+        paid.append(euros)
+        return "Wired."
+
+    class Clerk(ReactGraph):
+        tools = (Tool(wire, approval=True),)
+
+    script = {"Pay": Call("wire", euros=9), "Wired.": Call("finish_task", result="It is paid.")}
+    graph, agent = compile(machine, db=url), Clerk().compile_as_root([], db=url)
+    client, clerk = connect(graph), connect(agent)
+    with serving(graph), serving(agent, context=BaseContext(model=ScriptedModel(script))):
+        for run_id, answer in {"yes": Approve(), "no": Reject("too much")}.items():
+            [question] = client.result(client.start({"euros": 5}, run_id=run_id)).pending
+            client.resume(run_id, {question: answer})
+        yes, no = client.result("yes"), client.result("no")
+        [question] = clerk.result(clerk.start("Pay it.", run_id="a")).pending
+        clerk.resume("a", {question: Approve()})
+        assert clerk.result("a")["report"] == "It is paid."
+        short = clerk.result(clerk.start("Pay it.", token_budget=1))
+        clerk.resume(short.run_id, dict.fromkeys(short.pending, Reject()))
+        assert clerk.result(short.run_id).status == "stopped"
+    assert (yes.status, yes["paid"], yes.audit.path) == ("completed", 5, ["check", "pay"])
+    assert (no.status, paid) == ("rejected", [5, 9]) and "too much" in no.reason
+
+
+def test_the_async_forms_and_the_limit_of_a_worker(url, temporal, connect):
+    busy = Counter()
+
+    @node(interrupt_when=lambda s: s.slow == 0 and "none?")
+    async def slow(x: int) -> int:
+        busy["now"] += 1
+        busy["most"] = max(busy["most"], busy["now"])
+        while busy["most"] < 3:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.2)
+        busy["now"] -= 1
+        return x
+
+    client = connect(graph := compile(Construct("p", nodes=[slow]), db=url))
+
+    async def main():
+        ids = await asyncio.gather(*(client.astart({"x": x}) for x in range(9)))
+        await client.acancel(ids[8])
+        serving = asyncio.create_task(Worker(graph, temporal.address, jobs=3).aserve())
+        await client.aresume(ids[0], {(await client.aresult(ids[0])).pending[0]: Reject("no")})
+        last = [event async for event in client.afollow(ids[1])][-1]
+        results = await asyncio.gather(*map(client.aresult, ids))
+        serving.cancel()
+        await asyncio.wait([serving])
+        return last.value["slow"], [one.status for one in results]
+
+    assert asyncio.run(main()) == (1, ["rejected", *["completed"] * 7, "stopped"])
+    assert busy["most"] == 3
+
+
+def test_a_cancelled_run_keeps_its_call_and_can_be_resumed(fleet, connect, serving):
+    client, release = connect(fleet.graph), fleet.hold("second a")
+    with serving(fleet.graph) as serves:
+        client.start({"tag": "a"}, run_id="a")
+        until(lambda: fleet.began()["second a"])
+        client.cancel("a")
+        until(lambda: all(start.frame.site.run.is_left for start in [*serves._starts]))
+        assert status(fleet.graph, "a") == "running"
+        release()
+        result = client.result("a")
+        assert (result.status, result.reason) == ("stopped", "it was cancelled")
+        assert (status(fleet.graph, "a"), [*result]) == ("cancelled", ["first", "second"])
+        client.resume("a")
+        assert client.result("a").status == "completed"
+    assert [*fleet.began().values()] == [1, 1, 1]
+
+
+def test_a_client_that_dies_before_it_tells_temporal_loses_nothing(
+    url, connect, serving, monkeypatch
+):
+    async def die(*given):
+        raise ConnectionAbortedError
+
+    monkeypatch.setattr(worker, "_UNSENT_SECONDS", 0.4)
+    client = connect(graph := shop(url, []))
+    monkeypatch.setattr(client._queue, "wake", die)
+    with serving(graph):
+        with pytest.raises(ConnectionAbortedError):
+            client.start({"amount": 12}, run_id="r")
+        [question] = client.result("r").pending
+        with pytest.raises(ConnectionAbortedError):
+            client.resume("r", {question: Approve()})
+        assert client.result("r")["share"] == 1
+
+
+def test_a_killed_workers_runs_go_on_with_their_answers(fleet, connect, serving):
+    client, doomed = connect(fleet.graph), fleet.add()
+    releases = [fleet.hold("second a"), fleet.hold("second asks")]
+    client.start({"tag": "a"}, run_id="a")
+    [question] = client.result(client.start({"tag": "asks"}, run_id="asks")).pending
+    client.resume("asks", {question: Edit("A")})
+    until(lambda: fleet.began()["second a"] and fleet.began()["second asks"])
+    doomed.kill()
+    doomed.join()
+    assert status(fleet.graph, "a") == "queued"
+    for release in releases:
+        release()
+    with serving(fleet.graph):
+        result, [question] = client.result("a"), client.result("asks").pending
+        assert question.payload == "b?"
+        client.resume("asks", {question: Edit("B")})
+        assert client.result("asks")["second"][1:] == ["A", "B"]
+    assert (result["first"], result["second"]) == (doomed.pid, [os.getpid()])
+    assert [fleet.began()[f"{name} a"] for name in result] == [1, 2, 1]
+
+
+def test_a_frozen_worker_that_wakes_commits_nothing(fleet, url, connect, serving):
+    client, frozen, release = connect(fleet.graph), fleet.add(), fleet.hold("second a")
+    client.start({"tag": "a"}, run_id="a")
+    until(lambda: fleet.began()["second a"])
+    os.kill(frozen.pid, signal.SIGSTOP)
+    release()
+    with serving(fleet.graph):
+        assert client.result("a")["second"] == [os.getpid()]
+    before = rows_of(url)
+    os.kill(frozen.pid, signal.SIGCONT)
+    os.kill(frozen.pid, signal.SIGINT)  # it ends once its run has
+    frozen.join(30)
+    assert (frozen.exitcode, rows_of(url), fleet.began()["third a"]) == (0, before, 1)
+
+
+def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(
+    fleet, connect, serving, monkeypatch
+):
+    client, release, deaths = connect(fleet.graph), fleet.hold("second a"), 0
+    let_die = fleet.hold("second killer")
+    for tag in ("a", "killer"):
+        client.start({"tag": tag}, run_id=tag)
+    process = fleet.add()
+    until(lambda: fleet.began()["second a"] and fleet.began()["second killer"])
+    let_die()
+    while status(fleet.graph, "killer") != "failed":
+        if not process.is_alive():
+            deaths, process = deaths + 1, fleet.add()
+        if fleet.began()["second a"] > 2 and release:
+            release = release()
+        time.sleep(0.02)
+    assert deaths == fleet.began()["second killer"] <= 6
+    with pytest.raises(RailgraphError, match="5 workers in a row died"):
+        client.result("killer")
+    release and release()
+    assert client.result("a").status == "completed"
+
+
+def test_runs_outlast_the_loss_of_the_database_and_of_temporal(
+    fleet, postgres, temporal, connect, serving, monkeypatch
+):
+    monkeypatch.setattr(database, "PATIENCE", 0.2)
+    client, said = connect(fleet.graph), []
+    releases = [fleet.hold("second a"), fleet.hold("third a")]
+    with serving(fleet.graph, report=said.append):
+        client.start({"tag": "a"}, run_id="a")
+        until(lambda: fleet.began()["second a"])
+        with postgres.stopped("immediate"):
+            releases[0]()
+            until(lambda: any("will be tried again" in line for line in said))
+        monkeypatch.setattr(database, "PATIENCE", 30)
+        until(lambda: fleet.began()["third a"])
+        with temporal.killed():
+            releases[1]()
+            assert client.result("a").status == "completed"
+        assert client.result(client.start({"tag": "b"})).status == "completed"
+    assert [fleet.began()[f"{name} a"] for name in ("first", "second", "third")] == [1, 2, 1]
+
+
+def test_what_cannot_work_is_refused_with_the_reason(url, temporal, monkeypatch):
+    for make in (Client, Worker):
+        with pytest.raises(ConfigError, match="SQLite file cannot be shared between machines"):
+            make(shop("runs.db", []), temporal.address)
+        with pytest.raises(ConfigError, match="this graph has none"):
+            make(shop(None, []), temporal.address)
+        with pytest.raises(ConfigError, match="HOST:PORT"):
+            make(shop(url, []), "http://127.0.0.1")
+    graph, nowhere = shop(url, []), f"127.0.0.1:{free_port()}"
+    with pytest.raises(TemporalError, match=f"Temporal at {nowhere} cannot be used"):
+        Client(graph, nowhere).start({"amount": 1})
+    monkeypatch.setenv("TEMPORAL_NAMESPACE", "unknown")
+    with pytest.raises(TemporalError, match="unknown is not found"):
+        Worker(graph, temporal.address).serve()
+    assert catalog.list_runs(graph.plan.db) == [] and not Path("runs.db").exists()
+
+
+def test_tls_and_an_api_key_come_from_temporals_own_settings(
+    url, temporal, serving, tmp_path, monkeypatch
+):
+    graph, key = shop(url, []), "XXXXXXXXXXXX&&&&"
+    with Gateway(temporal.port, tmp_path) as gateway, serving(graph):
+        monkeypatch.setattr(queues, "_CALL", queues._CALL / 2)
+        until(lambda: asyncio.run(queues.Queue(graph, temporal.address).is_served()))
+        monkeypatch.setenv("TEMPORAL_API_KEY", key)
+        with pytest.raises(TemporalError, match=r"(?i)certificate") as caught:
+            Client(graph, gateway.address).start({"amount": 1})
+        assert key not in str(caught.value) and not gateway.heard
+        for name, file in {"SERVER_CA_CERT": "ca.pem", **gateway.CLIENT}.items():
+            monkeypatch.setenv(f"TEMPORAL_TLS_{name}_PATH", str(tmp_path / file))
+        client = Client(graph, gateway.address)
+        assert client.result(client.start({"amount": 4}))["share"] == 3
+        assert gateway.has_heard(key)
+
+
+FLOW = """
+import pathlib, time
+from railgraph import node
+
+@node(interrupt_when=lambda s: s.double > 10 and "that is a lot")
+def double(x: int) -> int:
+    with open("log", "a") as log:
+        print(x, file=log)
+    while pathlib.Path(f"hold {x}").exists():
+        time.sleep(0.02)
+    return 2 * x
+
+@node
+def share(double: int) -> float:
+    return 12 / double
+
+@node(prompt="Say {{ share }}")
+def say(share: float) -> str: ...
+"""
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+
+    def call(*arguments):
+        with pytest.raises(SystemExit) as ending:
+            app(list(arguments), prog_name="railgraph")
+        sys.modules.pop("flow", None)
+        return ending.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_the_command_line_runs_answers_batches_and_drains(url, temporal, cli):
+    Path("flow.py").write_text(FLOW)
+    Path("rows.csv").write_text("x\n1\nmany\n0\n7\n3\n")
+    where = ["--temporal", temporal.address, "--db", url]
+    code, _, err = cli("run", "flow.py", "--input", '{"x": 1}', *where[:2])
+    assert code == 1 and "SQLite file cannot be shared" in err and not Path(".railgraph").exists()
+    command = ["railgraph", "worker", "flow.py", *where, "--model", "openai:x", "--grace", "0"]
+    with (
+        Loopback(lambda request: request.prompt) as model,
+        subprocess.Popen(
+            command, env=os.environ | model.env, stderr=subprocess.PIPE, text=True
+        ) as process,
+    ):
+        try:
+            code, _, err = cli("run", "flow.py", "--input", '{"x": 6}', "--run-id", "r", *where)
+            assert code == 3 and "double: paused after" in err
+            code, out, _ = cli(*err.splitlines()[-1].split()[1:], "--approve", "--json")
+            assert (code, json.loads(out)["outputs"]["say"]) == (0, "Say 1.0")
+            assert cli("run", "flow.py", "--input", '{"x": 6}', "--run-id", "r", *where)[0] == 0
+            for _ in range(2):
+                code, out, err = cli("run", "flow.py", "--batch", "rows.csv", *where)
+                assert code == 1 and "2 completed, 2 failed, 1 paused" in err
+            rows = {row["row"]: row for row in map(json.loads, out.splitlines())}
+            assert rows[5]["outputs"]["share"] == 2 and "ZeroDivisionError" in rows[3]["error"]
+
+            Path("hold 2").touch()
+            follower = ["railgraph", "run", "flow.py", "--input", '{"x": 2}', "--run-id", "d"]
+            with subprocess.Popen([*follower, *where], stderr=subprocess.PIPE, text=True) as one:
+                next(line for line in one.stderr if "double: started" in line)
+                one.send_signal(signal.SIGINT)
+                assert "It goes on in the workers" in one.stderr.read()
+            process.terminate()
+            next(line for line in process.stderr if line.startswith("draining, with 1"))
+            threading.Timer(1.5, Path("hold 2").unlink).start()
+            assert process.wait(30) == 0
+        finally:
+            process.kill()
+    shown = json.loads(cli("runs", "d", "--db", url, "--json")[1])
+    assert (shown["status"], shown["outputs"]) == ("queued", {"double": 4})
+    assert sorted(Path("log").read_text().split()) == [*"012367"]
+    assert cli("runs", "d", "--cancel", "--db", url)[0] == 0
+    assert " cancelled " in cli("runs", "--status", "cancelled", "--db", url)[1]
