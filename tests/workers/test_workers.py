@@ -367,7 +367,7 @@ def test_a_frozen_worker_that_wakes_commits_nothing(fleet, url, connect, serving
         assert client.result("a")["second"] == [os.getpid()]
     before = rows_of(url)
     os.kill(frozen.pid, signal.SIGCONT)
-    os.kill(frozen.pid, signal.SIGINT)  # it ends once its run has
+    frozen.terminate()  # it ends once its run has
     frozen.join(30)
     assert (frozen.exitcode, rows_of(url), fleet.began()["third a"]) == (0, before, 1)
 
@@ -527,3 +527,21 @@ def test_the_command_line_runs_answers_batches_and_drains(url, temporal, cli):
     assert sorted(Path("log").read_text().split()) == [*"012367"]
     assert cli("runs", "d", "--cancel", "--db", url)[0] == 0
     assert " cancelled " in cli("runs", "--status", "cancelled", "--db", url)[1]
+
+
+def test_the_manuals_samples_run(url, temporal, cli):
+    page = (DOCS / "workers.md").read_text("utf-8").replace("localhost:7233", temporal.address)
+    page = page.replace("postgresql://localhost/runs", url)
+    python, sh = (
+        re.findall(rf"^```{one}\n(.*?)^```", page, re.S | re.M) for one in ("python", "sh")
+    )
+    for block in python:
+        Path(block.split()[1]).write_text(block, encoding="utf-8")
+    with subprocess.Popen(sh[0].split()) as process:
+        try:
+            done = subprocess.run(["sh", "-ec", sh[1]], capture_output=True, text=True)
+        finally:
+            process.kill()
+    assert done.returncode == 0 and "3 completed" in done.stderr, done.stderr
+    done = subprocess.run([sys.executable, "desk.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.split()[-1]) == (0, "run_finished"), done.stderr

@@ -220,7 +220,7 @@ class Start:
             self.stint.leave()
 
     def stop(self) -> None:
-        """Start nothing more. The run stays ours until the calls and replies under way are stored."""
+        """Start nothing more. The run stays ours until the calls under way are stored."""
         self.frame.site.run.is_left = True
         self.frame.stop()
 

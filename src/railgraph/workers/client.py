@@ -158,7 +158,7 @@ class Client:
                 wait.cancel()
 
     def cancel(self, run_id: str) -> None:
-        """Take the run out of the queue, or stop it after the calls under way. It can be resumed."""
+        """Take the run from the queue, or stop it after the calls under way. It can be resumed."""
         require_storable(run_id)
         dispatching.cancel(self._queue.db, run_id)
 

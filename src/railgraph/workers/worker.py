@@ -5,14 +5,18 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import json
+import os
+import signal
+import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future, InvalidStateError
 from datetime import timedelta
+from typing import Any
 
 from temporalio import activity
 from temporalio import worker as temporal
-from temporalio.exceptions import ApplicationError
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish, in_thread
@@ -64,14 +68,15 @@ class Worker:
         self._has_suspect = False
 
     def serve(self) -> None:
-        """Work until `stop` is called, or Ctrl-C pressed. A second Ctrl-C does not wait."""
+        """Work until `stop`, SIGTERM or Ctrl-C, and then drain. A second signal does not wait."""
         self._driver = ThreadDriver
         outcome = in_thread(lambda: asyncio.run(self.aserve()))
-        try:
-            _wait_for(outcome)
-        except KeyboardInterrupt:
-            self.stop()
-            _wait_for(outcome)
+        with _sigterm_as_ctrl_c():
+            try:
+                _wait_for(outcome)
+            except KeyboardInterrupt:
+                self.stop()
+                _wait_for(outcome)
 
     async def aserve(self) -> None:
         """`serve`, with the runs on the running event loop. Cancelling it is `stop`."""
@@ -95,7 +100,7 @@ class Worker:
         name, form = queue.plan.program.name, queue.plan.fingerprint[:12]
         self._report(f"serving `{name}` ({form}) from {queue.db.name}, {self._jobs} runs at a time")
         try:
-            stopped = asyncio.wrap_future(self._stopped)
+            stopped: asyncio.Future[Any] = asyncio.wrap_future(self._stopped)
             await asyncio.wait([polling, stopped], return_when=asyncio.FIRST_COMPLETED)
         finally:
             self.stop()
@@ -107,7 +112,7 @@ class Worker:
             raise TemporalError(f"Temporal at {queue.address} stopped this worker: {error}")
 
     def stop(self) -> None:
-        """Take no more runs. After the grace, give back each once its calls under way are stored."""
+        """Take no more runs. After the grace, each is given back when its calls have ended."""
         with contextlib.suppress(InvalidStateError):
             self._stopped.set_result(time.monotonic() + self._grace)
 
@@ -122,7 +127,8 @@ class Worker:
         if (error := work.exception()) is not None:  # its text stays out of Temporal's history
             self._report(f"run {run_id} will be tried again: {self._reason(error)}")
         if error is not None or not work.result():
-            raise ApplicationError("the run is to be looked at again")
+            quiet = ApplicationErrorCategory.BENIGN
+            raise ApplicationError("the run is to be looked at again", category=quiet)
 
     async def _see_to(self, run_id: str) -> bool:
         """Whether the run needs no more of the workers."""
@@ -138,8 +144,8 @@ class Worker:
                 return False
             reason = await self._carry_on(stored, tries)
         now = await blocking(lambda: catalog.record_of(db, run_id))
-        if now is not None and now.status == "queued" and reason is not None:
-            await blocking(lambda: give_up(db, now, reason))
+        if reason is not None and (queued := now) is not None and queued.status == "queued":
+            await blocking(lambda: give_up(db, queued, reason))
             now = await blocking(lambda: catalog.record_of(db, run_id))
         if now is not None:
             self._report(f"run {run_id} {now.status}{f': {now.reason}' if now.reason else ''}")
@@ -164,7 +170,8 @@ class Worker:
             pass
         except BaseException as error:  # a node's `sys.exit` too ends only its own run
             stint, run = begun.start.stint, begun.start.frame.site.run
-            if stint is not None and stint.record.status != "failed" and not run.is_left:
+            is_recorded = run.journal and stint and stint.record.status == "failed"
+            if not (is_recorded or run.is_left):
                 return self._reason(error)
         finally:
             del self._starts[begun.start]
@@ -194,6 +201,23 @@ class Worker:
 
     def _reason(self, error: BaseException) -> str:
         return redact(reason_of(error), self._secrets)
+
+
+@contextlib.contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Unless the program handles it itself."""
+    pid, is_main = os.getpid(), threading.current_thread() is threading.main_thread()
+
+    def interrupt(*_: object) -> None:
+        if os.getpid() != pid:  # a node's pool of processes is ended with SIGTERM
+            os._exit(128 + signal.SIGTERM)
+        raise KeyboardInterrupt
+
+    with contextlib.ExitStack() as undoing:
+        if is_main and signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, interrupt)
+            undoing.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        yield
 
 
 def _wait_for(outcome: Future[None]) -> None:
