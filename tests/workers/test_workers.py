@@ -485,7 +485,7 @@ def cli(capsys, monkeypatch):
     return call
 
 
-def test_the_command_line_runs_answers_batches_and_drains(url, temporal, cli):
+def test_the_command_line_runs_answers_batches_and_drains(url, temporal, cli, monkeypatch):
     Path("flow.py").write_text(FLOW)
     Path("rows.csv").write_text("x\n1\nmany\n0\n7\n3\n")
     where = ["--temporal", temporal.address, "--db", url]
@@ -522,14 +522,17 @@ def test_the_command_line_runs_answers_batches_and_drains(url, temporal, cli):
             assert process.wait(30) == 0
         finally:
             process.kill()
-    shown = json.loads(cli("runs", "d", "--db", url, "--json")[1])
-    assert (shown["status"], shown["outputs"]) == ("queued", {"double": 4})
+        assert json.loads(cli("runs", "d", "--db", url, "--json")[1])["status"] == "queued"
+        assert cli("runs", "d", "--cancel", "--db", url)[0] == 0
+        assert " cancelled " in cli("runs", "--status", "cancelled", "--db", url)[1]
+        for name, value in model.env.items():
+            monkeypatch.setenv(name, value)
+        code, out, err = cli("resume", "flow.py", "d", "--db", url, "--model", "openai:x")
+    assert code == 0 and "Say 3.0" in out and "without --temporal it goes on here" in err
     assert sorted(Path("log").read_text().split()) == [*"012367"]
-    assert cli("runs", "d", "--cancel", "--db", url)[0] == 0
-    assert " cancelled " in cli("runs", "--status", "cancelled", "--db", url)[1]
 
 
-def test_the_manuals_samples_run(url, temporal, cli):
+def test_the_manuals_samples_run(url, temporal):
     page = (DOCS / "workers.md").read_text("utf-8").replace("localhost:7233", temporal.address)
     page = page.replace("postgresql://localhost/runs", url)
     python, sh = (
