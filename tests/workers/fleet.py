@@ -10,12 +10,12 @@ from pathlib import Path
 from langgraph.types import interrupt
 
 from railgraph import Construct, compile, node
-from railgraph.workers import Worker
+from railgraph.workers import Worker, tries
 
 LEASE = 2
 
 
-def until(condition, seconds=40):
+def until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := condition()):
         assert time.monotonic() < deadline, "it did not happen in time"
@@ -53,6 +53,7 @@ def graph_in(folder, url):
 
 
 def _serve(address, url, folder):
+    tries._MOST = 3
     Worker(graph_in(Path(folder), url), address, grace=0).serve()
 
 

@@ -372,27 +372,28 @@ def test_a_frozen_worker_that_wakes_commits_nothing(fleet, url, connect, serving
     assert (frozen.exitcode, rows_of(url), fleet.began()["third a"]) == (0, before, 1)
 
 
-def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(
-    fleet, connect, serving, monkeypatch
-):
-    client, release, deaths = connect(fleet.graph), fleet.hold("second a"), 0
-    let_die = fleet.hold("second killer")
+def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(fleet, connect):
+    client, release = connect(fleet.graph), fleet.hold("second a")
     for tag in ("a", "killer"):
         client.start({"tag": tag}, run_id=tag)
-    process = fleet.add()
-    until(lambda: fleet.began()["second a"] and fleet.began()["second killer"])
+    for life in (1, 2):  # they die together
+        let_die, process = fleet.hold("second killer"), fleet.add()
+        until(lambda n=life: fleet.began()["second a"] == fleet.began()["second killer"] == n)
+        let_die()
+        process.join(30)
+    let_die, process = fleet.hold("second killer"), fleet.add()
+    until(lambda: fleet.began()["second a"] + fleet.began()["second killer"] == 5)
+    time.sleep(2.5)  # in which Temporal offers the other one again
+    assert fleet.began()["second a"] + fleet.began()["second killer"] == 5
+    release()
+    until(lambda: fleet.began()["second killer"] == 3)
     let_die()
-    while status(fleet.graph, "killer") != "failed":
-        if not process.is_alive():
-            deaths, process = deaths + 1, fleet.add()
-        if fleet.began()["second a"] > 2 and release:
-            release = release()
-        time.sleep(0.02)
-    assert deaths == fleet.began()["second killer"] <= 6
-    with pytest.raises(RailgraphError, match="5 workers in a row died"):
-        client.result("killer")
-    release and release()
-    assert client.result("a").status == "completed"
+    process.join(30)
+    fleet.add()
+    with pytest.raises(RailgraphError, match="3 workers in a row died"):
+        client.result("killer", timeout=60)
+    assert client.result("a", timeout=60).status == "completed"
+    assert fleet.began()["second killer"] == 3
 
 
 def test_runs_outlast_the_loss_of_the_database_and_of_temporal(

@@ -74,6 +74,7 @@ class Queue:
                 args=[run_id, self.heartbeat_seconds],
                 id=f"{self.name}/{run_id}",
                 task_queue=self.name,
+                task_timeout=timedelta(seconds=min(self.heartbeat_seconds / 2 + 1, 10)),
                 start_signal=WAKE,
                 rpc_timeout=_CALL,
             )

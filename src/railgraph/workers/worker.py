@@ -88,6 +88,9 @@ class Worker:
             activities=[self._activity],
             max_concurrent_activities=self._jobs,
             max_cached_workflows=0,  # or a workflow would wait for the dead worker that had it
+            # Each request that a frozen worker has left open can swallow a try, for its timeout.
+            activity_task_poller_behavior=temporal.PollerBehaviorSimpleMaximum(1),
+            workflow_task_poller_behavior=temporal.PollerBehaviorSimpleMaximum(2),
             disable_eager_activity_execution=True,
             max_heartbeat_throttle_interval=timedelta(seconds=queue.heartbeat_seconds / 4),
             graceful_shutdown_timeout=timedelta(seconds=self._grace),
