@@ -1,6 +1,6 @@
 """Workers on one machine: 2,000 runs while they are killed, and throughput on 1, 2 and 4 of them.
 
-It needs `temporal` and PostgreSQL. The model is OpenAI's client, on a loopback server.
+It needs `temporal` and PostgreSQL. For throughput the model is OpenAI's client, on loopback.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import contextlib
 import multiprocessing
 import os
 import random
+import re
 import socket
 import statistics
 import tempfile
@@ -19,17 +20,29 @@ from pathlib import Path
 
 import psutil
 import psycopg
-from loopback import Loopback, Say, calls
+from loopback import Loopback, Say
 from postgres import Postgres
 from temporal import Temporal
 
-from railgraph import Approve, Construct, Reject, compile, node
+from railgraph import Construct, Edit, Reject, compile, node
 from railgraph.runs.history import read_history
-from railgraph.testing import ScriptedModel
+from railgraph.testing import Call, ScriptedModel
 from railgraph.workers import Client, Worker
 
 SPAWN = multiprocessing.get_context("forkserver")
-SPAWN.set_forkserver_preload(["railgraph.workers", "railgraph.engine.compiler", "langchain_openai"])
+SPAWN.set_forkserver_preload(
+    ["psycopg", "sqlalchemy.dialects.postgresql", "genai_prices.data"]
+    + [
+        f"railgraph.{name}"
+        for name in (
+            "workers",
+            "testing",
+            "engine.compiler",
+            "runs.checkpoints",
+            "pipeline.decorator",
+        )
+    ]
+)
 
 
 def note(line):
@@ -41,7 +54,7 @@ def pay(order: int) -> str:
     """Pay an order. To do so twice pays twice."""
     note(f"paid {order}")
     time.sleep(0.05)
-    return "paid"
+    return "a receipt"
 
 
 @node
@@ -64,6 +77,12 @@ def close(order: int, settle: str) -> int:
 def summary(order: int) -> str: ...
 
 
+def reply(prompt):
+    time.sleep(0.2)
+    order = int(re.search(r"Pay (\d+)", prompt)[1])
+    return "done" if "receipt" in prompt else Call("pay", order=order)
+
+
 PIPELINES = {"payments": [check, settle, close], "summaries": [summary]}
 
 
@@ -75,7 +94,7 @@ def serve(name, address, url, jobs, environment, ready):
     os.environ.update(environment)
     # As on machines of their own, of whose deaths the others know only from the lease.
     socket.gethostname = lambda: f"machine-{os.getpid()}"
-    graph = graph_of(name, url, "openai:gpt-test")
+    graph = graph_of(name, url, ScriptedModel({"": reply}) if name == "payments" else "openai:x")
     Worker(graph, address, jobs=jobs, report=lambda _: ready and ready.set()).serve()
 
 
@@ -103,16 +122,11 @@ def start_all(client, orders, prefix):
 
 
 def under_fire(temporal, postgres, count, every):
-    def reply(request):
-        if request.results and "paid" in request.results[-1]:
-            return Say("done", delay=0.2)
-        return calls(("pay", {"order": int(request.messages[0][1].split()[1])}), delay=0.2)
-
     url, chance, kills, is_over = postgres.fresh(), random.Random(0), [], threading.Event()
     graph = graph_of("payments", url, ScriptedModel({}))
     client, doubts = Client(graph, temporal.address, report=print), Counter()
-    with tempfile.NamedTemporaryFile() as file, Loopback(reply) as model:
-        ledger, environment = Path(file.name), model.env | {"LEDGER": file.name}
+    with tempfile.NamedTemporaryFile() as file:
+        ledger, environment = Path(file.name), {"LEDGER": file.name}
         with fleet("payments", temporal, url, 8, environment, 4) as (processes, add):
 
             def kill():
@@ -133,7 +147,9 @@ def under_fire(temporal, postgres, count, every):
                         for question in result.pending:  # the ledger knows what the journal cannot
                             is_paid = f"paid {run_id}" in ledger.read_text().splitlines()
                             doubts[is_paid] += 1
-                            client.resume(run_id, {question: Approve() if is_paid else Reject()})
+                            client.resume(
+                                run_id, {question: Edit("a receipt") if is_paid else Reject()}
+                            )
                             left.append(run_id)
                         if not result.pending:
                             ended[result.status, result.get("close") == int(run_id)] += 1

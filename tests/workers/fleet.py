@@ -53,7 +53,7 @@ def graph_in(folder, url):
 
 
 def _serve(address, url, folder):
-    tries._MOST = 3
+    tries._SUSPECT, tries._MOST = 1, 2
     Worker(graph_in(Path(folder), url), address, grace=0).serve()
 
 

@@ -357,6 +357,20 @@ def test_a_killed_workers_runs_go_on_with_their_answers(fleet, connect, serving)
     assert [fleet.began()[f"{name} a"] for name in result] == [1, 2, 1]
 
 
+def test_a_run_that_was_given_back_goes_before_those_that_have_not_begun(fleet, connect, serving):
+    client, release = connect(fleet.graph), fleet.hold("first a")
+    with serving(fleet.graph, jobs=1) as serves:
+        client.start({"tag": "a"}, run_id="a")
+        until(lambda: fleet.began()["first a"])
+        later = [client.start({"tag": str(number)}) for number in range(12)]
+        serves.stop()
+        until(lambda: all(start.frame.site.run.is_left for start in [*serves._starts]))
+        release()
+    with serving(fleet.graph, jobs=1):
+        assert "a" in [*client.as_ended([*later, "a"])][:7]
+    assert fleet.began()["first a"] == 1
+
+
 def test_a_frozen_worker_that_wakes_commits_nothing(fleet, url, connect, serving):
     client, frozen, release = connect(fleet.graph), fleet.add(), fleet.hold("second a")
     client.start({"tag": "a"}, run_id="a")
@@ -390,7 +404,7 @@ def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(fleet, co
     let_die()
     process.join(30)
     fleet.add()
-    with pytest.raises(RailgraphError, match="3 workers in a row died"):
+    with pytest.raises(RailgraphError, match="2 workers in a row died"):
         client.result("killer", timeout=60)
     assert client.result("a", timeout=60).status == "completed"
     assert fleet.began()["second killer"] == 3

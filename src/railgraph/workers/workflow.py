@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 from datetime import timedelta
 
 from temporalio import workflow
-from temporalio.common import RetryPolicy
+from temporalio.common import Priority, RetryPolicy
+from temporalio.exceptions import ActivityError, CancelledError
 
 WORKFLOW, ACTIVITY, WAKE = "railgraph.run", "railgraph.work", "wake"
 
@@ -31,10 +33,17 @@ class RunWorkflow:
     async def run(self, run_id: str, heartbeat_seconds: float) -> None:
         while self._is_woken:
             self._is_woken = False
-            await workflow.execute_activity(
+            work = functools.partial(
+                workflow.execute_activity,
                 ACTIVITY,
                 run_id,
                 start_to_close_timeout=_LONGEST,
                 heartbeat_timeout=timedelta(seconds=heartbeat_seconds),
-                retry_policy=_RETRIES,
             )
+            try:
+                await work(retry_policy=RetryPolicy(maximum_attempts=1))
+            except ActivityError as error:
+                if isinstance(error.cause, CancelledError):
+                    raise
+                # A plain retry would wait behind all the runs that are queued.
+                await work(retry_policy=_RETRIES, priority=Priority(priority_key=1))
