@@ -45,6 +45,8 @@ from railgraph import (
 )
 from railgraph.agents import BaseContext, ReactGraph
 from railgraph.cli.app import app
+from railgraph.engine.forks.plans import plan_fork
+from railgraph.inspector.desk import Desk
 from railgraph.machine import END, Edge, Handler, Machine
 from railgraph.runs import catalog, database
 from railgraph.testing import Call, ScriptedModel
@@ -464,6 +466,23 @@ def test_tls_and_an_api_key_come_from_temporals_own_settings(
         client = Client(graph, gateway.address)
         assert client.result(client.start({"amount": 4}))["share"] == 3
         assert gateway.has_heard(key)
+
+
+def test_an_answer_in_the_inspector_goes_on_in_the_workers(url, temporal, connect, serving):
+    graph, here = shop(url, []), shop(url, done_here := [])
+    desk = Desk(here.plan.db, [here], print, [connect(here)])
+    with serving(graph):
+        [question] = connect(graph).result(connect(graph).start({"amount": 12}, run_id="r")).pending
+    desk.answer("r", {question.id: Approve()})
+    assert desk.record("r").status == "queued"
+    with pytest.raises(ConflictError, match="answered already"):
+        desk.answer("r", {question.id: Approve()})
+    with serving(graph):
+        assert connect(graph).result("r")["share"] == 1
+        desk.fork(
+            "r", "plan", {"amount": 2}, "f", plan_fork(here, "r", "plan", {"amount": 2}).effects
+        )
+        assert (connect(graph).result("f")["share"], done_here) == (6, [])
 
 
 FLOW = """

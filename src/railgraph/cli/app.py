@@ -8,7 +8,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from railgraph.cli import cache as cache_commands
-from railgraph.cli import control, evaluation, forking, working
+from railgraph.cli import control, evaluation, forking, ui, working
 from railgraph.cli.commanding import (
     Cache,
     Concurrency,
@@ -320,3 +320,4 @@ app.command()(control.serve)
 app.add_typer(control.keys, name="keys")
 app.add_typer(cache_commands.commands, name="cache")
 app.command("eval")(evaluation.evaluate)
+app.command()(ui.ui)

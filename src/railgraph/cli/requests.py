@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from railgraph.cli.locating import locate
 from railgraph.cli.storage import Storage
-from railgraph.cli.targets import Target, load
+from railgraph.cli.targets import Target, for_a_client, load
 from railgraph.cli.terminal import Terminal
 from railgraph.core.errors import InputError
 from railgraph.core.names import listed
@@ -50,11 +50,7 @@ class Request:
         return graph.plan.settings.cache if self.cache is None else self.cache
 
     def client(self, terminal: Terminal, graph: Graph) -> Client | None:
-        if self.temporal is None:
-            return None
-        from railgraph.workers import Client
-
-        return Client(graph, self.temporal, report=lambda text: terminal.note(f"warning: {text}"))
+        return None if self.temporal is None else client_for(terminal, graph, self.temporal)
 
     def open(
         self, terminal: Terminal, cure: str = "call run(graph, context=...)"
@@ -63,10 +59,8 @@ class Request:
         here = Path.cwd()  # the module may change it
         loaded = load(self.target, self.models)
         checked, is_default = loaded.checked, False
-        if self.temporal is not None:  # it calls no model, and so needs no key
-            from railgraph.testing import ScriptedModel
-
-            checked = checked.recheck(models={"default": ScriptedModel({})})
+        if self.temporal is not None:
+            checked = for_a_client(loaded).checked
             if self.models:
                 terminal.note("--model has no effect on the run: each worker has its own models")
         if self.cache is False or not self.is_stored:
@@ -123,6 +117,12 @@ class Request:
 
     def _db_option(self) -> list[str]:
         return [] if self.db is None else ["--db", _without_password(self.db)]
+
+
+def client_for(terminal: Terminal, graph: Graph, temporal: str) -> Client:
+    from railgraph.workers import Client
+
+    return Client(graph, temporal, report=lambda text: terminal.note(f"warning: {text}"))
 
 
 def _joined(name: str, arguments: list[str], options: list[str]) -> str:
