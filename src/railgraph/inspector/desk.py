@@ -141,7 +141,8 @@ class Desk:
     def _start(self, graph: Graph, run_id: str, answers: Mapping[str, Answer]) -> None:
         """Returns once the run is claimed, and raises whatever kept it from that."""
         if self._clients:
-            return self._clients[id(graph)].resume(run_id, answers)
+            self._clients[id(graph)].resume(run_id, answers)
+            return
         claim = _Claim()
         outcome: futures.Future[object]
         outcome = in_thread(lambda: resume_watched(graph, run_id, answers, claim))
