@@ -237,7 +237,7 @@ class _Sitting:
             terminal.note(self._advice("To carry it on, raise that limit, and run"))
 
     def _was_cut_short(self) -> bool:
-        stored = self.client and self.open()[1].read(self.run_id)
+        stored = self.open()[1].read(self.run_id) if self.client else None
         return stored is not None and stored.record.status in ("cancelled", "interrupted")
 
     def _advice(self, lead: str, *more: str) -> str:

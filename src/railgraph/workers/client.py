@@ -10,7 +10,7 @@ import uuid
 import warnings
 from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from concurrent.futures import Future, as_completed
-from typing import Unpack
+from typing import Unpack, cast
 
 from railgraph.core.drivers import ThreadDriver, awaited, finish
 from railgraph.core.errors import ConflictError, InputError, TakenError, TemporalError
@@ -66,7 +66,7 @@ class Client:
         given, run_id = first_input(input), options.get("run_id")
         run_id = uuid.uuid4().hex[:12] if run_id is None else run_id
         try:
-            await self._hand_over(given, {**options, "run_id": run_id})
+            await self._hand_over(given, cast(Options, {**options, "run_id": run_id}))
         except TakenError:
             if not await blocking(lambda: self._began_with(run_id, given)):
                 raise TakenError(
@@ -86,7 +86,7 @@ class Client:
         self, run_id: str, answers: Answers | None = None, **options: Unpack[Limits]
     ) -> None:
         checked_graph(self._queue.graph, options, [*Limits.__annotations__])
-        state, whole = going_on(run_id, answers, {**options})
+        state, whole = going_on(run_id, answers, cast(Options, options))
         try:
             await self._hand_over(state, whole)
         except ConflictError:
