@@ -31,7 +31,7 @@ from railgraph.workers import Client, Worker
 
 SPAWN = multiprocessing.get_context("forkserver")
 SPAWN.set_forkserver_preload(
-    ["psycopg", "sqlalchemy.dialects.postgresql", "genai_prices.data"]
+    ["psycopg", "sqlalchemy.dialects.postgresql", "genai_prices.data", "langchain_openai"]
     + [
         f"railgraph.{name}"
         for name in (
@@ -199,7 +199,7 @@ def _takeovers(db, count, kills):
                 yield next((at for at in kills if last - 0.1 < at < taken.start), last), taken.start
 
 
-def throughput(temporal, postgres, count=128, jobs=8, wait=3.0):
+def throughput(temporal, postgres, count=48, jobs=4, wait=6.0):
     def used(url, processes):
         with psycopg.connect(url) as connection:
             [checkpointer] = connection.execute(
