@@ -55,11 +55,11 @@ class Contract:
 
     def edit(self, value: Any) -> Any:
         """As `coerce`, for what a person wrote: a key that would be dropped is an error."""
-        parsed = self.coerce(value)
+        parsed = self._validate(value, strict=False, by_name=True)  # they were shown no alias
         if self._open_adapter is None or self._conforms(value):
             return parsed
         try:
-            self._open_adapter.validate_python((value,), extra="forbid")
+            self._open_adapter.validate_python((value,), extra="forbid", by_name=True)
         except ValidationError as error:
             kinds = ("extra_forbidden", "unexpected_keyword_argument")
             unknown = [str(one["loc"][-1]) for one in error.errors() if one["type"] in kinds]
@@ -111,13 +111,15 @@ class Contract:
         adapter.rebuild(_types_namespace=self._names or {})
         return adapter
 
-    def _validate(self, value: Any, *, strict: bool) -> Any:
+    def _validate(self, value: Any, *, strict: bool, by_name: bool | None = None) -> Any:
         # A value that already conforms skips pydantic, which would run its validators a second
         # time, and one that scales a field would scale it twice.
         if self._conforms(value) or self._open_adapter is None:
             return value
         try:
-            (value,) = self._open_adapter.validate_python((value,), strict=strict or None)
+            (value,) = self._open_adapter.validate_python(
+                (value,), strict=strict or None, by_name=by_name
+            )
             value = self._drained(value)
         except ValidationError as error:
             raise MismatchError(explain(error, skip=1)) from None
