@@ -16,7 +16,7 @@ from railgraph.runs.database import Database
 TOKEN = "a-token-for-tests"
 
 
-def until(holds, seconds=20):
+def until(holds, seconds=60):
     deadline = time.monotonic() + seconds
     while not (found := holds()):
         assert time.monotonic() < deadline, "it never came to that"

@@ -3,9 +3,13 @@
 import functools
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from decimal import Decimal
+from typing import Annotated
 
 import pytest
 from inspector import demo as programs
+from pydantic import AfterValidator, BaseModel, Field
 from recorded import Recorded
 
 from railgraph import Construct, Node, NodeError, Operator, compile, node, resume, run
@@ -60,6 +64,9 @@ def test_a_refused_edit_changes_nothing_and_a_rejection_ends_the_run(demo):
         '{"headline": "a", "headline": "b"}': "appears twice",
         "{": "not valid JSON",
         "NaN": "not valid JSON",
+        "[1.10, 90071992547409.93]": "90071992547409.93 would become 90071992547409.94",
+        "1e999": "would become inf",
+        "1e-99999999999999999999": "would become 0.0",
         "[" * 300 + "]" * 300: "nested deeper than the limit of 200",
     }.items():
         refused = answer(demo, "tower-height", "edit", text)
@@ -129,6 +136,7 @@ def test_the_value_that_a_forks_editor_begins_with_is_one_that_the_step_takes(de
             if edit and step.status == "ok":
                 typed = Typed(text=edit["value"]["text"], is_json=edit["value"]["is_json"])
                 plan_fork(graph, name, step.id, typed.read())
+                assert demo.get("editing", run=name, step=step.id)["warning"] == ""
                 tried.add(step.kind)
     assert tried == {"node", "part", "tool", "agent"}
 
@@ -152,6 +160,41 @@ def test_a_value_is_the_same_after_it_was_shown_and_sent_back(serve, tmp_path, v
     whole = inspector.get("run", run="r", value=shown["rest"]) if "rest" in shown else shown
     assert answer(inspector, "r", "edit", whole["text"], is_json=shown["is_json"]).json() == {}
     assert json.dumps(resume(graph, "r")["keep"]) == json.dumps(value)
+
+
+class Invoice(BaseModel):
+    total: Decimal = Decimal("1.10")
+    due: tuple[date, float] = (date(2030, 1, 2), float("nan"))
+    note: str = Field("none", alias="Note")
+
+
+class Price(BaseModel):
+    cents: Annotated[int, AfterValidator(lambda euros: 100 * euros)]
+
+
+def test_an_editor_warns_of_what_an_edit_would_change_unasked(serve, tmp_path):
+    cases = {
+        "invoice": (Invoice(Note="kept"), ""),
+        "price": (Price(cents=1), "`cents` is 100, and would become 10000."),
+        "raw": (b"\xff", "the value is b'"),
+        "loose": ({"due": [date(2030, 1, 2)]}, "`due.0` is datetime.date(2030, 1, 2), and would"),
+    }
+    nodes = [
+        Node(name, fn=functools.partial(lambda held: held, value), outputs=type(value)) | Operator()
+        for name, (value, _) in cases.items()
+    ]
+    graph = compile(Construct("p", nodes=nodes), db=tmp_path / "runs.db")
+    run(graph, run_id="r")
+    inspector = serve(graph)
+    for name, (_, expected) in cases.items():
+        [question] = inspector.get("run", run="r")["questions"]
+        said = inspector.get("editing", run="r", question=question["id"])["warning"]
+        assert expected in said and bool(said) == bool(expected)
+        verdict = ("edit", '{"note": "mine"}') if name == "invoice" else ("approve",)
+        assert answer(inspector, "r", *verdict).json() == {}
+        in_a_fork = inspector.get("editing", run="r", step=inspector.step("r", name)["id"])
+        assert in_a_fork["warning"] == said
+    assert resume(graph, "r")["invoice"].note == "mine"  # by the name that it was shown under
 
 
 def test_a_run_that_can_only_be_read_says_why_and_refuses(copy, serve):

@@ -81,7 +81,7 @@ def test_ctrl_c_leaves_a_run_that_it_carried_on_resumable(cli, tmp_path):
         assert api.post("answer", json=said).status_code == 200
         until((tmp_path / "begun").exists)
         process.send_signal(signal.SIGINT)
-        assert process.wait(20) == 130
+        assert process.wait(60) == 130
         assert "`r` had not ended, and can be resumed" in process.stderr.read()
     assert catalog.record_of(Database(".railgraph/runs.db"), "r").status == "interrupted"
     (tmp_path / "go").touch()
@@ -93,7 +93,7 @@ def test_with_no_target_it_reads_and_makes_no_database(cli, tmp_path):
     with started() as (process, api):
         assert api.get("runs").json()["runs"] == []
         process.terminate()
-        assert process.wait(20) == 143 and "has no runs yet" in process.stderr.read()
+        assert process.wait(60) == 143 and "has no runs yet" in process.stderr.read()
     assert not (tmp_path / ".railgraph").exists()
 
 

@@ -19,7 +19,7 @@ def test_pages_give_each_run_that_fits_once_and_in_order(db, serve):
             "id": f"{rng.choice(['doc', 'do%', 'do_'])}-{number:03}",
             "pipeline": rng.choice(["a", "b", "c d"]),
             "status": rng.choice(["completed", "completed", "running", "interrupted", "failed"]),
-            "created": now - 100 * rng.randrange(12),  # many begin at the same time
+            "created": now - 1000 * rng.randrange(12),  # many begin at the same time
             "owner": rng.choice([None, '{"host": "elsewhere", "pid": 1, "space": ""}']),
         }
         for number in range(400)
@@ -35,7 +35,10 @@ def test_pages_give_each_run_that_fits_once_and_in_order(db, serve):
         ({"status": "running"}, lambda one: one.status == "running"),
         ({"status": "interrupted"}, lambda one: one.status == "interrupted"),
         ({"id": "O%-"}, lambda one: "o%-" in one.id),
-        ({"age": 550, "pipeline": "c d"}, lambda r: r.created > now - 550 and r.pipeline == "c d"),
+        (
+            {"age": 5500, "pipeline": "c d"},
+            lambda r: r.created > now - 5500 and r.pipeline == "c d",
+        ),
     ]:
         page = inspector.get("runs", **filters)
         found = page["runs"]

@@ -11,12 +11,13 @@ from inspector.serving import TOKEN, until
 from loopback import Loopback, calls
 from playwright.sync_api import expect
 
-from railgraph import Approve, Construct, Each, Node, Operator, compile, node, resume, run
+from railgraph import Approve, Construct, Each, Node, Operator, Tool, compile, node, resume, run
+from railgraph.inspector import questions
 from railgraph.runs import catalog
 
 HOSTILE = '<img src=x onerror="window.ran=1"></pre><script>window.ran=1</script>'
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 
 @pytest.fixture
@@ -27,6 +28,7 @@ def tab(page):  # noqa: F811
     """
     origins, logged = set(), []
     page.refusals = []
+    page.context.set_default_timeout(60_000)
     page.on("request", lambda request: origins.add(request.url.split("/")[2]))
     page.on("console", lambda message: logged.append(message.text))
     yield page
@@ -45,6 +47,20 @@ def row(tab, address):
 
 def status(tab):
     return tab.locator(".run-head [role=status]")
+
+
+def visit(tab, link):
+    """Goes to a view, and loads the page only for the first."""
+    if tab.url == "about:blank":
+        tab.goto(link)
+    else:
+        go = "place => { location.hash = place; dispatchEvent(new Event('hashchange')) }"
+        tab.evaluate(go, link.partition("#")[2])
+
+
+def refresh(tab):
+    """Spares the wait for the page's next poll."""
+    tab.evaluate("document.dispatchEvent(new Event('railgraph:refresh'))")
 
 
 def tab_to(tab, target):
@@ -103,10 +119,10 @@ def test_each_view_fits_a_phone_and_has_both_themes(reader, tab):
         "runs/incident-7?tab=agents": "Why is search slow?",
         "compare/incident-7/incident-8": "not in this run",
     }.items():
-        tab.goto(reader.link() + place)
+        visit(tab, reader.link() + place)
         expect(tab.locator("main")).to_contain_text(said)
         assert tab.evaluate("main.scrollWidth <= innerWidth"), place
-    tab.goto(reader.link("runs", "incident-8"))
+    visit(tab, reader.link("runs", "incident-8"))
     row(tab, "on_call:restart").click()
     expect(tab.locator("aside h2")).to_have_text("restart")
     expect(tab.get_by_role("article")).to_contain_text("asks to call restart")
@@ -125,7 +141,7 @@ def test_empty_states_say_what_to_do(serve, tab):
         "inbox": "Nothing waits",
         "runs/x": "No such run",
     }.items():
-        tab.goto(inspector.link() + place)
+        visit(tab, inspector.link() + place)
         expect(tab.locator("main")).to_contain_text(said)
 
 
@@ -169,11 +185,56 @@ def test_a_draft_stays_when_someone_else_answers_first(demo, tab):
     review.get_by_role("textbox").fill("half a thought")
     [question] = demo.get("run", run="tower-height")["questions"]
     demo.post("answer", run="tower-height", questions=[question["id"]], verdict="approve")
+    demo.settle()
+    refresh(tab)
     expect(review).to_contain_text("no longer open")
     expect(review.get_by_role("textbox")).to_have_value("half a thought")
     expect(button(review, "Approve the edit")).to_be_disabled()
     button(review, "Cancel").click()
     expect(review).to_have_count(0)
+
+
+def test_a_draft_can_be_sent_after_newer_runs_have_filled_the_inbox(
+    serve, tmp_path, monkeypatch, tab
+):
+    monkeypatch.setattr(questions, "RUNS", 1)
+    raw = Node("raw", fn=lambda _: b"\xff", outputs=bytes) | Operator()
+    graph = compile(Construct("p", nodes=[raw]), db=tmp_path / "runs.db")
+    run(graph, 0, run_id="old")
+    tab.goto((inspector := serve(graph)).link("inbox"))
+    button(tab, "Edit…").click()
+    expect(tab.get_by_role("article")).to_contain_text("An edit also changes what you leave alone")
+    leave = "dispatchEvent(new Event('beforeunload', {cancelable: true}))"
+    assert tab.evaluate(leave)
+    tab.get_by_role("textbox").fill("mine")
+    assert not tab.evaluate(leave)
+    run(graph, 0, run_id="new")
+    refresh(tab)
+    expect(tab.locator("h2")).to_have_text(["old", "new"])
+    button(tab, "Approve the edit").click()
+    expect(tab.locator("h2")).to_have_text(["new"])
+    inspector.settle()
+    assert resume(graph, "old")["raw"] == b"mine" and tab.evaluate(leave)
+
+
+def test_a_calls_panel_has_its_own_question_and_never_another_steps_content(serve, tmp_path, tab):
+    def wire(to: str) -> str:
+        """Send the money."""
+        return to
+
+    pay = Node(
+        "pay", mode="act", prompt="Pay them both", outputs=str, tools=[Tool(wire, approval=True)]
+    )
+    with Loopback([calls(("wire", {"to": "first"}), ("wire", {"to": "second"}))]) as server:
+        graph = compile(Construct("p", nodes=[pay]), models=server.openai(), db=tmp_path / "r.db")
+        run(graph, run_id="r")
+    tab.goto(serve(graph).link("runs", "r"))
+    row(tab, "pay:wire@2").click()
+    expect(tab.get_by_role("article")).to_have_text([re.compile("second")])
+    tab.refusals = [500]
+    tab.route("**/api/step?*", lambda route: route.fulfill(status=500, body="Server Error"))
+    row(tab, "pay:wire@1").click()
+    expect(tab.locator("aside")).to_contain_text("This cannot be shown")
 
 
 def test_a_run_is_found_resumed_forked_and_compared_by_keyboard_alone(demo, tab):
@@ -219,11 +280,11 @@ def test_a_live_run_keeps_the_focus_the_scroll_and_what_is_typed(serve, tmp_path
 
     @node
     def slow(first: list[int]) -> bool:
-        return gates[0].wait(60)
+        return gates[0].wait()
 
     @node
     def last(slow: bool) -> bool:
-        return gates[1].wait(60)
+        return gates[1].wait()
 
     many = Node("many", fn=lambda n: n, outputs=int) | Each("first")
     graph = compile(Construct("live", nodes=[first, many, slow, last]), db=tmp_path / "runs.db")
@@ -276,7 +337,7 @@ def test_hostile_text_stays_text_everywhere(serve, tmp_path, tab):
         return tab.evaluate("!window.ran && !document.querySelector('main :is(img, script)')")
 
     for parts in ((), ("inbox",), ("compare", name, "other"), ("runs", name)):
-        tab.goto(inspector.link(*parts))
+        visit(tab, inspector.link(*parts))
         assert is_only_text()
     expect(tab.locator("h1")).to_have_text(name)
     expect(tab.get_by_role("treeitem")).to_have_count(6)

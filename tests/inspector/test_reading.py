@@ -108,6 +108,13 @@ def test_a_wide_run_comes_a_part_at_a_time_and_its_failure_is_in_sight(serve, tm
     assert found == ["share", "share[299]"]
 
 
+def test_a_runs_pulse_changes_with_its_forks_and_with_the_inspector(copy, serve):
+    inspector, other = serve(db=copy), serve(db=copy)
+    seen = [one.get("pulse", run="eiffel-tower")["around"] for one in (other, inspector, inspector)]
+    change(copy, "UPDATE railgraph_runs SET status = 'failed' WHERE origin IS NOT NULL")
+    assert seen[0] != seen[1] == seen[2] != inspector.get("pulse", run="eiffel-tower")["around"]
+
+
 def test_a_comparison_marks_what_differs_and_nothing_else(reader):
     def differing(left, right):
         rows = reader.get("compare", run=left, other=right, only=True)["rows"]
@@ -165,6 +172,6 @@ def test_a_key_in_a_value_is_not_shown(monkeypatch):
 
 def test_a_text_that_a_browser_would_change_or_hide_is_shown_as_json():
     assert text_of("plain\n\ttext é") == ("plain\n\ttext é", False)
-    for text in ("a\r\nb", "pay \u202e001", "\ud800", "\0"):
+    for text in ("a\r\nb", "pay \u202e001", "\ud800", "\0", "\u061c", "ok\U000e0041"):
         shown, is_json = text_of(text)
         assert is_json and shown.isascii() and json.loads(shown) == text

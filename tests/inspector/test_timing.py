@@ -54,6 +54,14 @@ def test_a_step_that_ran_ahead_still_waited_for_what_it_needs():
     assert names(root) == {"feed", "early"}
 
 
+def test_a_step_that_waited_for_its_round_waited_for_the_slowest_of_it():
+    root = step("run", (0, 9))
+    step("quick", (0, 1), parent=root, after=[])
+    step("slow", (0, 6), parent=root, after=[])
+    step("held", (6.1, 9), parent=root, after=["quick"])
+    assert names(root) == {"slow", "held"}
+
+
 def test_within_a_step_the_times_alone_tell():
     root = step("run", (0, 9))
     agent = step("agent", (0, 9), parent=root)

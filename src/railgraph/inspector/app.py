@@ -18,11 +18,11 @@ from starlette.types import ASGIApp
 from railgraph.core.errors import ConflictError, EffectError, RailgraphError, StorageError
 from railgraph.core.journaling import ABSENT
 from railgraph.drawing import STYLE, VIEWPORT
-from railgraph.inspector import overview, requests
+from railgraph.inspector import fidelity, overview, requests
 from railgraph.inspector.comparing import comparison_of
-from railgraph.inspector.desk import Desk, MissingError
+from railgraph.inspector.desk import Desk, Hindrance, MissingError
 from railgraph.inspector.door import Door, reply
-from railgraph.inspector.listing import page_of
+from railgraph.inspector.listing import forks_of, page_of
 from railgraph.inspector.questions import Inbox
 from railgraph.inspector.showing import Json, Values, clipped
 from railgraph.inspector.steps import step_of
@@ -51,14 +51,25 @@ def make_app(desk: Desk, token: str, name: str) -> ASGIApp:
 def _readings(desk: Desk, name: str) -> list[Route]:
     db, traces, inbox, now = desk.db, Traces(desk.db), Inbox(desk), time.time
     about = {"db": name, "targets": [one.plan.program.name for one in desk.graphs]}
-    no_runs = {"runs": [], "has_more": False, "pipelines": []}
+    no_runs, started = {"runs": [], "has_more": False, "pipelines": []}, now()
 
     def trace(run_id: str) -> Trace:
         return traces.of(desk.record(run_id))
 
     def pulse(asked: requests.OfRun, _: Values) -> Json:
+        """`around` is what changes with no write to the run: its forks, and the targets."""
         record = desk.record(asked.run)
-        return {"version": [record.created, record.revision, record.status]}
+        version = [record.created, record.revision, record.status]
+        return {"version": version, "around": [started, forks_of(db, record.id)]}
+
+    def editing(asked: requests.Editing, _: Values) -> Json:
+        if isinstance(graph := desk.graph_for(desk.record(asked.run)), Hindrance):
+            raise ConflictError(graph.reason)
+        if asked.question:
+            return {"warning": fidelity.of_question(db, graph.plan, asked.run, asked.question)}
+        found = trace(asked.run)
+        taker = desk.taker_for(found.record, found.step(asked.step))
+        return {"warning": fidelity.of_step(db, graph.plan, asked.run, taker) if taker else ""}
 
     def step(asked: requests.OfStep, values: Values) -> Json:
         found = trace(asked.run)
@@ -77,7 +88,7 @@ def _readings(desk: Desk, name: str) -> list[Route]:
         _get(
             "runs", requests.Filters, lambda q, _: page_of(db, q) if desk.is_set_up() else no_runs
         ),
-        _get("inbox", requests.Page, lambda q, values: inbox.page(q.after, values)),
+        _get("inbox", requests.Asking, lambda q, values: inbox.page(q.after, q.also, values)),
         _get("pulse", run, pulse),
         _get("run", run, lambda q, values: overview.state_of(desk, trace(q.run), values, now())),
         _get("drawing", run, lambda q, _: overview.drawing_of(db, desk.record(q.run))),
@@ -86,6 +97,7 @@ def _readings(desk: Desk, name: str) -> list[Route]:
         _get("agents", part, lambda q, _: overview.agents_of(db, trace(q.run), q.start, now())),
         _get("timeline", requests.Rows, timeline),
         _get("step", requests.OfStep, step),
+        _get("editing", requests.Editing, editing),
         _get("compare", requests.Both, compare),
     ]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import sqlalchemy as sa
 
 from railgraph.core.answers import Pending
@@ -48,13 +50,22 @@ class Inbox:
         found = self._asking(_COUNTED, None)
         return {"waiting": sum(count for _, count in found), "has_more": len(found) == _COUNTED}
 
-    def page(self, after: tuple[float, str] | None, values: Values) -> Json:
+    def page(self, after: tuple[float, str] | None, also: list[str], values: Values) -> Json:
         desk, found = self._desk, [record for record, _ in self._asking(RUNS + 1, after)]
-        asking = (
-            summary_of(one) | asked_by(desk, one, open_questions(desk.db, one), values)
-            for one in found[:RUNS]
-        )
-        return {"runs": [one for one in asking if one["asked"]], "has_more": len(found) > RUNS}
+        own = {one.id for one in found[:RUNS]}
+        rest = [name for name in also[:RUNS] if name not in own and desk.is_set_up()]
+
+        def asking(records: Iterable[Record]) -> list[Json]:
+            opened = ((one, open_questions(desk.db, one)) for one in records)
+            return [
+                summary_of(r) | asked_by(desk, r, asked, values) for r, asked in opened if asked
+            ]
+
+        return {
+            "runs": asking(found[:RUNS]),
+            "also": asking(filter(None, (catalog.record_of(desk.db, name) for name in rest))),
+            "has_more": len(found) > RUNS,
+        }
 
     def _asking(self, most: int, after: tuple[float, str] | None) -> list[tuple[Record, int]]:
         """The newest runs that ask a person something, each with its number of questions."""
@@ -78,7 +89,8 @@ def _question(asked: Pending, values: Values) -> Json:
     about = {"Question": payload}
     match asked.kind:
         case "review":
-            about = (about if payload != asked.value else {}) | {"Output": asked.value}
+            says_more = payload is not True and payload != asked.value
+            about = (about if says_more else {}) | {"Output": asked.value}
         case "approval":
             subject, about = payload["tool"], {"Arguments": payload["arguments"]}
         case "in_doubt":

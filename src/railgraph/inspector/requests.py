@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import contextlib
+import json
+from decimal import Decimal, InvalidOperation
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, FiniteFloat, Json
 
 from railgraph.core.answers import Answer, Approve, Edit, Reject
 from railgraph.core.codec.writer import DEEPEST
+from railgraph.core.errors import InputError
+from railgraph.core.showing import one_line
 from railgraph.rows.reading import parse_json
 from railgraph.runs.records import RunStatus
 
@@ -38,6 +43,11 @@ class Filters(Page):
     """The most seconds since it began."""
 
 
+class Asking(Page):
+    also: Json[list[Name]] = []
+    """The runs with an answer that is being written, on whichever page they are by now."""
+
+
 class OfRun(Nothing):
     run: Name
 
@@ -48,6 +58,13 @@ class Part(OfRun):
 
 class OfStep(OfRun):
     step: str
+
+
+class Editing(OfRun):
+    """The value of a question, or else the output of a step."""
+
+    question: str = ""
+    step: str = ""
 
 
 class Rows(OfRun):
@@ -69,7 +86,21 @@ class Typed(Nothing):
     is_json: bool
 
     def read(self) -> object:
-        return parse_json(self.text, "the value", DEEPEST) if self.is_json else self.text
+        if not self.is_json:
+            return self.text
+        value = parse_json(self.text, "the value", DEEPEST)
+        json.loads(self.text, parse_float=_require_exact)
+        return value
+
+
+def _require_exact(number: str) -> None:
+    with contextlib.suppress(InvalidOperation):  # an exponent that not even a Decimal holds
+        if Decimal(number) == Decimal(repr(float(number))):
+            return
+    raise InputError(
+        f"the number {one_line(number, 60)} would become {float(number)}; round it, or, for a "
+        "Decimal, put it in quotes"
+    )
 
 
 class Answering(OfRun):

@@ -24,7 +24,10 @@ FIRST = 4_000
 MOST_NAMES = 200
 
 # These could make what a person approves read as something else.
-_UNSEEN = re.compile(r"[\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff]")
+_UNSEEN = re.compile(
+    r"[\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ud800-\udfff\ufeff"
+    r"\U000e0000-\U000e007f]"
+)
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f]")
 
 
@@ -32,7 +35,7 @@ def indented(value: object) -> str:
     text = json.dumps(value, indent=2, ensure_ascii=False)
     if redact(text) != text:
         text = json.dumps(json.loads(as_json(value)), indent=2, ensure_ascii=False)
-    return _UNSEEN.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return _UNSEEN.sub(lambda found: json.dumps(found[0])[1:-1], text)
 
 
 def text_of(value: object) -> tuple[str, bool]:

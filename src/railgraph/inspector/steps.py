@@ -38,6 +38,7 @@ def step_of(desk: Desk, trace: Trace, step: Step, values: Values, now: float) ->
     return trace.brief(step, now) | {
         "key": step.key,
         "place": step.shown,
+        "asks": facts.get("asked", []) if step.kind == "tool" else None,
         "start": step.start,
         "around": [trace.brief(one, now) for one in around(step) if one.parent][::-1],
         "inside": [trace.brief(one, now) for one in step.children[:_MOST_INSIDE]],

@@ -76,12 +76,16 @@ def _chain(around: Step, steps: Sequence[Step]) -> Iterator[Step]:
     while step is not None and step not in seen:
         seen.add(step)
         yield step
+        place = bisect.bisect_right(ordered, step.start, key=_end)
+        before = ordered[place - 1] if place else None
         if "after" in step.facts:
             needed = (named[name] for name in step.facts["after"] if name in named)
-            step = max(needed, key=_end, default=None)
-        else:
-            place = bisect.bisect_right(ordered, step.start, key=_end)
-            step = ordered[place - 1] if place else None
+            last = max(needed, key=_end, default=None)
+            ready = around.start if last is None else _end(last)
+            # A node also waits for the rest of LangGraph's round, unless it may run ahead.
+            is_held = before is not None and _end(before) - ready > step.start - _end(before)
+            before = before if is_held else last
+        step = before
 
 
 def _end(step: Step) -> float:

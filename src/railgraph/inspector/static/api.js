@@ -37,6 +37,9 @@ async function call(path, options) {
 export const get = (name, params = {}) => call(`${name}?${queryOf(params)}`);
 export const post = (name, body) => call(name, { method: "POST", body: JSON.stringify(body) });
 
+// The frame tells of these failures. After any other, the last data would pass for the present.
+const ANNOUNCED = [undefined, 401, 503];
+
 // One thing that is read. It keeps its last data while the next is on its way.
 export class Feed {
   #asked = null;
@@ -63,7 +66,7 @@ export class Feed {
     const turn = ++this.#turn;
     const ending = await get(this.name, params).then(
       (data) => ({ data, params, error: null }),
-      (error) => ({ error, ...(error.status === 404 && { data: null }) }),
+      (error) => ({ error, ...(!ANNOUNCED.includes(error.status) && { data: null }) }),
     );
     if (turn !== this.#turn) return;
     if (ending.error) this.#asked = null;
@@ -83,7 +86,7 @@ export function poll(work, pause, signal) {
   async function round() {
     clearTimeout(timer);
     const [own, began] = [++rounds, performance.now()];
-    if (own === 1 || !document.hidden) await work(own);
+    if (own === 1 || !document.hidden) await work(own).catch(reportError);
     if (own !== rounds || signal?.aborted) return;
     timer = setTimeout(round, Math.max(pause(), 2 * (performance.now() - began)));
   }

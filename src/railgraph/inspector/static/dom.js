@@ -10,7 +10,7 @@ export function h(name, ...rest) {
   const hasProps = rest[0]?.constructor === Object && !("tag" in rest[0]);
   const { key, ...props } = hasProps ? rest.shift() : {};
   props.class = [...classes, props.class].filter(Boolean).join(" ") || null;
-  return { tag, key: key ?? name, props, children: rest };
+  return { tag, key: key == null ? name : `${tag} ${key}`, props, children: rest };
 }
 
 export function patch(parent, children) {

@@ -6,6 +6,7 @@ import { button, notice, prose, refusal } from "./parts.js";
 import { runHref } from "./routes.js";
 
 const draftFor = (run, step) => draftOf(`fork ${run.id} ${step.id}`);
+const edit = (run, step, feed) => beginEdit(draftFor(run, step), step.edit.value, feed, { run: run.id, step: step.id });
 
 // The form holds the id, so that sending it twice cannot make two forks.
 function freeId(run) {
@@ -21,7 +22,7 @@ export function forkButton(run, step, feed) {
   const why = run.hindrance ? "This run is read only" : run.status === "running" && "Fork it once it has paused or ended";
   async function open() {
     Object.assign(draft, { mode: "again", forkId: draft.forkId ?? freeId(run) });
-    if (step.edit && step.status === "ok") return beginEdit(draft, step.edit.value, feed);
+    if (step.edit && step.status === "ok") return edit(run, step, feed);
     redraw();
     focusOn(`${draft.id}-id`);
   }
@@ -36,7 +37,7 @@ export function forkForm(run, step, feed) {
     if (isOff) return;
     const [id, value] = [draft.forkId, draft.mode === "edit" ? draft.value : null];
     if (await send(draft, "fork", { run: run.id, step: step.id, fork_id: id, value, accepted: draft.effects ?? [] })) {
-      Object.assign(draft, { mode: "", forkId: null, effects: null });
+      Object.assign(draft, { mode: "", forkId: null, effects: null, isTyped: false });
       location.hash = runHref(id);
       announce("The fork has begun.", id);
     } else if (draft.effects && !draft.error) focusOn(`${draft.id}-accept`);
@@ -51,7 +52,7 @@ export function forkForm(run, step, feed) {
   return form(".forking", submit,
     h("p.muted", "A new run keeps what came before this step, and goes on from here. This run stays as it is."),
     step.edit && h("div.bar", { role: "radiogroup", "aria-label": "What the fork does with the step" },
-      way("edit", "Give it another output", () => beginEdit(draft, step.edit.value, feed)),
+      way("edit", "Give it another output", () => edit(run, step, feed)),
       way("again", "Run it again", change(() => (draft.mode = "again")))),
     draft.mode === "edit" && editor(draft, `The output of ${step.edit.address}`),
     h("label.field", h("span.label", "The fork's id"),

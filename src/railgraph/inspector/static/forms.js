@@ -1,7 +1,8 @@
 // What the forms share: a draft that outlives the drawing of a page, an editor, and sending.
-import { post, refresh } from "./api.js";
+import { get, post, refresh } from "./api.js";
 import { change, focusOn, h, redraw } from "./dom.js";
 import { number } from "./format.js";
+import { notice, prose } from "./parts.js";
 
 const MOST_EDITED = 1_000_000;
 const drafts = new Map();
@@ -11,9 +12,16 @@ export function draftOf(key) {
   return drafts.get(key);
 }
 
-// An edit begins with the whole value, never with the part of it that is shown.
-export async function beginEdit(draft, value, feed) {
+addEventListener("beforeunload", (event) => {
+  if ([...drafts.values()].some((draft) => draft.mode && (draft.isTyped || draft.reason))) event.preventDefault();
+});
+
+// An edit begins with the whole value, never with the part of it that is shown. `subject` says whose value it is.
+export async function beginEdit(draft, value, feed, subject) {
   draft.error = null;
+  if (!draft.isTyped && draft.mode !== "edit") draft.value = null; // the step may have run again since
+  const warn = change((warning) => (draft.warning = warning));
+  get("editing", subject).then((data) => warn(data.warning), (error) => warn(`The value could not be checked: ${error.message}`));
   try {
     if (value.length > MOST_EDITED) {
       draft.value ??= { text: "", is_json: value.is_json };
@@ -38,9 +46,10 @@ export function editor(draft, label) {
     h("textarea", {
       id: `${id}-text`, spellcheck: "false", value: value.text, onkeydown,
       rows: Math.min(Math.max(value.text.split("\n", 14).length + 1, 3), 14),
-      oninput: (event) => void (value.text = event.target.value),
+      oninput: (event) => void ((value.text = event.target.value), (draft.isTyped = true)),
     }),
-    value.text.includes("[redacted]") && h("p", h("b", "[redacted] stands for a key, and is sent as it is written here.")));
+    value.text.includes("[redacted]") && h("p", h("b", "[redacted] stands for a key, and is sent as it is written here.")),
+    h("div", { role: "status" }, draft.warning && notice("paused", "warning", prose(draft.warning))));
 }
 
 // Whether it was taken. A refusal is left in the draft, beside what was typed.

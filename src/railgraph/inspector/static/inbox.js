@@ -8,13 +8,13 @@ import { route, runHref } from "./routes.js";
 
 export function inboxView(_, signal) {
   const feed = new Feed("inbox");
-  const page = () => ({ after_time: route().params.after_time, after_id: route().params.after_id });
+  const page = () => ({ after_time: route().params.after_time, after_id: route().params.after_id, also: JSON.stringify(runsInUse().map((run) => run.id)) });
   poll((round) => feed.want(page(), round), () => (feed.data?.runs.some((run) => run.status === "running") ? 500 : 2000), signal);
 
   // A run that comes while the page is open goes last, so that no button moves under the pointer.
   const places = new Map();
   function runs() {
-    const found = new Map([...runsInUse(), ...feed.data.runs].map((run) => [run.id, run]));
+    const found = new Map([...runsInUse(), ...feed.data.also, ...feed.data.runs].map((run) => [run.id, run]));
     for (const { id } of [...feed.data.runs, ...found.values()]) places.set(id, places.get(id) ?? places.size);
     return [...found.values()].sort((one, other) => places.get(one.id) - places.get(other.id));
   }

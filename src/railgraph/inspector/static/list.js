@@ -78,7 +78,7 @@ export function listView(_, signal, about) {
       h("div.page",
         h("div.bar.heading", h("h1", "Runs"), comparing()),
         filters(),
-        !feed.data || feed.error?.status === 400 ? pending(feed) : [
+        !feed.data ? pending(feed) : [
           feed.data.runs.length ? h("div.card", h("table.runs", h("thead", head), h("tbody", feed.data.runs.map(row)))) : nothing(),
           olderAndNewest(feed.data),
         ]),

@@ -37,7 +37,7 @@ export const runsInUse = () => inUse().map(({ run }) => ({ ...run, questions: []
 
 async function answer(run, draft, questions, said) {
   if (!(await send(draft, "answer", { run: run.id, questions: questions.map((one) => one.id), ...said }))) return;
-  for (const one of questions) Object.assign(draftFor(run, one), { mode: "", error: null, value: null, answeredAt: run.revision });
+  for (const one of questions) Object.assign(draftFor(run, one), { mode: "", error: null, isTyped: false, answeredAt: run.revision });
   // The next question may take this one's place, and must not take a key that is still held down.
   focusOn("main");
   announce(`${questions.length > 1 ? "The answers were" : "The answer was"} taken.`, run.id);
@@ -62,7 +62,7 @@ function card(run, question, feed) {
     "": () =>
       h("div.bar", { key: "choices" },
         button(question.kind === "in_doubt" ? "" : ".primary", kind.approve, approve, { isOff }),
-        button("", kind.edit, () => beginEdit(draft, question.value, feed), { isOff, id: `${draft.id}-edit` }),
+        button("", kind.edit, () => beginEdit(draft, question.value, feed, { run: run.id, question: question.id }), { isOff, id: `${draft.id}-edit` }),
         button("", kind.reject, enter("reject", "reason"), { isOff, id: `${draft.id}-reject` })),
     edit: () =>
       form(".edit", () => reply({ verdict: "edit", value: draft.value }),

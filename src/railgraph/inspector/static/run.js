@@ -32,7 +32,7 @@ export function runView([, ...path], signal) {
   function load() {
     const { step, tab, start } = route().params;
     const [run, changed] = [id, feeds.pulse.data?.version];
-    const moved = [changed, isRunning() && beat];
+    const moved = [changed, feeds.pulse.data?.around, isRunning() && beat];
     return Promise.all([
       feeds.run.want({ run }, moved),
       feeds.drawing.want({ run }, changed?.[0]),

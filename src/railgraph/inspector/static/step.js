@@ -40,7 +40,8 @@ export function stepPanel(run, runFeed, feed, choose) {
   const { usage, visits } = step;
   const isTool = step.kind === "tool";
   const crumb = (label, id) => [h("button.link", { type: "button", onclick: () => choose(id) }, label), icon("fold")];
-  const isOwn = (question) => question.place === step.place;
+  // The calls of one turn all have their caller's place.
+  const isOwn = (question) => (step.asks ? step.asks.includes(question.id) : question.place === step.place);
   return h("div.panel-body", { key: step.id },
     h("header",
       h("nav.crumbs", { "aria-label": "Where the step is" }, crumb("Run", ""), step.around.map((one) => crumb(one.label, one.id)),
