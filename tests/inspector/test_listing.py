@@ -1,6 +1,7 @@
 """The list of runs, on both kinds of database."""
 
 import random
+import shutil
 import time
 
 import sqlalchemy as sa
@@ -66,3 +67,13 @@ def test_a_cost_is_shown_or_is_unknown(reader):
     costs = {one["id"]: one["usage"]["cost"] for one in reader.get("runs")["runs"]}
     assert costs["brochure"] == "unknown"
     assert 0.01 < float(costs["eiffel-tower"].removeprefix("$")) < 0.1
+
+
+def test_a_database_that_was_removed_or_replaced_is_neither_shown_nor_answered(copy, filled, serve):
+    inspector = serve(db=copy)
+    assert inspector.get("runs")["runs"]
+    for change in (copy.unlink, lambda: shutil.copy(filled, copy)):
+        change()
+        resumed = inspector.post("resume", run="opening-day", revision=1)
+        for refused in (inspector.client.get("/api/about"), resumed):
+            assert refused.status_code == 503 and "removed or replaced" in refused.text

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from railgraph.core.answers import Answer
 from railgraph.core.drivers import in_thread
-from railgraph.core.errors import ConflictError, EffectError, InputError
+from railgraph.core.errors import ConflictError, EffectError, InputError, StorageError
 from railgraph.core.names import listed
 from railgraph.core.spans import Span
 from railgraph.engine.forks.bodies import is_built_in
@@ -47,12 +47,19 @@ class Desk:
     ) -> None:
         self.db, self.graphs, self._report = db, graphs, report
         self._is_set_up = False
+        self._inode: int | None = None
         self._turn = threading.Lock()
         self._running: dict[futures.Future[object], str] = {}
 
     def is_set_up(self) -> bool:
         """Nothing is read before this holds, since reading would make the database."""
-        self._is_set_up = self._is_set_up or self.db.is_set_up()
+        if not self._is_set_up and self.db.is_set_up():
+            self._inode, self._is_set_up = _inode_of(self.db), True
+        # SQLite would go on reading the removed file, and take answers that nobody will find.
+        if self._is_set_up and _inode_of(self.db) != self._inode:
+            raise StorageError(
+                f"{self.db.name} has been removed or replaced; start the inspector again"
+            )
         return self._is_set_up
 
     def record(self, run_id: str) -> Record:
@@ -142,6 +149,13 @@ class Desk:
         claim.is_decided.wait()
         if not claim.is_made:
             outcome.result()
+
+
+def _inode_of(db: Database) -> int | None:
+    try:
+        return None if db.file is None else db.file.stat().st_ino
+    except OSError:
+        return None
 
 
 class _Claim:
