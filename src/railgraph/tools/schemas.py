@@ -76,7 +76,7 @@ class SchemaContract(Contract):
             problem = f"it is no valid JSON Schema ({error})"
         raise ConfigError(f"its schema cannot be used: {problem}")
 
-    def _validate(self, value: Any, *, strict: bool) -> Any:
+    def _validate(self, value: Any, *, strict: bool, by_name: bool | None = None) -> Any:
         self.parse(jsonable(value))
         return value
 

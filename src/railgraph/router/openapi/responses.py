@@ -30,7 +30,7 @@ _STREAM = re.compile(r"[/+-](event-stream|ndjson|jsonl|json-seq)$")
 class _NotJson(SchemaContract):
     """For an answer that could not be read as the object or array that is declared."""
 
-    def _validate(self, value: Any, *, strict: bool) -> Any:
+    def _validate(self, value: Any, *, strict: bool, by_name: bool | None = None) -> Any:
         given = "the answer is empty" if value is None else f"it is {brief(value, 80)}"
         raise MismatchError(f"the document declares JSON, but {given}")
 
