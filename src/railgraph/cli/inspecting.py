@@ -9,10 +9,11 @@ from pathlib import Path
 from railgraph.cli.failures import UsageError, describe
 from railgraph.cli.importing import split_target
 from railgraph.cli.locating import locate, shown
+from railgraph.cli.requests import client_for
 from railgraph.cli.serving import answer_on, listening
 from railgraph.cli.status import Status
 from railgraph.cli.storage import let_go
-from railgraph.cli.targets import Loaded, Target, load, require_tiers
+from railgraph.cli.targets import Loaded, Target, for_a_client, load, require_tiers
 from railgraph.cli.terminal import Terminal
 from railgraph.core.errors import ConfigError
 from railgraph.core.names import listed
@@ -33,9 +34,10 @@ def inspect(
     models: Mapping[str, str],
     given_db: str | None,
     port: int,
+    temporal: str | None,
 ) -> Status:
     here = Path.cwd()  # a module may change it
-    loaded = _loaded(targets, using, models)
+    loaded = _loaded(targets, using, models, is_client=temporal is not None)
     db = _database(loaded, given_db, here)
     graphs = [one.checked.graph(db=db.address) for one in loaded.values()]
     for target, one in loaded.items():
@@ -47,7 +49,8 @@ def inspect(
     def report(run_id: str, error: BaseException) -> None:
         terminal.note(f"run {one_line(run_id)}: {describe(error)}")
 
-    desk, token = Desk(db, graphs, report), secrets.token_urlsafe(24)
+    clients = [client_for(terminal, one, temporal) for one in graphs] if temporal else []
+    desk, token = Desk(db, graphs, report, clients), secrets.token_urlsafe(24)
     where = shown(db) + ("" if desk.is_set_up() else ", which has no runs yet")
     try:
         listener = listening(_HOST, port)
@@ -70,12 +73,13 @@ def inspect(
 
 
 def _loaded(
-    targets: Sequence[str], using: str | None, models: Mapping[str, str]
+    targets: Sequence[str], using: str | None, models: Mapping[str, str], *, is_client: bool
 ) -> dict[str, Loaded]:
     specs = [text for text in targets if split_target(text)[0].lower().endswith(SUFFIXES)]
     # With no spec file among them, `load` says that --using is for none.
     chosen = (Target(text, using if text in specs or not specs else None) for text in targets)
     loaded = {one.text: load(one, models, is_alone=False) for one in chosen}
+    loaded = {text: for_a_client(one) for text, one in loaded.items()} if is_client else loaded
     for one in loaded.values():
         one.checked.graph()  # raises what is wrong with it, before its tiers are asked for
     require_tiers([one.checked.program for one in loaded.values()], models)

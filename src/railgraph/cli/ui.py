@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from railgraph.cli.commanding import Db, Models, Using, do
+from railgraph.cli.commanding import Db, Models, Temporal, Using, do
 from railgraph.cli.options import require_filled, tiers_of
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal
@@ -21,16 +21,19 @@ def ui(
     model: Models = None,
     db: Db = None,
     using: Using = None,
+    temporal: Temporal = None,
 ) -> None:
     """Inspect the stored runs in a browser, and answer, resume and fork them."""
-    require_filled({"--db": db})
+    require_filled({"--db": db, "--temporal": temporal})
     models = tiers_of(model)
     if not targets and (models or using is not None):
         raise typer.BadParameter("add a TARGET", param_hint="--model" if models else "--using")
+    if not targets and temporal is not None:
+        raise typer.BadParameter("add a TARGET", param_hint="--temporal")
 
     def work(terminal: Terminal) -> Status:
         from railgraph.cli.inspecting import inspect
 
-        return inspect(terminal, targets or [], using, models, db, port)
+        return inspect(terminal, targets or [], using, models, db, port, temporal)
 
     do(work)
