@@ -59,7 +59,7 @@ journal = Table(
     _text("path"),
     _text("data"),
     Column("time", Double, nullable=False),
-    Column("step", Text, nullable=False, server_default=""),
+    Column("step", Text, nullable=False, server_default=text("''")),
 )
 
 # `head` is small, and `content` names the texts of what the step was given.
