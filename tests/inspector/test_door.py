@@ -52,7 +52,7 @@ def test_a_large_body_is_refused_with_or_without_its_length(reader):
 @pytest.mark.parametrize(
     ("path", "status", "said"),
     [
-        ("runs?status=done", 400, "status: Input should be 'running'"),
+        ("runs?status=done", 400, "status: Input should be 'queued'"),
         ("runs?age=nan", 400, "age: Input should be a finite number"),
         ("runs?id=%00", 400, "id: String should match"),
         ("runs?colour=red", 400, "colour: Extra inputs"),
