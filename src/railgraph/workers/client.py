@@ -12,8 +12,9 @@ from collections.abc import AsyncGenerator, Callable, Generator, Iterable
 from concurrent.futures import Future, as_completed
 from typing import Unpack, cast
 
+from railgraph.core.contracts import brief
 from railgraph.core.drivers import ThreadDriver, awaited, finish
-from railgraph.core.errors import ConflictError, InputError, TakenError, TemporalError
+from railgraph.core.errors import ConfigError, ConflictError, InputError, TakenError, TemporalError
 from railgraph.core.events import Event
 from railgraph.engine.durable.inputs import has_input
 from railgraph.engine.durable.stint import require_same_form
@@ -102,17 +103,21 @@ class Client:
 
     async def aresult(self, run_id: str, *, timeout: float | None = None) -> Result:
         require_storable(run_id)
-        try:
-            async with asyncio.timeout(timeout):
-                record = await blocking(lambda: catalog.record_of(self._queue.db, run_id))
-                while True:
-                    if record is None or not is_settled(record):
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout >= 0):
+            raise ConfigError(f"timeout= takes seconds, from 0, not {brief(timeout)}")
+        deadline = None if timeout is None else asyncio.get_running_loop().time() + timeout
+        while True:
+            record = await blocking(lambda: catalog.record_of(self._queue.db, run_id))
+            if record is None:
+                raise InputError(f"{self._queue.db.name} has no run `{run_id}`")
+            if not is_settled(record):
+                try:
+                    async with asyncio.timeout_at(deadline):
                         record = await asyncio.wrap_future(self._settled(run_id))
-                    if (result := await self._result(record)) is not None:
-                        return result
-                    record = None
-        except TimeoutError:
-            raise TimeoutError(f"run `{run_id}` goes on after {timeout:g} s") from None
+                except TimeoutError:
+                    raise TimeoutError(f"run `{run_id}` goes on after {timeout:g} s") from None
+            if (result := await self._result(record)) is not None:
+                return result
 
     def follow(self, run_id: str) -> Generator[Event, None, None]:
         """The starts and ends of its nodes, as they are stored. The last `value` is the `Result`.
@@ -147,6 +152,11 @@ class Client:
 
     def as_ended(self, run_ids: Iterable[str]) -> Generator[str, None, None]:
         """Each id as its run ends or pauses, when `result` no longer waits for it."""
+        if isinstance(run_ids, str):
+            raise ConfigError(f"as_ended takes several ids, such as [{brief(run_ids)}]")
+        run_ids = [*run_ids]
+        for run_id in run_ids:  # a bad one would spoil the query that serves all who wait
+            require_storable(run_id)
         waits = {self._settled(run_id): run_id for run_id in run_ids}
         try:
             for ended in as_completed(waits):

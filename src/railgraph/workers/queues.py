@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import re
 import time
 from collections.abc import Callable
@@ -29,6 +30,8 @@ T = TypeVar("T")
 
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):\d{1,5}")
 _CALL = timedelta(seconds=10)
+_LONGEST_ID = 255
+"""In bytes. Temporal takes 1,000, but its SQL stores have a column of this width."""
 _POLL_SECONDS = 75
 """A worker asks Temporal for work at least once a minute."""
 
@@ -68,11 +71,14 @@ class Queue:
 
     async def wake(self, run_id: str, token: str) -> None:
         """Have a worker look at the run. To do so twice does no harm."""
+        name = f"{self.name}/{run_id}"
+        if len(name.encode()) > _LONGEST_ID:
+            name = f"railgraph/{hashlib.sha256(name.encode()).hexdigest()}"
         try:
             await (await self.open()).start_workflow(
                 WORKFLOW,
                 args=[run_id, self.heartbeat_seconds],
-                id=f"{self.name}/{run_id}",
+                id=name,
                 task_queue=self.name,
                 task_timeout=timedelta(seconds=min(self.heartbeat_seconds / 2 + 1, 10)),
                 start_signal=WAKE,

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from railgraph.core.drivers import ThreadDriver, finish
-from railgraph.core.errors import AuditError, NodeError, RailgraphError
+from railgraph.core.errors import AuditError, BudgetError, NodeError, RailgraphError
 from railgraph.core.events import Event, EventKind
 from railgraph.engine.results import Result
 from railgraph.engine.running import Begun
@@ -58,6 +58,8 @@ def result_of(queue: Queue, record: Record) -> Result | None:
         result.usage,
         result.tool_calls,
     )
+    if "limit" in failure:
+        failed.__cause__ = BudgetError(failure["reason"], failure["limit"])
     raise failed
 
 

@@ -138,7 +138,9 @@ class Worker:
         db = self._queue.db
         if (stored := await blocking(lambda: catalog.read_run(db, run_id))) is None:
             return True
-        record, tries = stored.record, Tries.of(stored)
+        record, tries, plan = stored.record, Tries.of(stored), self._queue.plan
+        if (record.pipeline, record.fingerprint) != (plan.program.name, plan.fingerprint):
+            return True  # ours was deleted, and this one has its id
         if record.status != "queued":  # if a worker has it, that may be dead with time on its lease
             return record.status != "running" or record.dispatch != "queued"
         if (reason := tries.verdict) is None:
@@ -194,7 +196,10 @@ class Worker:
             unwanted = await blocking(lambda: dispatching.cancelled(self._queue.db, ids))
         for start, run_id in starts.items():
             if run_id in unwanted:
+                is_news = not start.frame.site.run.is_left
                 start.stop()
+                if is_news:
+                    self._report(f"run {run_id} stops once its calls under way are stored")
 
     async def _send_unsent(self) -> None:
         db, plan = self._queue.db, self._queue.plan

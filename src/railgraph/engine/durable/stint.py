@@ -15,6 +15,7 @@ from langgraph.types import Command, Overwrite
 from railgraph.core.answers import Answer
 from railgraph.core.codec import UnstorableError
 from railgraph.core.errors import (
+    BudgetError,
     ChangedError,
     ConflictError,
     InputError,
@@ -155,6 +156,8 @@ class Stint:
             if isinstance(error, NodeError):
                 status, reason = "failed", f"`{show_path(error.path)}` failed: {error.reason}"
                 failure = {"path": error.path, "reason": error.reason}
+                if isinstance(error.__cause__, BudgetError):
+                    failure["limit"] = error.__cause__.limit
             elif is_worker and isinstance(error, StorageError):
                 pass  # it stays in the queue
             elif isinstance(error, Exception) and not run.is_left:
@@ -247,7 +250,7 @@ class Stint:
         self._open = {} if self._is_branched else {one.id: (one, edit) for one, edit in questions}
         state, accepted = self._answered(entries, before)
         if intent.role == "client" or HANDED in entries:
-            state = self._handed(state, entries, accepted)
+            state = self._handed(state, stored, accepted)
         if checkpoint is None and state is None:  # it died before its first checkpoint
             state = run.codec.loads(entries[INPUT].data)
         if self._plan.program.machine is not None and accepted.rejection is not None:
@@ -330,18 +333,21 @@ class Stint:
         accepted = answering.accept(given)
         return replace(state, resume=accepted.passed_on), accepted
 
-    def _handed(self, state: Any, entries: Mapping[str, Entry], accepted: Accepted) -> Any:
+    def _handed(self, state: Any, stored: Stored, accepted: Accepted) -> Any:
         """LangGraph learns the answer to an `interrupt()` only from the call that goes on.
 
         So a client's answers wait for that call. None is given twice unless it is asked for again,
         since LangGraph would take it for the answer to its node's next question.
         """
-        codec = self._run.codec
+        codec, entries = self._run.codec, stored.entries
         handed = codec.loads(entries[HANDED].data) if HANDED in entries else {}
         due = {name: one for name, (one, is_passed) in handed.items() if not is_passed}
         self._passed = {name: one for name, (one, is_passed) in handed.items() if is_passed}
         if self._intent.role == "client":
-            kept = {name: [one, False] for name, one in (due | accepted.passed_on).items()}
+            # A stint that was cut short may not have got as far as LangGraph with those it took.
+            unsure = self._passed if stored.record.status in ("queued", "cancelled") else {}
+            kept = {name: [one, True] for name, one in unsure.items()}
+            kept |= {name: [one, False] for name, one in (due | accepted.passed_on).items()}
         else:
             kept = {name: [one, True] for name, (one, _) in handed.items()}
             if due and not self._is_branched and (state is None or _is_by_id(state.resume)):
