@@ -47,7 +47,7 @@ class Temporal:
 
     def kill(self):
         self.process.kill()
-        self.process.wait()
+        self.process.wait(60)
 
     @contextlib.contextmanager
     def killed(self):

@@ -20,7 +20,7 @@ class Gateway:
         leaf = f"{_LEAF} -addext subjectAltName=IP:127.0.0.1"
         for name, more in {"ca": "", "server": leaf, "client": leaf}.items():
             command = f"{_NEW} -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
-            subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+            subprocess.run(command.split(), cwd=folder, check=True, capture_output=True, timeout=60)
         self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
         self._tls.load_cert_chain(folder / "server.pem", folder / "server.key")
         self._tls.set_alpn_protocols(["h2"])
@@ -31,7 +31,7 @@ class Gateway:
     def __enter__(self):
         self._is_ready, self._is_over = threading.Event(), threading.Event()
         threading.Thread(target=asyncio.run, args=(self._serve(),), daemon=True).start()
-        self._is_ready.wait(10)
+        assert self._is_ready.wait(60)
         return self
 
     def __exit__(self, *details):
@@ -45,7 +45,7 @@ class Gateway:
     async def _serve(self):
         server = await asyncio.start_server(self._pass_on, "127.0.0.1", self._port, ssl=self._tls)
         self._is_ready.set()
-        await asyncio.to_thread(self._is_over.wait)
+        await asyncio.to_thread(self._is_over.wait, 300)
         server.close()
 
     async def _pass_on(self, reader, writer):

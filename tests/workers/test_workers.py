@@ -8,10 +8,10 @@ import re
 import signal
 import subprocess
 import sys
-import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -22,7 +22,7 @@ from postgres import rows_of
 from pydantic import BaseModel
 from temporal import free_port
 from temporalio.client import Client as TemporalClient
-from workers.fleet import until
+from workers.fleet import LONGEST, started, until
 from workers.gateway import Gateway
 
 from railgraph import (
@@ -32,6 +32,7 @@ from railgraph import (
     ConflictError,
     Construct,
     Edit,
+    ForwardConstruct,
     FromContext,
     InputError,
     NodeError,
@@ -45,12 +46,16 @@ from railgraph import (
 )
 from railgraph.agents import BaseContext, ReactGraph
 from railgraph.cli.app import app
+from railgraph.cli.outcomes import Outcome
+from railgraph.core.drivers import ThreadDriver, finish
+from railgraph.core.errors import StoppedError
 from railgraph.engine.forks.plans import plan_fork
+from railgraph.engine.running import Begun
 from railgraph.inspector.desk import Desk
 from railgraph.machine import END, Edge, Handler, Machine
 from railgraph.runs import catalog, database
 from railgraph.testing import Call, ScriptedModel
-from railgraph.workers import Client, TemporalError, Worker, queues, worker
+from railgraph.workers import Client, TemporalError, Worker, queues, worker, workflow
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -191,7 +196,8 @@ def test_one_id_is_one_run_and_a_users_error_fails_it_once(url, temporal, connec
 async def _histories(address, queue, run_ids):
     client = await TemporalClient.connect(address)
     handles = [client.get_workflow_handle(f"{queue}/{one}") for one in run_ids]
-    await asyncio.gather(*(one.result() for one in handles))  # so neither holds anything
+    async with asyncio.timeout(LONGEST):
+        await asyncio.gather(*(one.result() for one in handles))  # so that none holds anything
     found = [await one.fetch_history() for one in handles]
     return [b"".join(event.SerializeToString() for event in one.events) for one in found]
 
@@ -226,6 +232,169 @@ def test_a_worker_of_another_form_or_database_takes_nothing(url, postgres, conne
         with pytest.raises(ChangedError):
             connect(other).resume(run_id)
     assert resume(graph, run_id)["share"] == 12  # any process can still carry it on
+
+
+def test_a_worker_leaves_a_run_of_another_form_that_has_the_id_of_a_deleted_one(
+    url, temporal, connect, serving
+):
+    @node
+    def plan(amount: int) -> int:
+        return amount
+
+    old, new = shop(url, []), compile(Construct("shop", nodes=[plan]), db=url)
+    (client := connect(old)).start({"amount": 1}, run_id="r")
+    assert catalog.delete_runs(old.plan.db, catalog.list_runs(old.plan.db)) == 1
+    connect(new).start({"amount": 2}, run_id="r")
+    with serving(old):
+        asyncio.run(_histories(temporal.address, client._queue.name, ["r"]))
+    assert status(new, "r") == "queued"
+    with serving(new):
+        assert connect(new).result("r")["plan"] == 2
+
+
+@pytest.mark.parametrize("is_nudged", [False, True])
+def test_an_answer_outlasts_a_worker_that_dies_as_it_takes_the_run(
+    is_nudged, fleet, connect, serving
+):
+    client = connect(graph := fleet.graph)
+    with serving(graph):
+        [question] = client.result(client.start({"tag": "asks"}, run_id="r")).pending
+    client.resume("r", {question: Edit("A")})
+    dying = Begun(graph, ThreadDriver, None, {"run_id": "r"}, None, role="worker").start
+    finish(dying.open())
+    dying.stop()
+    finish(dying.end(StoppedError("before LangGraph has heard of the answer")))
+    if is_nudged:
+        client.resume("r")
+    with serving(graph):
+        answered, [question] = question, client.result("r").pending
+        assert question.payload == "b?"
+        with pytest.raises(ConflictError, match="answered already"):
+            client.resume("r", {answered: Edit("A")})
+        client.resume("r", {question: Edit("B")})
+        assert client.result("r")["second"][1:] == ["A", "B"]
+
+
+def test_a_timeout_is_only_for_a_run_that_goes_on(url, connect, serving):
+    client = connect(graph := shop(url, []))
+    with serving(graph):
+        client.result(run_id := client.start({"amount": 4}))
+    assert client.result(run_id, timeout=0)["share"] == 3
+    for timeout in ("5", -1, float("nan")):
+        with pytest.raises(ConfigError, match="timeout= takes"):
+            client.result(run_id, timeout=timeout)
+    for ids, text in [("abc", "several ids"), ([run_id, "a\0"], "printable"), ([1], "printable")]:
+        with pytest.raises(ConfigError, match=text):
+            next(client.as_ended(ids))
+
+
+def test_the_longest_id_and_name_are_not_too_long_for_temporal(url, connect, serving):
+    @node
+    def same(x: int) -> int:
+        return x
+
+    client = connect(graph := compile(Construct("線" * 64, nodes=[same]), db=url))
+    with serving(graph):
+        ids = [client.start({"x": x}, run_id="🚂" * 199 + str(x)) for x in (1, 2)]
+        assert [client.result(one)["same"] for one in ids] == [1, 2]
+
+
+def test_the_default_waits_leave_time_to_take_over_within_30_seconds(url, connect):
+    queue = connect(shop(url, []))._queue
+    retry = workflow._RETRIES.maximum_interval.total_seconds()
+    assert max(queue.db.lease, queue.heartbeat_seconds) + retry <= 20
+
+
+def kinds_of_runs():
+    """Each with its input, its options, and the answers to give in turn."""
+
+    @node
+    def ask(x: int) -> list[object]:
+        return [interrupt("first?"), interrupt("second?")]
+
+    @node
+    def other(x: int) -> object:
+        return interrupt("other?")
+
+    @node(interrupt_when=lambda s: "sure?")
+    def checked(x: int) -> Plan:
+        return Plan(amount=x)
+
+    @node(map_over="xs")
+    def each(x: int) -> int:
+        return 6 // x if x < 3 else interrupt(x)
+
+    @node(prompt="Say {{ x }}")
+    def say(x: int) -> str: ...
+
+    @node(prompt="Say {{ say }}")
+    def again(say: str) -> str: ...
+
+    @node
+    async def leave(x: int) -> int:
+        raise TimeoutError("too slow")
+
+    class Flow(ForwardConstruct, parallel=False):
+        check = checked
+
+        def forward(self, xs: list[int]) -> int | None:
+            return sum([self.check(x).amount for x in xs]) or None
+
+    def of(*nodes):
+        return Construct("p", nodes=nodes)
+
+    one = {"x": 1}
+    return [
+        (of(ask, other), one, {}, [Edit(None), Edit({}), Approve()]),
+        (of(ask, checked), one, {}, [Edit(0), Edit(""), Reject("no")]),
+        (of(other), one, {}, [Reject("no")]),
+        (of(each), {"xs": [1, 3, 4]}, {}, [Edit(7), Edit(8)]),
+        (of(each), {"xs": [1, 0]}, {"max_concurrency": 1}, []),
+        (of(say, again), one, {"token_budget": 1}, []),
+        (of(leave), one, {}, []),
+        (Flow(), {"xs": [1, 2]}, {}, [Edit({"amount": 5}), Approve()]),
+        (Flow(), {"xs": []}, {}, []),
+    ]
+
+
+def test_every_kind_of_ending_is_the_one_at_home(url, connect, serving):
+    def course(begin, go_on, answers):
+        try:
+            results = [begin()]
+            for answer in answers:
+                first = min(results[-1].pending, key=lambda one: one.path)
+                results.append(go_on(results[-1].run_id, {first: answer}))
+        except NodeError as error:
+            hint = Outcome.of_error(error.run_id, error).hint
+            return error.path, error.reason, error.outputs, error.usage, hint
+        asked = [sorted((q.path, q.kind, q.payload, q.value) for q in r.pending) for r in results]
+        return asked, [(one.status, one.reason, dict(one), one.usage) for one in results]
+
+    def compare(pipeline, given, options, answers):
+        graph = compile(pipeline, db=url, models=ScriptedModel({"Say": "a few words"}))
+        client = connect(graph)
+        here = course(lambda: run(graph, given, **options), partial(resume, graph), answers)
+        with serving(graph):
+            there = course(
+                lambda: client.result(client.start(given, **options)),
+                lambda run_id, said: client.resume(run_id, said) or client.result(run_id),
+                answers,
+            )
+        return there, here
+
+    with ThreadPoolExecutor(3) as pool:
+        pairs = [*pool.map(lambda kind: compare(*kind), kinds_of_runs())]
+    for there, here in pairs:
+        assert there == here
+
+
+def test_a_second_signal_does_not_wait_for_the_calls_under_way(fleet, connect):
+    client, hurried = connect(fleet.graph), fleet.add()
+    fleet.hold("second a")
+    client.start({"tag": "a"}, run_id="a")
+    until(lambda: fleet.began()["second a"])
+    until(lambda: hurried.terminate() or hurried.join(0.5) or not hurried.is_alive())
+    assert status(fleet.graph, "a") == "queued"
 
 
 def test_a_machine_and_an_agent_pause_and_end_there(url, connect, serving):
@@ -280,8 +449,9 @@ def test_the_async_forms_and_the_limit_of_a_worker(url, temporal, connect):
     async def slow(x: int) -> int:
         busy["now"] += 1
         busy["most"] = max(busy["most"], busy["now"])
-        while busy["most"] < 3:
-            await asyncio.sleep(0.01)
+        async with asyncio.timeout(LONGEST):
+            while busy["most"] < 3:
+                await asyncio.sleep(0.01)
         await asyncio.sleep(0.2)
         busy["now"] -= 1
         return x
@@ -296,7 +466,8 @@ def test_the_async_forms_and_the_limit_of_a_worker(url, temporal, connect):
         last = [event async for event in client.afollow(ids[1])][-1]
         results = await asyncio.gather(*map(client.aresult, ids))
         serving.cancel()
-        await asyncio.wait([serving])
+        await asyncio.wait([serving], timeout=LONGEST)
+        assert serving.done()
         return last.value["slow"], [one.status for one in results]
 
     assert asyncio.run(main()) == (1, ["rejected", *["completed"] * 7, "stopped"])
@@ -346,7 +517,7 @@ def test_a_killed_workers_runs_go_on_with_their_answers(fleet, connect, serving)
     client.resume("asks", {question: Edit("A")})
     until(lambda: fleet.began()["second a"] and fleet.began()["second asks"])
     doomed.kill()
-    doomed.join()
+    doomed.join(LONGEST)
     assert status(fleet.graph, "a") == "queued"
     for release in releases:
         release()
@@ -359,7 +530,14 @@ def test_a_killed_workers_runs_go_on_with_their_answers(fleet, connect, serving)
     assert [fleet.began()[f"{name} a"] for name in result] == [1, 2, 1]
 
 
-def test_a_run_that_was_given_back_goes_before_those_that_have_not_begun(fleet, connect, serving):
+def test_a_run_that_was_given_back_goes_before_those_that_have_not_begun(
+    fleet, temporal, connect, serving
+):
+    async def is_offered_again():
+        handle = (await TemporalClient.connect(temporal.address)).get_workflow_handle
+        events = (await handle(f"{client._queue.name}/a").fetch_history()).events
+        return sum(one.HasField("activity_task_scheduled_event_attributes") for one in events) > 1
+
     client, release = connect(fleet.graph), fleet.hold("first a")
     with serving(fleet.graph, jobs=1) as serves:
         client.start({"tag": "a"}, run_id="a")
@@ -368,13 +546,18 @@ def test_a_run_that_was_given_back_goes_before_those_that_have_not_begun(fleet, 
         serves.stop()
         until(lambda: all(start.frame.site.run.is_left for start in [*serves._starts]))
         release()
+    releases = [fleet.hold(f"first {number}") for number in range(12)]
     with serving(fleet.graph, jobs=1):
-        assert "a" in [*client.as_ended([*later, "a"])][:7]
+        until(lambda: asyncio.run(asyncio.wait_for(is_offered_again(), LONGEST)))
+        for release in releases:
+            release()
+        assert {*client.as_ended([*later, "a"])} == {*later, "a"}
+    assert "third a" in [step for step in fleet.began() if step.startswith("third")][:7]
     assert fleet.began()["first a"] == 1
 
 
 def test_a_frozen_worker_that_wakes_commits_nothing(fleet, url, connect, serving):
-    client, frozen, release = connect(fleet.graph), fleet.add(), fleet.hold("second a")
+    client, frozen, release = connect(fleet.graph), fleet.add(lease=2), fleet.hold("second a")
     client.start({"tag": "a"}, run_id="a")
     until(lambda: fleet.began()["second a"])
     os.kill(frozen.pid, signal.SIGSTOP)
@@ -384,7 +567,7 @@ def test_a_frozen_worker_that_wakes_commits_nothing(fleet, url, connect, serving
     before = rows_of(url)
     os.kill(frozen.pid, signal.SIGCONT)
     frozen.terminate()  # it ends once its run has
-    frozen.join(30)
+    frozen.join(LONGEST)
     assert (frozen.exitcode, rows_of(url), fleet.began()["third a"]) == (0, before, 1)
 
 
@@ -396,7 +579,7 @@ def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(fleet, co
         let_die, process = fleet.hold("second killer"), fleet.add()
         until(lambda n=life: fleet.began()["second a"] == fleet.began()["second killer"] == n)
         let_die()
-        process.join(30)
+        process.join(LONGEST)
     let_die, process = fleet.hold("second killer"), fleet.add()
     until(lambda: fleet.began()["second a"] + fleet.began()["second killer"] == 5)
     time.sleep(2.5)  # in which Temporal offers the other one again
@@ -404,11 +587,11 @@ def test_a_run_that_kills_its_workers_fails_and_takes_no_other_with_it(fleet, co
     release()
     until(lambda: fleet.began()["second killer"] == 3)
     let_die()
-    process.join(30)
+    process.join(LONGEST)
     fleet.add()
     with pytest.raises(RailgraphError, match="2 workers in a row died"):
-        client.result("killer", timeout=60)
-    assert client.result("a", timeout=60).status == "completed"
+        client.result("killer")
+    assert client.result("a").status == "completed"
     assert fleet.began()["second killer"] == 3
 
 
@@ -424,7 +607,7 @@ def test_runs_outlast_the_loss_of_the_database_and_of_temporal(
         with postgres.stopped("immediate"):
             releases[0]()
             until(lambda: any("will be tried again" in line for line in said))
-        monkeypatch.setattr(database, "PATIENCE", 30)
+            monkeypatch.setattr(database, "PATIENCE", LONGEST)
         until(lambda: fleet.began()["third a"])
         with temporal.killed():
             releases[1]()
@@ -455,7 +638,6 @@ def test_tls_and_an_api_key_come_from_temporals_own_settings(
 ):
     graph, key = shop(url, []), "XXXXXXXXXXXX&&&&"
     with Gateway(temporal.port, tmp_path) as gateway, serving(graph):
-        monkeypatch.setattr(queues, "_CALL", queues._CALL / 2)
         until(lambda: asyncio.run(queues.Queue(graph, temporal.address).is_served()))
         monkeypatch.setenv("TEMPORAL_API_KEY", key)
         with pytest.raises(TemporalError, match=r"(?i)certificate") as caught:
@@ -528,34 +710,30 @@ def test_the_command_line_runs_answers_batches_and_drains(url, temporal, cli, mo
     command = ["railgraph", "worker", "flow.py", *where, "--model", "openai:x", "--grace", "0"]
     with (
         Loopback(lambda request: request.prompt) as model,
-        subprocess.Popen(
-            command, env=os.environ | model.env, stderr=subprocess.PIPE, text=True
-        ) as process,
+        started(command, env=os.environ | model.env) as process,
     ):
-        try:
-            code, _, err = cli("run", "flow.py", "--input", '{"x": 6}', "--run-id", "r", *where)
-            assert code == 3 and "double: paused after" in err
-            code, out, _ = cli(*err.splitlines()[-1].split()[1:], "--approve", "--json")
-            assert (code, json.loads(out)["outputs"]["say"]) == (0, "Say 1.0")
-            assert cli("run", "flow.py", "--input", '{"x": 6}', "--run-id", "r", *where)[0] == 0
-            for _ in range(2):
-                code, out, err = cli("run", "flow.py", "--batch", "rows.csv", *where)
-                assert code == 1 and "2 completed, 2 failed, 1 paused" in err
-            rows = {row["row"]: row for row in map(json.loads, out.splitlines())}
-            assert rows[5]["outputs"]["share"] == 2 and "ZeroDivisionError" in rows[3]["error"]
+        code, _, err = cli("run", "flow.py", "--input", '{"x": 6}', "--run-id", "r", *where)
+        assert code == 3 and "double: paused after" in err
+        code, out, _ = cli(*err.splitlines()[-1].split()[1:], "--approve", "--json")
+        assert (code, json.loads(out)["outputs"]["say"]) == (0, "Say 1.0")
+        assert cli("run", "flow.py", "--input", '{"x": 6}', "--run-id", "r", *where)[0] == 0
+        for _ in range(2):
+            code, out, err = cli("run", "flow.py", "--batch", "rows.csv", *where)
+            assert code == 1 and "2 completed, 2 failed, 1 paused" in err
+        rows = {row["row"]: row for row in map(json.loads, out.splitlines())}
+        assert rows[5]["outputs"]["share"] == 2 and "ZeroDivisionError" in rows[3]["error"]
 
-            Path("hold 2").touch()
-            follower = ["railgraph", "run", "flow.py", "--input", '{"x": 2}', "--run-id", "d"]
-            with subprocess.Popen([*follower, *where], stderr=subprocess.PIPE, text=True) as one:
-                next(line for line in one.stderr if "double: started" in line)
-                one.send_signal(signal.SIGINT)
-                assert "It goes on in the workers" in one.stderr.read()
-            process.terminate()
-            next(line for line in process.stderr if line.startswith("draining, with 1"))
-            threading.Timer(1.5, Path("hold 2").unlink).start()
-            assert process.wait(30) == 0
-        finally:
-            process.kill()
+        Path("hold 2").touch()
+        follower = ["railgraph", "run", "flow.py", "--input", '{"x": 2}', "--run-id", "d"]
+        with started([*follower, *where]) as one:
+            next(line for line in one.stderr if "double: started" in line)
+            one.send_signal(signal.SIGINT)
+            assert "It goes on in the workers" in one.stderr.read()
+        process.terminate()
+        next(line for line in process.stderr if line.startswith("draining, with 1"))
+        next(line for line in process.stderr if line.startswith("run d stops once"))
+        Path("hold 2").unlink()
+        assert process.wait(LONGEST) == 0
         assert json.loads(cli("runs", "d", "--db", url, "--json")[1])["status"] == "queued"
         assert cli("runs", "d", "--cancel", "--db", url)[0] == 0
         assert " cancelled " in cli("runs", "--status", "cancelled", "--db", url)[1]
@@ -574,11 +752,9 @@ def test_the_manuals_samples_run(url, temporal):
     )
     for block in python:
         Path(block.split()[1]).write_text(block, encoding="utf-8")
-    with subprocess.Popen(sh[0].split()) as process:
-        try:
-            done = subprocess.run(["sh", "-ec", sh[1]], capture_output=True, text=True)
-        finally:
-            process.kill()
-    assert done.returncode == 0 and "3 completed" in done.stderr, done.stderr
-    done = subprocess.run([sys.executable, "desk.py"], capture_output=True, text=True)
+    with started(sh[0].split()), started(["sh", "-ec", sh[1]]) as shell:
+        _, err = shell.communicate(timeout=LONGEST)
+    assert shell.returncode == 0 and "3 completed" in err, err
+    desk = [sys.executable, "desk.py"]
+    done = subprocess.run(desk, capture_output=True, text=True, timeout=LONGEST)
     assert (done.returncode, done.stdout.split()[-1]) == (0, "run_finished"), done.stderr
