@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WITH_TESTS := PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH}
 
-.PHONY: demo test lint bench crash promises
+.PHONY: demo test lint bench crash promises api
 
 # The local model by default; RAILGRAPH_MODEL=openai:gpt-5-mini moves it to a hosted one.
 demo: .venv/.installed
@@ -33,6 +33,9 @@ crash: .venv/.installed-dev
 promises: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m promises.surface
 	$(WITH_TESTS) $(BIN)/python -m promises.stored
+
+api: .venv/.installed-dev
+	$(WITH_TESTS) $(BIN)/python -m promises.reference
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

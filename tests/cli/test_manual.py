@@ -7,31 +7,21 @@ import subprocess
 from pathlib import Path
 
 import typer.main
+from manual import PAGES, Reader, blocks
 
 from railgraph.cli.app import app
 
-DOCS = Path(__file__).parents[2] / "docs"
-PAGE, SERVER = ((DOCS / name).read_text("utf-8") for name in ("cli.md", "control-server.md"))
 
-
-def blocks(language, page=PAGE):
-    return re.findall(rf"^```{language}\n(.*?)^```", page, re.DOTALL | re.MULTILINE)
-
-
-def test_the_shell_samples_run():
-    for block in blocks("python"):
-        Path(block.split()[1]).write_text(block, encoding="utf-8")
-    done = subprocess.run(["sh", "-ec", "".join(blocks("sh"))], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    [shown] = blocks("json")
-    assert json.dumps(json.loads(shown)) in done.stdout.splitlines()
+def test_the_shell_samples_run(monkeypatch, capsys):
+    with Reader(monkeypatch, capsys) as reader:
+        reader.follow("cli.md")
     results = map(json.loads, Path("results.jsonl").read_text().splitlines())
     assert {row["row"]: row["outputs"]["total"] for row in results} == {1: 3, 2: 30}
 
 
 def test_the_control_servers_samples_run():
-    Path("desk.py").write_text(*blocks("python", SERVER), encoding="utf-8")
-    serve, use = blocks("sh", SERVER)
+    desk, serve, use = (block.text for block in blocks("control-server.md"))
+    Path("desk.py").write_text(desk, encoding="utf-8")
     command = shlex.split(serve.replace("8470", "0"))
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -47,6 +37,5 @@ def test_the_control_servers_samples_run():
 def test_every_option_is_on_the_page():
     commands = typer.main.get_command(app).commands.values()
     options = {name for one in commands for param in one.params for name in param.opts}
-    assert [
-        name for name in options if name.startswith("--") and f"`{name}" not in PAGE + SERVER
-    ] == []
+    pages = "".join(PAGES[name].read_text("utf-8") for name in ("cli.md", "control-server.md"))
+    assert [name for name in options if name.startswith("--") and f"`{name}" not in pages] == []

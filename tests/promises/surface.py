@@ -75,12 +75,12 @@ def text_of(found):
 
 
 def _names():
-    for subject, held in _public().items():
+    for subject, held in public().items():
         yield from described(subject, held)
 
 
 @functools.cache
-def _public():
+def public():
     inner = {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - _INTERNAL
     modules = map(importlib.import_module, ["railgraph", *(f"railgraph.{one}" for one in inner)])
     named = ((module, name) for module in modules for name in getattr(module, "__all__", ()))
@@ -98,7 +98,7 @@ def described(subject, held):
 
 def _class(subject, cls):
     is_error = issubclass(cls, Exception)
-    bases = [one for one in cls.__mro__[1:-1] if is_error or one in _public().values()]
+    bases = [one for one in cls.__mro__[1:-1] if is_error or one in public().values()]
     yield subject, [f"is a {one.__name__}" for one in bases]
     ours = [
         one for one in reversed(cls.__mro__) if one.__module__ == cls.__module__ or _is_ours(one)

@@ -26,7 +26,9 @@ _BUILT_IN: dict[str, BuiltIn] = {
 
 
 class ReactGraph(BaseGraph):
-    """front stages → system → reasoning ⇄ tool → empty_back → back stages → final_back.
+    """An agent whose model calls tools and other agents until it has a report.
+
+    front stages → system → reasoning ⇄ tool → empty_back → back stages → final_back.
 
     `message_system` leads every request, and `message_reasoning` ends it. Each is a text, or a
     method that makes one from the state. With no `model`, it uses that of the run's context.

@@ -16,8 +16,9 @@ from railgraph.core.source import Source
 
 
 class BaseState(TypedDict, total=False):
-    """Subclass it to add fields. `Annotated[T, reducer]` says how several writes are merged.
+    """The state of an agent, which a subclass adds fields to.
 
+    `Annotated[T, reducer]` says how several writes are merged.
     `stop_reason` is `"completed"`, or else the name of the limit that was reached, and then
     `stop_detail` and `report` say so in words.
     """

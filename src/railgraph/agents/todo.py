@@ -49,7 +49,7 @@ def todo_toolkit() -> list[Tool]:
 
 
 class TodoGraph(ReactGraph):
-    """A report or a plain answer counts only when `todo_check` holds."""
+    """A `ReactGraph` whose report or plain answer counts only when `todo_check` holds."""
 
     todo_check_fail_message: Any = "You cannot finish until your TODO list is complete."
 

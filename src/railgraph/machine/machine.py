@@ -27,7 +27,9 @@ T = TypeVar("T")
 
 
 class Machine(Generic[S]):
-    """Making one raises `CompileError` with every problem that can be seen without the models.
+    """A state, the nodes that propose steps, and the edges and axioms that each step must pass.
+
+    Making one raises `CompileError` with every problem that can be seen without the models.
 
     `inputs` has the fields that a run may be given, by default all. A run is rejected when it is
     to take more than `max_steps` steps. `version` tells apart machines that differ only in code.

@@ -42,8 +42,9 @@ class Control(Protocol):
 
 
 class ControlManager(Generic[S]):
-    """With `url` and `api_key`, or `RAILGRAPH_URL` and `RAILGRAPH_API_KEY`, a server decides.
+    """Runs a machine, in this process or against a control server.
 
+    With `url` and `api_key`, or `RAILGRAPH_URL` and `RAILGRAPH_API_KEY`, a server decides.
     Only the handlers then run here, and the server uses its own models, prompts, tools and
     database. Otherwise these and any limits are as for `compile`, which is done at the first run.
     """
@@ -118,9 +119,9 @@ class ControlManager(Generic[S]):
             return await self._control.resume(driver, run_id, answers, context)
 
     def audit(self, run_id: str) -> Audit:
-        """That of a stored run. Raises `AuditError` if it was changed."""
+        """The audit of a stored run. Raises `AuditError` if it was changed."""
         return self._control.audit(run_id)
 
     def replay(self, run_id: str) -> S:
-        """`Machine.replay` of a stored run's audit."""
+        """The state that a stored run's audit leads to, as `Machine.replay` finds it."""
         return self.machine._replay(self.audit(run_id), self._functions)

@@ -16,6 +16,8 @@ S = TypeVar("S", bound=BaseModel)
 
 @dataclass(frozen=True, slots=True)
 class Outcome(Generic[S]):
+    """Where a run of a machine ended or paused."""
+
     run_id: str
     status: Literal["completed", "paused", "rejected"]
     state: S

@@ -51,7 +51,7 @@ class Plan(BaseModel):
 
 
 class ToolResult(BaseModel):
-    """`data` is in JSON's types. `projected_fields` is empty if all of it was kept."""
+    """What a call gave, in JSON's types. `projected_fields` is empty if all of it was kept."""
 
     model_config = ConfigDict(frozen=True)
 
