@@ -78,6 +78,14 @@ PLACES = {
     "railgraph.testing": {
         "testing.md#scriptedmodel": "ScriptedModel Call ScriptError",
         "testing.md#fillingmodel": "FillingModel",
+        "testing.md#replaying-a-recorded-run": "record replay ReplayError",
+    },
+    "railgraph.evaluation": {
+        "evaluations.md": "evaluate",
+        "evaluations.md#a-model-as-judge": "Judge",
+        "evaluations.md#the-report": "Report CaseResult Report.require AccuracyError",
+        "evaluations.md#exports": "Report.save",
+        "evaluations.md#comparing": "compare Comparison",
     },
 }
 GIVEN = {

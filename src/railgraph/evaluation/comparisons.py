@@ -18,7 +18,10 @@ Pair = tuple[CaseResult, CaseResult]
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Comparison:
-    """`str` gives it as text. A pair is a case of the candidate, and that of the baseline."""
+    """Two reports side by side, which `str` gives as text.
+
+    A pair is a case of the candidate, and that of the baseline.
+    """
 
     candidate: Report
     baseline: Report
@@ -62,7 +65,7 @@ class Comparison:
 
 
 def compare(candidate: Report, baseline: Report) -> Comparison:
-    """Pair their cases by id. They must have had the same cases, and the same scorer."""
+    """Pair the cases of two reports by id. They must have the same cases and the same scorer."""
     ours, theirs = ({case.id: case for case in one.cases} for one in (candidate, baseline))
     if lone := [name for name in ours | theirs if name not in ours or name not in theirs]:
         raise InputError(f"only one of the two reports has the cases {listed(lone)}")

@@ -23,6 +23,8 @@ class AccuracyError(RailgraphError, AssertionError):
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CaseResult:
+    """How one case went."""
+
     id: str
     outcome: Outcome
     """`wrong` is the scorer's verdict, and `unscored` means that the scorer gave none. The others
@@ -51,7 +53,10 @@ class CaseResult:
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
 class Report:
-    """`str` gives it as text. Every case counts towards the accuracy, however its run ended."""
+    """The scores of an evaluation, which `str` gives as text.
+
+    Every case counts towards the accuracy, however its run ended.
+    """
 
     name: str
     pipeline: str
