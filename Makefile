@@ -25,6 +25,7 @@ bench: .venv/.installed-bench
 	$(WITH_TESTS) $(BIN)/python benchmarks/control_server.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/run_list.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/rate_limits.py
+	$(WITH_TESTS) $(BIN)/python benchmarks/workers.py
 	$(WITH_TESTS) $(BIN)/python benchmarks/side_by_side.py
 
 crash: .venv/.installed-dev

@@ -15,7 +15,13 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from railgraph.core.errors import ConflictError, EffectError, RailgraphError, StorageError
+from railgraph.core.errors import (
+    ConflictError,
+    EffectError,
+    RailgraphError,
+    StorageError,
+    TemporalError,
+)
 from railgraph.core.journaling import ABSENT
 from railgraph.drawing import STYLE, VIEWPORT
 from railgraph.inspector import overview, requests
@@ -33,7 +39,13 @@ M = TypeVar("M", bound=BaseModel)
 
 MOST_BYTES = 8 * 2**20
 _TYPES = {"html": "text/html", "js": "text/javascript", "css": "text/css", "svg": "image/svg+xml"}
-_STATUSES = {MissingError: 404, ConflictError: 409, EffectError: 409, StorageError: 503}
+_STATUSES = {
+    MissingError: 404,
+    ConflictError: 409,
+    EffectError: 409,
+    StorageError: 503,
+    TemporalError: 503,
+}
 
 
 def make_app(desk: Desk, token: str, name: str) -> ASGIApp:

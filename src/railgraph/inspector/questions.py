@@ -16,7 +16,14 @@ from railgraph.runs.tables import journal, runs
 
 RUNS, _OF_A_RUN, _MOST_CHANGES = 25, 20, 20
 _COUNTED = 100
-_GOING: tuple[RunStatus, ...] = ("paused", "failed", "interrupted", "running")
+_GOING: tuple[RunStatus, ...] = (
+    "paused",
+    "failed",
+    "interrupted",
+    "running",
+    "queued",
+    "cancelled",
+)
 _ASKS = sa.exists().where(
     journal.c.run_id == runs.c.id, journal.c.key == PENDING, journal.c.data != "[]"
 )
