@@ -20,12 +20,16 @@ ROOT = Path(__file__).parents[1]
 PAGES = {page.name: page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 
 INSTALLS = "it installs from the network; .ci/run installs the built wheel"
+OWN_SERVER = "it takes a fixed port; the tests start that server on a free one"
 NOT_RUN = {
     "python3 -m venv .venv && . .venv/bin/activate": "the tests have their environment",
     'pip install ".[local]"': INSTALLS,
     'pip install ".[local]" pytest': INSTALLS,
     "make demo": "it installs, and then runs what test_demo.py does",
     "make test": "it is these tests",
+    'initdb -D pgdata && pg_ctl -D pgdata -l pg.log -o "-k /tmp" start': OWN_SERVER,
+    "createdb -h localhost runs": OWN_SERVER,
+    "temporal server start-dev --db-filename temporal.db": OWN_SERVER,
     "FORWARD_SEED=2 FORWARD_BODIES=2500 pytest -s tests/forward/test_generated.py": (
         "it takes ten minutes; that file runs with 300 bodies"
     ),
@@ -71,7 +75,7 @@ class Reader(contextlib.ExitStack):
     | whose first line is `# NAME.EXT` | saved under that name |
     | `python` | run, with the names of those before it |
     | `diff` | applied to the file that was saved last and has its old lines |
-    | `sh` | run line by line, but for `NOT_RUN` |
+    | `sh`, `console` | run line by line, but for `NOT_RUN` |
     | `text`, `json` | looked for, line by line, in what the block before it printed |
 
     Any other is an error, so no sample goes unchecked.
@@ -100,7 +104,7 @@ class Reader(contextlib.ExitStack):
                     self._python(name, block)
                 case "diff":
                     self._edit(block.text.splitlines(keepends=True))
-                case "sh":
+                case "sh" | "console":
                     self._printed = "".join(self._command(*one) for one in commands(block))
                 case "text":
                     shown, printed = _lines(block.text), _lines(self._printed)

@@ -15,8 +15,13 @@ from promises import reference
 from railgraph import CompileError
 from railgraph.core.diagnostics import Code
 
-# These, and two pages in cli/test_manual.py, have tests of their own.
-APART = {"README.md": ["text"], "pipelines.md": ["toml"], "control-server.md": ["sh"]}
+APART = {
+    "README.md": ["text"],  # below
+    "pipelines.md": ["toml"],  # below
+    "control-server.md": ["sh"],  # in cli/test_manual.py
+    "workers.md": ["sh", "python"],  # in workers/test_workers.py
+}
+# cli/test_manual.py follows the first, and a test below the second.
 FOLLOWED = [name for name in PAGES if blocks(name) and name not in ("cli.md", "tutorial.md")]
 
 
@@ -65,7 +70,7 @@ def test_the_setting_for_mypy_is_the_one_that_init_writes():
 
 
 def test_each_command_that_is_not_run_is_still_in_the_manual():
-    shown = {one for name in PAGES for block in blocks(name, "sh") for one, _ in commands(block)}
+    shown = {one for name in PAGES for block in blocks(name) for one, _ in commands(block)}
     assert NOT_RUN.keys() - shown == set()
 
 

@@ -87,6 +87,10 @@ PLACES = {
         "evaluations.md#exports": "Report.save",
         "evaluations.md#comparing": "compare Comparison",
     },
+    "railgraph.workers": {
+        "workers.md#from-python": "Client Client.start Client.resume Client.result Client.follow "
+        "Client.as_ended Client.cancel Worker Worker.serve Worker.stop TemporalError",
+    },
 }
 GIVEN = {
     *("Audit", "AuditEntry", "CaseResult", "Comparison", "Diagnostic", "Endpoint", "Event"),

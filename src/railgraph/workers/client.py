@@ -43,8 +43,9 @@ class StartOptions(Limits, total=False):
 
 
 class Client:
-    """`graph` is compiled with the workers' database, and `temporal` is `"host:port"`.
+    """Hands runs to the workers, and follows them.
 
+    `graph` is compiled with the workers' database, and `temporal` is `"host:port"`.
     It runs no node and calls no model. `report` is told why a run waits, in place of a warning.
     """
 

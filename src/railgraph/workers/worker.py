@@ -37,7 +37,7 @@ _UNSENT_SECONDS = 5.0
 
 
 class Worker:
-    """It has at most `jobs` runs at a time, and gives each of them `context`.
+    """Takes runs from Temporal, at most `jobs` at a time, and gives each of them `context`.
 
     `grace` is the seconds for which its runs go on after `stop`. `report` is told what it does.
     """
