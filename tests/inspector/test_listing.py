@@ -1,6 +1,7 @@
 """The list of runs, on both kinds of database."""
 
 import random
+import shutil
 import time
 
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ def test_pages_give_each_run_that_fits_once_and_in_order(db, serve):
             "id": f"{rng.choice(['doc', 'do%', 'do_'])}-{number:03}",
             "pipeline": rng.choice(["a", "b", "c d"]),
             "status": rng.choice(["completed", "completed", "running", "interrupted", "failed"]),
-            "created": now - 100 * rng.randrange(12),  # many begin at the same time
+            "created": now - 1000 * rng.randrange(12),  # many begin at the same time
             "owner": rng.choice([None, '{"host": "elsewhere", "pid": 1, "space": ""}']),
         }
         for number in range(400)
@@ -35,7 +36,10 @@ def test_pages_give_each_run_that_fits_once_and_in_order(db, serve):
         ({"status": "running"}, lambda one: one.status == "running"),
         ({"status": "interrupted"}, lambda one: one.status == "interrupted"),
         ({"id": "O%-"}, lambda one: "o%-" in one.id),
-        ({"age": 550, "pipeline": "c d"}, lambda r: r.created > now - 550 and r.pipeline == "c d"),
+        (
+            {"age": 5500, "pipeline": "c d"},
+            lambda r: r.created > now - 5500 and r.pipeline == "c d",
+        ),
     ]:
         page = inspector.get("runs", **filters)
         found = page["runs"]
@@ -63,3 +67,13 @@ def test_a_cost_is_shown_or_is_unknown(reader):
     costs = {one["id"]: one["usage"]["cost"] for one in reader.get("runs")["runs"]}
     assert costs["brochure"] == "unknown"
     assert 0.01 < float(costs["eiffel-tower"].removeprefix("$")) < 0.1
+
+
+def test_a_database_that_was_removed_or_replaced_is_neither_shown_nor_answered(copy, filled, serve):
+    inspector = serve(db=copy)
+    assert inspector.get("runs")["runs"]
+    for change in (copy.unlink, lambda: shutil.copy(filled, copy)):
+        change()
+        resumed = inspector.post("resume", run="opening-day", revision=1)
+        for refused in (inspector.client.get("/api/about"), resumed):
+            assert refused.status_code == 503 and "removed or replaced" in refused.text
