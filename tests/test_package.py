@@ -1,3 +1,4 @@
+import inspect
 import re
 import subprocess
 import sys
@@ -7,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import railgraph
+from railgraph.agents.base import RootOptions
+from railgraph.core.settings import Settings
 
 DEFINES_A_PIPELINE = """
 import sys
@@ -40,3 +43,9 @@ def test_the_layers_that_are_enforced_are_those_of_the_architecture_page():
     project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))
     layers = project["tool"]["importlinter"]["contracts"][0]["layers"]
     assert shown == [set(layer.split(" | ")) for layer in reversed(layers)]
+
+
+def test_an_agent_at_the_root_and_the_settings_take_the_options_of_compile():
+    options = {*inspect.signature(railgraph.compile).parameters} - {"pipeline"}
+    assert {*RootOptions.__annotations__} == options
+    assert {*Settings.model_fields} - options == {"model"}

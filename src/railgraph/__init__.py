@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         RefusalError,
         RejectedError,
         StorageError,
+        ToolError,
         TruncationError,
     )
     from railgraph.core.events import Event
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from railgraph.engine.forks.forking import afork, fork
     from railgraph.engine.results import Result
     from railgraph.engine.running import aresume, arun, astream, resume, run, stream
+    from railgraph.models.local import LocalModel
     from railgraph.pipeline.construct import Construct
     from railgraph.pipeline.decorator import node
     from railgraph.pipeline.forward.construct import ForwardConstruct
@@ -69,6 +71,7 @@ __all__ = [
     "If",
     "InputError",
     "InvalidReplyError",
+    "LocalModel",
     "Loop",
     "LoopLimitError",
     "ModelError",
@@ -87,6 +90,7 @@ __all__ = [
     "StorageError",
     "Tool",
     "ToolCall",
+    "ToolError",
     "TruncationError",
     "Usage",
     "afork",
@@ -116,6 +120,7 @@ _HOMES = {
     "engine.forks.forking": ["afork", "fork"],
     "engine.results": ["Result"],
     "engine.running": ["aresume", "arun", "astream", "resume", "run", "stream"],
+    "models.local": ["LocalModel"],
     "pipeline.construct": ["Construct"],
     "pipeline.decorator": ["node"],
     "pipeline.forward.construct": ["ForwardConstruct"],

@@ -23,7 +23,7 @@ def test_a_fork_warns_and_then_goes_on_when_told_to(cli, module):
     warned = cli("fork", flow, "a", "double[1]", "--edit", "40")
     assert warned.status == 1 and "`mail` is Python code" in warned.err
     assert "--repeat-effects" in warned.err and len(cli("runs", "--json").json) == 1
-    more = ("--repeat-effects", "--run-id", "b", "--json")
+    more = ("--repeat-effects", "--fork-id", "b", "--json")
     forked = cli("fork", flow, "a", "double[1]", "--edit", "40", *more)
     assert (forked.status, forked.json["run_id"], forked.json["outputs"]["mail"]) == (0, "b", 42)
     assert Path("mails").read_text().split() == ["6", "42"]

@@ -48,6 +48,13 @@ class RootOptions(TypedDict, total=False):
     max_turns: int | None
     max_tool_result: int | None
     lease: float | None
+    requests_per_minute: int | dict[str, int] | None
+    tokens_per_minute: int | dict[str, int] | None
+    prompt_cache: bool | None
+    run_ahead: bool | None
+    cache: bool | None
+    store_prompts: bool | None
+    trace_content: bool | None
 
 
 def _place(frame: FrameType, *inside: str) -> tuple[Source, Home]:

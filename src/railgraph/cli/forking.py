@@ -33,7 +33,7 @@ def fork(
     repeat_effects: Annotated[
         bool, typer.Option("--repeat-effects", help="Go on though an effect may be repeated.")
     ] = False,
-    run_id: Annotated[str | None, typer.Option(metavar="ID", help="The new run's name.")] = None,
+    fork_id: Annotated[str | None, typer.Option(metavar="ID", help="The new run's name.")] = None,
     model: Models = None,
     db: Db = None,
     as_json: Json = False,
@@ -47,7 +47,7 @@ def fork(
 ) -> None:
     """Start a new run from a step of a stored one, which stays as it is."""
     require_filled({"--edit": edit}, "@")
-    require_filled({"RUN_ID": origin, "STEP": step, "--run-id": run_id, "--db": db})
+    require_filled({"RUN_ID": origin, "STEP": step, "--fork-id": fork_id, "--db": db})
     models = tiers_of(model)
 
     def work(terminal: Terminal) -> Status:
@@ -58,6 +58,6 @@ def fork(
         limits = max_concurrency, token_budget, cache, no_run_ahead
         request = Request(Target(target, using), models, db, *limits)
         wanted = Branching(origin, step, edit, repeat_effects)
-        return fork_run(terminal, request, wanted, run_id, as_json=as_json)
+        return fork_run(terminal, request, wanted, fork_id, as_json=as_json)
 
     do(work)

@@ -27,7 +27,10 @@ _loading = threading.Lock()
 
 
 class LocalModel(BaseChatModel):
-    """`model` is a Hugging Face id or a folder. Decoding is greedy, so a reply is repeatable."""
+    """A chat model that runs in this process. `model` is a Hugging Face id or a folder.
+
+    Decoding is greedy, so a reply is repeatable.
+    """
 
     model: str = DEFAULT_MODEL
     max_tokens: int = 1024
