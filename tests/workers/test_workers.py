@@ -202,12 +202,16 @@ async def _histories(address, queue, run_ids):
     return [b"".join(event.SerializeToString() for event in one.events) for one in found]
 
 
-def test_a_node_that_exits_fails_its_run_and_not_the_worker(url, connect, serving):
-    @node
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_node_that_exits_fails_its_run_and_not_the_worker(is_async, url, connect, serving):
     def leave(code: int) -> int:
         return sys.exit(code) if code else 0
 
-    client = connect(graph := compile(Construct("p", nodes=[leave]), db=url))
+    async def aleave(code: int) -> int:
+        return leave(code)
+
+    graph = compile(Construct("p", nodes=[node(aleave if is_async else leave)]), db=url)
+    client = connect(graph)
     with serving(graph):
         with pytest.raises(RailgraphError, match="failed: SystemExit: 3"):
             client.result(client.start({"code": 3}))

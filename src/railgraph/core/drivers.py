@@ -274,6 +274,13 @@ def awaited(result: Any) -> Any:
     return _await_elsewhere(result) if inspect.isawaitable(result) else result
 
 
+def _turn(loop: asyncio.AbstractEventLoop) -> None:
+    """A task's `sys.exit` also stops its loop, on which all other runs would then wait for ever."""
+    while True:
+        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+
+
 def _await_elsewhere(awaitable: Awaitable[T]) -> T:
     """Wait for an `async def` node from a synchronous run.
 
@@ -290,7 +297,7 @@ def _await_elsewhere(awaitable: Awaitable[T]) -> T:
     with _loops_lock:
         if os.getpid() not in _loops:  # a forked child has the loop but not its thread
             _loops[os.getpid()] = loop = asyncio.new_event_loop()
-            threading.Thread(target=loop.run_forever, name="railgraph-loop", daemon=True).start()
+            threading.Thread(target=_turn, args=(loop,), name="railgraph-loop", daemon=True).start()
     outcome = asyncio.run_coroutine_threadsafe(main(), _loops[os.getpid()])
     try:
         return outcome.result()
