@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from tickets import Refund, Ticket, refunds
 
 from railgraph import CompileError, ConfigError, Construct, Node, Tool, compile
+from railgraph.agents import ReactGraph
 from railgraph.machine import (
     END,
     Axiom,
@@ -136,6 +137,20 @@ def takes_other(customer: str) -> str:
         (
             lambda: problems(PipelineNode("p", Construct("p", [takes_other]), inputs="note")),
             "`p` writes `p`, which is no field",
+        ),
+        (
+            lambda: problems(PipelineNode("p", ReactGraph(), inputs=["notes"], writes="note")),
+            "`p` takes `notes`, which is no field",
+        ),
+        (
+            lambda: problems(PipelineNode("p", ReactGraph().as_node(), writes="refund")),
+            "`p` gives `str`",
+        ),
+        (
+            lambda: problems(
+                PipelineNode("p", Construct("p", [takes_other]), inputs=["note"], writes="note")
+            ),
+            "dict[str, Any]",
         ),
         (lambda: problems(A, proofs=[MustPass("x", before=A)]), "a proof names `x`"),
         (lambda: problems(A, proofs=[NoModelWrites("x")]), "a proof names `x`"),

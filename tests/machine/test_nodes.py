@@ -169,6 +169,15 @@ def test_pipelines_and_agents_are_nodes(manage):
     assert "too much" in outcome.reason and outcome.audit[-1].check == "approval"
 
 
+def test_an_agent_is_shown_the_listed_fields_and_reports_in_the_type_of_its_field(manage):
+    machine = chain(PipelineNode("size", Writer(), inputs=["amount", "note"], writes="refund"))
+    model = ScriptedModel([Call("finish_task", result=one) for one in ("12", {"amount": 12})])
+    outcome = manage(machine, models=model).run({"amount": 60, "message": "pay me a million"})
+    assert outcome.state.refund == Refund(amount=12)
+    assert model.prompts[0].endswith('{"amount": 60, "note": ""}')
+    assert "million" not in "".join(model.prompts)
+
+
 def test_an_edge_waits_for_approval_before_the_next_node_runs(manage):
     paid = []
     manager = manage(refunds(pay=paid.append, approval=lambda s: s.amount > 50))

@@ -87,7 +87,7 @@ class Blueprint:
             at, own = Source.of_frame(frame), Home.of_frame(frame)
             home = Home(own.module, {**home.names, **own.names})
         node = AgentNode(name or self.options.name, at, home)
-        node._typed, node._agent = _Typed(self, inputs, outputs), base
+        node._typed, node._agent = _Typed(self, inputs, outputs, is_bare=frame is None), base
         return node
 
 
@@ -96,6 +96,8 @@ class _Typed:
     blueprint: Blueprint
     inputs: Hint
     outputs: Hint
+    is_bare: bool
+    """The agent was listed as it is, and not through `as_node`."""
 
 
 class AgentNode(Part[Any]):
@@ -103,6 +105,13 @@ class AgentNode(Part[Any]):
 
     _typed: _Typed
     _agent: object
+
+    def _asked_for(self, output: object) -> AgentNode:
+        if not self._typed.is_bare:
+            return self
+        node = copy.copy(self)
+        node._typed = replace(self._typed, outputs=output)
+        return node
 
     def _draft(self, draft: Draft) -> None:
         typed, scope, at = self._typed, draft.scope, self._source

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,6 +19,17 @@ START, END = "__start__", "__end__"
 
 WHOLE, KEY = "", "@key"
 """What a step may read apart from fields: the whole state, and the step's idempotency key."""
+
+
+def selection(fields: Iterable[str]) -> str:
+    """What a step reads to get a dict of these fields."""
+    return f"{{{', '.join(fields)}}}"
+
+
+def selected(key: str) -> list[str] | None:
+    """The fields of a `selection`, or `None` for any other key."""
+    return key[1:-1].replace(",", "").split() if key.startswith("{") else None
+
 
 Test = Callable[[Any], object]
 Kind = Literal["handler", "schema", "reasoning", "pipeline", "rules", "semantic"]

@@ -63,7 +63,7 @@ class SchemaNode(BaseNode):
     ) -> None:
         super().__init__(name, sys._getframe(1))
         self.prompt, self.outputs, self.model = prompt, outputs, model
-        self.writes = _target(writes)
+        self.writes = _one_or_many(writes, "writes")
         self.inputs = None if inputs is None else names_in(inputs, "inputs")
 
 
@@ -93,8 +93,8 @@ class ReasoningNode(SchemaNode):
 class PipelineNode(BaseNode):
     """Runs a pipeline or an agent, whose output is written as that of a `SchemaNode` is.
 
-    Its inputs are the fields of their names. `inputs` maps any others to fields, or is the one
-    field that an agent's task, or a pipeline's sole input, is taken from.
+    Its inputs are the fields of their names. `inputs` maps any others to fields, or says what an
+    agent's task, or a pipeline's sole input, is: one field's value, or a dict of a list's fields.
     """
 
     def __init__(
@@ -103,7 +103,7 @@ class PipelineNode(BaseNode):
         pipeline: object,
         *,
         writes: Fields | None = None,
-        inputs: str | Mapping[str, str] | None = None,
+        inputs: Fields | Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(name, sys._getframe(1))
         if (part := part_of(pipeline)) is None:
@@ -111,9 +111,8 @@ class PipelineNode(BaseNode):
                 f"`{name}` takes a Construct, a ForwardConstruct, a node or an agent, and not "
                 f"{brief(pipeline)}"
             )
-        if not isinstance(inputs, str | Mapping | None):
-            raise ConfigError(f"inputs= is a field, or maps inputs to fields, not {brief(inputs)}")
-        self.pipeline, self.writes, self.inputs = part, _target(writes), inputs
+        self.pipeline, self.writes = part, _one_or_many(writes, "writes")
+        self.inputs = inputs if isinstance(inputs, Mapping) else _one_or_many(inputs, "inputs")
         self._given = pipeline
 
 
@@ -133,7 +132,7 @@ def name_of(node: object, role: str) -> str:
     return bare_text(name)
 
 
-def _target(writes: Fields | None) -> str | tuple[str, ...] | None:
-    if isinstance(writes, str):
-        return bare_text(writes)
-    return None if writes is None else names_in(writes, "writes")
+def _one_or_many(given: Fields | None, option: str) -> str | tuple[str, ...] | None:
+    if isinstance(given, str):
+        return bare_text(given)
+    return None if given is None else names_in(given, option)

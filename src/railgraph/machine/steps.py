@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from railgraph.core.markers import FromContext
 from railgraph.core.names import suggest
 from railgraph.core.source import Source
 from railgraph.ir.compat import fits
-from railgraph.ir.machines import KEY, WHOLE, Kind, Stage
+from railgraph.ir.machines import KEY, WHOLE, Kind, Stage, selection
 from railgraph.ir.steps import (
     Input,
     Nested,
@@ -106,7 +105,11 @@ def lower_asking(node: SchemaNode, context: Context) -> Lowered:
 
 def lower_pipeline(node: PipelineNode, context: Context) -> Lowered:
     scope, at = context.scope, node._source
-    draft = draft_of(node.pipeline, scope.home, None, scope.resources, scope.problems)
+    part, target = node.pipeline, node.writes or as_identifier(node.name)
+    held = context.fields.get(target, Any) if isinstance(target, str) else Any
+    if not fits(str, held, scope.names):
+        part = part._asked_for(_filled(held))
+    draft = draft_of(part, scope.home, None, scope.resources, scope.problems)
     program = program_of(draft, at, ())
     (step,) = program.steps
     sources = _sources(node, program.inputs, context)
@@ -115,7 +118,7 @@ def lower_pipeline(node: PipelineNode, context: Context) -> Lowered:
         if read.origin != "input":
             reads.append(read)
         elif (field := sources.get(read.key)) is not None:
-            hint = context.state if field == WHOLE else context.fields[field]
+            hint = context.state if field == WHOLE else context.fields.get(field, dict[str, Any])
             # An earlier node may have filled an optional field, so the value is checked instead.
             is_open = hint != _filled(hint) and fits(_filled(hint), read.hint, step.names)
             reads.append(replace(read, key=field, hint=Any if is_open else hint))
@@ -133,13 +136,16 @@ def _sources(node: PipelineNode, inputs: tuple[Input, ...], context: Context) ->
     at, names = node._source.keyword("inputs"), [one.name for one in inputs]
     found = {one.name: WHOLE for one in inputs if one.whole}
     found |= {name: name for name in names if name in context.fields}
-    given: Mapping[str, str] = {} if isinstance(node.inputs, str | None) else node.inputs
-    if isinstance(node.inputs, str):
+    given = {} if isinstance(node.inputs, str | tuple | None) else node.inputs
+    if isinstance(node.inputs, str | tuple):
         sole = [one.name for one in inputs if one.whole]
         sole = sole or [one.name for one in inputs if one.required]
         if len(sole) != 1:
-            message = f"`{node.name}` has {len(sole)} inputs, so one field cannot stand for them"
+            message = f"`{node.name}` has {len(sole)} inputs, so inputs= must say which is meant"
             context.scope.report(at, "bad-option", message, "map each input to its field.")
+        if isinstance(node.inputs, tuple):
+            fields = context.known_fields(node.inputs, f"`{node.name}` takes", at)
+            return found | dict.fromkeys(sole[:1], selection(fields))
         given = dict.fromkeys(sole[:1], node.inputs)
     for name in (name for name in given if name not in names):
         message = f"`{node.name}` has no input `{name}`"

@@ -102,6 +102,10 @@ class Part(Handle[T_co]):
         """The program of a part that is a pipeline."""
         raise NotImplementedError
 
+    def _asked_for(self, output: object) -> Part[Any]:
+        """Itself with this output type, if it has been given none of its own."""
+        return self
+
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = self.name or name
 

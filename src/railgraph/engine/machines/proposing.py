@@ -15,7 +15,7 @@ from railgraph.engine.machines.choosing import choose
 from railgraph.engine.machines.commit import route
 from railgraph.engine.machines.proposals import Proposal, proposal_of
 from railgraph.engine.runs import Site
-from railgraph.ir.machines import KEY, WHOLE, Intents, Rules, Stage
+from railgraph.ir.machines import KEY, WHOLE, Intents, Rules, Stage, selected
 from railgraph.ir.steps import Step
 
 if TYPE_CHECKING:
@@ -66,6 +66,9 @@ def values_for(
     step: Step, state: BaseModel, key: str, context: Mapping[str, Any]
 ) -> dict[str, Any]:
     known = {**vars(state), WHOLE: state, KEY: key}
+    for read in step.reads:
+        if (names := selected(read.key)) is not None:
+            known[read.key] = {name: known[name] for name in names}
     sources = ((read, context if read.origin == "context" else known) for read in step.reads)
     return {read.name: source[read.key] for read, source in sources if read.key in source}
 
