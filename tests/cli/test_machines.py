@@ -7,6 +7,24 @@ from pathlib import Path
 import pytest
 
 EXAMPLE = str(Path(__file__).parents[2] / "examples/refunds/refunds.py")
+NESTING = """
+from pydantic import BaseModel
+from railgraph import Construct
+from railgraph.agents import ReactGraph
+from railgraph.machine import END, Edge, Machine, PipelineNode
+
+class State(BaseModel):
+    note: str
+    size: int = 0
+
+def size(note: str) -> int:
+    return len(note)
+
+boss = ReactGraph(compiled_subgraphs=[ReactGraph(name="clerk", description="Files it.")])
+nodes = [Construct("measure", [size]), PipelineNode("boss", boss, writes="note")]
+edges = [Edge("measure", "boss", guard=lambda s: s.size > 3), Edge("boss", END)]
+pipeline = Machine("nesting", state=State, entry="measure", nodes=nodes, edges=edges)
+"""
 DESK = """
 from pydantic import Field
 from railgraph.machine import *
@@ -50,8 +68,16 @@ def test_check_proves_a_claim_or_prints_the_path_that_breaks_it(cli, module):
 
 def test_show_has_the_gates(cli):
     text = cli("show", EXAMPLE).out
-    assert "-> pay (rule 1, guard is_covered, approval)" in text and "track_parcel (read)" in text
+    assert "-> pay (rule 1, guard is_covered, approval if ticket.claim.euros > 100)" in text
+    assert "track_parcel (read)" in text
     assert '-. "fallback" .->' in cli("show", EXAMPLE, "--mermaid").out
+
+
+def test_show_has_what_is_inside_a_pipeline_or_an_agent(cli):
+    Path("inner.py").write_text(NESTING)
+    text = cli("show", "inner.py").out
+    assert "size(note) -> int" in text and "child agent clerk" in text
+    assert "-> boss (guard s.size > 3)" in text
 
 
 def test_a_run_completes_pauses_or_is_rejected(cli, desk):

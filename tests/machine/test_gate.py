@@ -105,6 +105,18 @@ def test_the_guard_into_a_node_is_checked_before_it_runs(manage):
     assert manager.run({"amount": 19}).status == "completed" and len(paid) == 1
 
 
+def test_the_audit_says_why_the_edge_with_no_guard_was_taken(manage):
+    nodes = [Handler(name, lambda s: None) for name in ("look", "pay")]
+    edges = [Edge("look", "pay", guard=lambda s: s.amount < 20), Edge("look", END)]
+    machine = Machine(
+        "m", state=Ticket, entry="look", nodes=nodes, edges=[*edges, Edge("pay", END)]
+    )
+    small, large = (manage(machine).run({"amount": amount}).audit[1] for amount in (19, 20))
+    assert (small.next, small.reason) == ("pay", "every check held")
+    assert large.verdict == "committed"
+    assert large.reason == "the guard `s.amount < 20` of the edge to `pay` does not hold"
+
+
 def test_the_initial_state_is_checked(manage):
     manager = manage(refunds(inputs=["total", "amount", "refund"]))
     outcome = manager.run({"total": -1})

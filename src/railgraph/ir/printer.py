@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from railgraph.core.hints import show
 from railgraph.ir.agents import Agent
 from railgraph.ir.diagram import Box, Diagram, diagram_of
+from railgraph.ir.diagram_boxes import approval_of, condition
 from railgraph.ir.flow.blocks import Loop, calls_in
-from railgraph.ir.machines import Intents, Machine, Rules, Stage, Transition, name_of, shown
+from railgraph.ir.machines import Intents, Machine, Rules, Stage, Transition, shown
 from railgraph.ir.phrases import describe, describe_tool, model_name, passed
 from railgraph.ir.steps import Delegate, Nested, Program, Script, Step, core_of, layers
 
@@ -60,6 +61,7 @@ def _stage(program: Program, stage: Stage) -> Iterator[str]:
     for step in (step for step in program.steps if step.name == stage.name):
         yield from ["handler"] if stage.kind == "handler" else _doings(step)
         yield f"writes {', '.join(stage.writes) or 'nothing'}"
+        yield from _inside(step)
 
 
 def _way(stage: Stage, way: Transition) -> str:
@@ -69,8 +71,8 @@ def _way(stage: Stage, way: Transition) -> str:
         facts += ["default"] * (router.default == way.target)
     elif router is not None and router.fallback == way.target:
         facts.append("fallback")
-    facts += [f"guard {name_of(way.guard)}"] if way.guard else []
-    return ", ".join(facts + ["approval"] * bool(way.approval))
+    facts += [f"guard {condition(way.guard)}"] if way.guard else []
+    return ", ".join(facts + [approval_of(way)] * bool(way.approval))
 
 
 def _entry(entry: str | Loop | Step) -> Iterator[str]:
@@ -80,7 +82,11 @@ def _entry(entry: str | Loop | Step) -> Iterator[str]:
     taken = dict.fromkeys([*(read.key for read in entry.reads), *entry.after])
     yield f"{entry.name}({', '.join(taken)}) -> {show(entry.output)}"
     yield from (f"  {line}" for line in _doings(entry))
-    if isinstance(core := core_of(entry.body), Nested):
+    yield from _inside(entry)
+
+
+def _inside(step: Step) -> Iterator[str]:
+    if isinstance(core := core_of(step.body), Nested):
         yield from (f"  {line}" for line in itertools.islice(_lines(core.program), 1, None))
     elif isinstance(core, Delegate):
         yield from (f"  {line}" for line in _agent(core.agent))

@@ -16,6 +16,7 @@ from railgraph.core.names import listed
 from railgraph.core.values import isolated
 from railgraph.engine.machines.proposals import Proposal
 from railgraph.engine.machines.states import States, values_of
+from railgraph.ir.diagram_boxes import condition
 from railgraph.ir.machines import START, Machine, Rules, Test, Transition, name_of, shown
 from railgraph.runs.audit import Audit, AuditEntry, Check, Verdict
 
@@ -65,7 +66,8 @@ class Gate:
                 return Ruling("held", "approval", f"{edge} needs approval", target, changes, values)
         except _RefusedError as refusal:
             return Ruling("rejected", refusal.check, refusal.reason, target)
-        return Ruling("committed", "", proposal.why or "every check held", target, changes, values)
+        why = proposal.why or (way.guard is None and _closed(ways)) or "every check held"
+        return Ruling("committed", "", why, target, changes, values)
 
     def replay(self, audit: Audit, *, judges: bool) -> BaseModel:
         """The last committed state, or the initial one. With `judges`, each step is judged anew."""
@@ -140,18 +142,24 @@ def route(rules: Rules, state: BaseModel) -> Proposal:
 def _open_way(ways: list[Transition], state: BaseModel) -> Transition:
     """The one whose guard holds, or else the one that has no guard."""
     guards = {way.target: way.guard for way in ways if way.guard is not None}
-    said = {
-        target: f"the guard `{name_of(guard)}` of the edge to `{shown(target)}`"
-        for target, guard in guards.items()
-    }
+    said = {target: _guard(name_of(guard), target) for target, guard in guards.items()}
     holding = [to for to, guard in guards.items() if _holds(guard, state, "guard", said[to])]
     found = [w for w in ways if w.target in holding] or [w for w in ways if w.guard is None]
     if not found:
-        raise _RefusedError("guard", "; ".join(f"{one} does not hold" for one in said.values()))
+        raise _RefusedError("guard", _closed(ways))
     if len(found) > 1:
         problem = f"the edges to {listed(shown(way.target) for way in found)} are all open"
         raise _RefusedError("transition", f"{problem}, and it chose none")
     return found[0]
+
+
+def _closed(ways: list[Transition]) -> str:
+    guards = (_guard(condition(way.guard), way.target) for way in ways if way.guard is not None)
+    return "; ".join(f"{guard} does not hold" for guard in guards)
+
+
+def _guard(name: str, target: str) -> str:
+    return f"the guard `{name}` of the edge to `{shown(target)}`"
 
 
 def _holds(test: Test, state: BaseModel, check: Check, what: str) -> bool:
