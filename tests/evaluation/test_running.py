@@ -45,6 +45,38 @@ class Till(BaseModel):
     paid: int = 0
 
 
+def test_a_case_may_expect_a_pause_or_a_rejection(measure, tmp_path):
+    machine = Machine(
+        "till",
+        state=Till,
+        inputs=["asked"],
+        entry="pay",
+        nodes=[Handler("pay", lambda till: {"paid": till.asked}, writes=["paid"])],
+        edges=[Edge("pay", END, approval=lambda till: till.asked == 4)],
+        axioms=[Axiom("at most 4", lambda till: till.paid <= 4)],
+    )
+    rows = [
+        "1,1,",
+        "4,,paused",
+        "4,0,paused",
+        "5,,rejected",
+        "4,4,paused",
+        "1,,paused",
+        "5,,paused",
+    ]
+    (cases := tmp_path / "cases.csv").write_text(
+        "\n".join(["asked,expected.paid,Expected_Status", *rows])
+    )
+    report = measure(compile(machine), cases)
+    assert [one.outcome for one in report.cases] == ["passed"] * 4 + ["wrong", "wrong", "rejected"]
+    assert [one.reason for one in report.cases[:6]] == [""] * 4 + [
+        "`paid` is 0, not 4",
+        "it completed, but was expected to be paused",
+    ]
+    with pytest.raises(InputError, match=r"`expected_status` is one of .* not 'pause'"):
+        measure(compile(machine), [{"input": {"asked": 4}, "expected_status": "pause"}])
+
+
 def test_every_way_of_not_passing_is_counted_and_told_apart(measure, capsys):
     def pay(till):
         return {"paid": till.asked + 0 // till.asked}

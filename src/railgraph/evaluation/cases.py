@@ -26,6 +26,7 @@ from railgraph.rows.reading import parse_json, read_text
 from railgraph.rows.splitting import Warn, rows_of
 
 _SPELLINGS = {"inputs": "input", "expected_output": "expected"}
+_STATUS, _STATUSES = "expected_status", ("completed", "paused", "rejected", "stopped")
 _MOST_SHOWN = 10
 
 
@@ -110,8 +111,15 @@ class _Reader:
             raise InputError(f"two of its keys mean the same: {listed(row)}")
         name = named.get("id") if "id" in self._inputs else named.pop("id", None)
         parts = {key: named.pop(key) for key in [*named] if key.partition(".")[0] == "expected"}
-        given = self._input(named, is_expecting=bool(parts))
+        if (status := named.pop(_STATUS, None)) in (None, ""):
+            status = "completed"
+        if status not in _STATUSES:
+            raise InputError(f"`{_STATUS}` is one of {listed(_STATUSES)}, not {brief(status, 80)}")
+        given = self._input(named, is_expecting=bool(parts) or status != "completed")
         shown = self._typed(given, self._intake.check(given))
+        name = str(number if name in (None, "") else name)
+        if status != "completed" and all(one in (None, "") for one in parts.values()):
+            return Case(name, given, shown, ABSENT, {}, status)
         if "expected" in parts and len(parts) > 1:
             raise InputError("it has both `expected` and fields of it; give one or the other")
         expected = parts["expected"] if "expected" in parts else _nested(parts) or ABSENT
@@ -121,7 +129,7 @@ class _Reader:
         if isinstance(self._scoring, Equality):  # shown as it is compared
             leaves = {".".join(("expected", *path)): one for path, one in wanted.items()}
             expected = wanted[()] if () in wanted else _nested(leaves)
-        return Case(str(number if name in (None, "") else name), given, shown, expected, wanted)
+        return Case(name, given, shown, expected, wanted, status)
 
     def name_of(self, written: str) -> str:
         if written.lower() in self._inputs or written in self._inputs:
@@ -131,7 +139,7 @@ class _Reader:
         if name == "input":
             self._has_input_column = True
             return self._sole or name
-        if name == "id":
+        if name in ("id", _STATUS):
             return name
         if name.partition(".")[0] == "expected":
             return ".".join(("expected", *self._shape.spelt(tuple(name.split(".")[1:]))))
@@ -142,7 +150,8 @@ class _Reader:
     def hint_of(self, name: str) -> Hint | None:
         first, *path = name.split(".")
         if first != "expected":
-            return None if name in self._inputs else {"id": str, "input": dict}.get(name)
+            own = {"id": str, _STATUS: str, "input": dict}
+            return None if name in self._inputs else own.get(name)
         try:
             return self._shape.at(tuple(path)).hint
         except MismatchError as error:

@@ -150,8 +150,10 @@ class Evaluation:
         outcome: Outcome
         if made.result is None:
             outcome = "failed"
-        elif made.result.status != "completed":
-            outcome = made.result.status
+        elif (status := made.result.status) != case.status:
+            outcome = "wrong" if status == "completed" else status
+        elif status != "completed" and case.expected is ABSENT:
+            outcome, verdict = "passed", Verdict(1)
         else:
             try:
                 output = self._subject.of(made.result)
@@ -191,10 +193,11 @@ def _reason(case: Case, made: Attempt, output: object, verdict: Verdict) -> str:
         return f"the scorer failed: {cause}"
     if made.error is not None:
         return reason_of(made.error)
-    if made.result is not None and made.result.status == "paused":
-        return f"it waits for an answer at {listed({one.node: 0 for one in made.result.pending})}"
-    if made.result is not None and made.result.reason:
-        return made.result.reason
+    if made.result is not None and made.result.status != case.status:
+        if made.result.status == "paused":
+            nodes = {one.node: 0 for one in made.result.pending}
+            return f"it waits for an answer at {listed(nodes)}"
+        return made.result.reason or f"it completed, but was expected to be {case.status}"
     paths = {".".join(path): path for path in case.wanted}
 
     def difference(name: str) -> str:

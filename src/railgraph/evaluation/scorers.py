@@ -36,6 +36,8 @@ class Case:
     """`ABSENT` if there is none."""
     wanted: Mapping[Path, Any]
     """What the scorer has made of that. The empty path is the whole output."""
+    status: str = "completed"
+    """That which the run must have."""
 
 
 @dataclass(frozen=True, slots=True)
