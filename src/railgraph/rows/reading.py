@@ -45,8 +45,8 @@ def require_utf8(text: str, what: str) -> None:
         raise InputError(f"{what} holds a NUL character; remove it, or save the file as UTF-8")
 
 
-def parse_json(text: str, what: str) -> Any:
-    too_deep = InputError(f"{what} is nested deeper than the limit of {DEEPEST} levels")
+def parse_json(text: str, what: str, deepest: int = DEEPEST) -> Any:
+    too_deep = InputError(f"{what} is nested deeper than the limit of {deepest} levels")
     try:
         value = json.loads(text, object_pairs_hook=_unique, parse_constant=_refuse_constant)
     except json.JSONDecodeError as error:
@@ -58,7 +58,7 @@ def parse_json(text: str, what: str) -> Any:
     except RecursionError:
         raise too_deep from None
     level = [value]
-    for _ in range(DEEPEST + 1):
+    for _ in range(deepest + 1):
         holders = [held for held in level if isinstance(held, dict | list)]
         if not holders:
             return value
