@@ -9,10 +9,12 @@ from forward_twins import Twins
 from hypothesis import HealthCheck, Phase, given, settings
 
 from railgraph import Construct, ForwardConstruct, If, Node, StorageError
+from railgraph.agents import ReactGraph
 from railgraph.ir.diagram import Diagram, diagram_of
 from railgraph.ir.flow.blocks import calls_in
 from railgraph.ir.order import upstream
 from railgraph.ir.printer import to_mermaid
+from railgraph.router import ExecutionPolicy, SchemaRouter
 
 
 def parts(pipeline):
@@ -232,3 +234,12 @@ def stored(**parts):
 def test_a_text_that_cannot_be_read_is_refused(text, said):
     with pytest.raises(StorageError, match=said):
         Diagram.from_text(text)
+
+
+@pytest.mark.parametrize(("allow_writes", "effect"), [(False, "read"), (True, "unknown")])
+def test_an_agent_whose_router_cannot_write_only_reads(allow_writes, effect):
+    router = SchemaRouter(ExecutionPolicy(allow_writes=allow_writes))
+    router.add_tool("refund", "Refund an order.", {"type": "object"}, effect="write")
+    clerk = ReactGraph(name="clerk", description="Looks into it.", tools=[router])
+    boxes = parts(ReactGraph(name="boss", compiled_subgraphs=[clerk]))[0].values()
+    assert [box.effect for box in boxes if box.tools] == [effect]

@@ -124,8 +124,8 @@ def with_tools(box: Box, talk: Talk) -> Box:
     effect = box.effect
     if any(tool.writes for tool in tools):
         effect = "write"
-    elif any(tool.catalogue for tool in tools):  # what it will find is not known yet
-        effect = "unknown"
+    elif any(tool.catalogue and tool.catalogue.may_pause for tool in tools):
+        effect = "unknown"  # what it will find is not known yet; one that cannot pause only reads
     elif tools and effect == "none":
         effect = "read"
     marks = (*box.marks, *_approvals(talk.tools))
