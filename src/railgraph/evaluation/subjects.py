@@ -19,8 +19,9 @@ from railgraph.core.names import suggest
 from railgraph.core.records import constraints_of
 from railgraph.engine.results import Result
 from railgraph.evaluation.matching import Path, Untyped, part_of
+from railgraph.ir.contents import agents_of
 from railgraph.ir.flow.blocks import OUTPUT
-from railgraph.ir.steps import Program, agents_of
+from railgraph.ir.steps import Program
 
 _ROUTE = "path"
 
@@ -45,6 +46,11 @@ class Shape:
     @property
     def is_open(self) -> bool:
         return any(kind in (Any, object) for kind in self.kinds)
+
+    @property
+    def is_loose(self) -> bool:
+        """Whether it may be text or something else, which a CSV cell does not tell apart."""
+        return self.is_open or (len(self.kinds) > 1 and str in self.kinds)
 
     @property
     def has_keys(self) -> bool:

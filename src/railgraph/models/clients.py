@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import functools
 import weakref
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
@@ -33,11 +33,20 @@ def prepared(chat: Any, timeout: float) -> Any:
 
     The SDK gets the timeout too, so that a request that was given up is also hung up.
     """
+    return with_members(chat, lambda member: _prepared(member, timeout))
+
+
+def with_members(chat: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of `chat` in which each of its `members` is changed."""
     if isinstance(chat, RunnableBindingBase):
-        return chat.model_copy(update={"bound": prepared(chat.bound, timeout)})
+        return chat.model_copy(update={"bound": with_members(chat.bound, change)})
     if isinstance(chat, RunnableWithFallbacks):
-        first, *others = (prepared(member, timeout) for member in chat.runnables)
+        first, *others = (with_members(member, change) for member in chat.runnables)
         return chat.model_copy(update={"runnable": first, "fallbacks": others})
+    return change(chat)
+
+
+def _prepared(chat: Any, timeout: float) -> Any:
     dialect = _dialect(chat)
     if dialect not in ("openai", "anthropic"):
         return chat
@@ -94,7 +103,7 @@ def seller_of(chat: Chat) -> Seller:
     name = name_of(first).removeprefix(f"{dialect}:")
     if dialect in ("local", "offline") or not isinstance(first, BaseChatModel):
         return Seller("local" if dialect == "local" and not others else "unknown", name)
-    traced = first._get_ls_params()
+    traced, chat = first._get_ls_params(), _without_fallbacks(chat)
     name = next((one for one in option(chat, "model") if isinstance(one, str)), name)
     address = next((one for one in option(first, *_ADDRESSES[:4]) if isinstance(one, str)), None)
     if (client := getattr(first, "root_client", None)) is not None:  # it reads the environment too
@@ -103,6 +112,12 @@ def seller_of(chat: Chat) -> Seller:
     settings = {one: value for one, value in given if isinstance(value, int | float)}
     is_listed = name != type(first).__name__
     return Seller(traced.get("ls_provider", "unknown"), name, address, settings, is_listed)
+
+
+def _without_fallbacks(chat: Chat) -> Chat:
+    if isinstance(chat, RunnableBindingBase):
+        return chat.model_copy(update={"bound": _without_fallbacks(chat.bound)})
+    return _without_fallbacks(chat.runnable) if isinstance(chat, RunnableWithFallbacks) else chat
 
 
 def option(chat: Chat, *names: str) -> Iterator[Any]:

@@ -20,8 +20,9 @@ from railgraph.engine.calls import blamed, unshared
 from railgraph.engine.flow.calling import Caller
 from railgraph.engine.flow.machine import Arguments, Machine
 from railgraph.engine.flow.spans import named, traced_call
+from railgraph.engine.frames import Frame
 from railgraph.engine.nodes import reported
-from railgraph.engine.runs import Frame, Site
+from railgraph.engine.runs import Site
 from railgraph.ir.flow.blocks import Call
 from railgraph.ir.flow.blocks import Site as Place
 from railgraph.ir.flow.stretches import Stretch
@@ -122,14 +123,13 @@ async def make_call(
     if (anchors := site.run.anchors) is not None:
         if taken := await anchors.take(site, place.label, named(place, machine.arguments)):
             site, is_journalled = taken, is_journalled or taken.has("output")
+            if (cause := site.recall("failure")) is not ABSENT:
+                raise site.failure(cause)
         elif not is_journalled:
             anchors.require_reached(site)
     with traced_call(site, place, machine.arguments, is_anchor=True) as (site, ended):
-        ended(
-            output := await (
-                _journalled(caller, site, machine) if is_journalled else caller(site, machine)
-            )
-        )
+        work = _journalled(caller, site, machine) if is_journalled else caller(site, machine)
+        ended(output := await work)
     return output
 
 
