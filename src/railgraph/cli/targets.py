@@ -113,6 +113,13 @@ def require_tiers(programs: Sequence[Program], models: Mapping[str, str]) -> Non
             raise UsageError(f"--model: no node of {names} uses the tier `{tier}`: {hint}")
 
 
+def for_a_client(loaded: Loaded) -> Loaded:
+    """Whoever leaves the work to the workers calls no model, and so needs none, and no key."""
+    from railgraph.testing import ScriptedModel
+
+    return replace(loaded, checked=loaded.checked.recheck(models={"default": ScriptedModel({})}))
+
+
 def _file_of(module: ModuleType) -> str:
     return os.path.realpath(module.__file__) if module.__file__ else module.__name__
 

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent import futures
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from railgraph.core.answers import Answer
 from railgraph.core.drivers import in_thread
@@ -24,6 +25,9 @@ from railgraph.runs.database import Database
 from railgraph.runs.history import Step
 from railgraph.runs.records import OUTLINE, OVER, PARENT, Record
 
+if TYPE_CHECKING:
+    from railgraph.workers import Client
+
 _MOST_EFFECTS = 50
 
 
@@ -40,11 +44,19 @@ class Hindrance:
 
 
 class Desk:
-    """`report` is told of the error with which a run in the background has ended."""
+    """`report` is told of the error with which a run in the background has ended.
+
+    With `clients`, one for each graph, runs go on in the workers and not here.
+    """
 
     def __init__(
-        self, db: Database, graphs: Sequence[Graph], report: Callable[[str, BaseException], None]
+        self,
+        db: Database,
+        graphs: Sequence[Graph],
+        report: Callable[[str, BaseException], None],
+        clients: Sequence[Client] = (),
     ) -> None:
+        self._clients = dict(zip(map(id, graphs), clients, strict=False))
         self.db, self.graphs, self._report = db, graphs, report
         self._is_set_up = False
         self._turn = threading.Lock()
@@ -81,7 +93,8 @@ class Desk:
         if graph is None:
             changes = fingerprint.changes(outline, json.loads(named[0].plan.outline_text))
             return Hindrance(f"`{name}` has changed since this run began.", changes)
-        if needed := [one.name for one in graph.plan.program.context if one.required]:
+        needed = [one.name for one in graph.plan.program.context if one.required]
+        if needed and not self._clients:
             return Hindrance(
                 f"`{name}` takes {listed(needed)} from its context, which a command line cannot "
                 "give. Call `resume(graph, ..., context=...)` from Python."
@@ -127,6 +140,9 @@ class Desk:
 
     def _start(self, graph: Graph, run_id: str, answers: Mapping[str, Answer]) -> None:
         """Returns once the run is claimed, and raises whatever kept it from that."""
+        if self._clients:
+            self._clients[id(graph)].resume(run_id, answers)
+            return
         claim = _Claim()
         outcome: futures.Future[object]
         outcome = in_thread(lambda: resume_watched(graph, run_id, answers, claim))

@@ -24,6 +24,10 @@ _RUN: sa.BindParameter[str] = sa.bindparam("run")
 _TOKEN = sa.select(runs.c.token).where(runs.c.id == _RUN)
 _LINES = sa.select(journal).where(journal.c.run_id == _RUN).order_by(journal.c.time)
 
+_UNENDED = ("running", "interrupted")
+_IDLE = {"interrupted", "queued", "cancelled"}
+"""How such a run shows when it has no owner."""
+
 
 @dataclass(frozen=True, slots=True)
 class Given:
@@ -55,6 +59,11 @@ def record_of(db: Database, run_id: str) -> Record | None:
     return None if row is None else _record(row)
 
 
+def records_of(db: Database, run_ids: Collection[str]) -> dict[str, Record]:
+    query = _rows(db.is_sqlite).where(runs.c.id.in_(run_ids))
+    return {row.id: _record(row) for row in db.read(lambda c: c.execute(query).all())}
+
+
 def token_of(db: Database, run_id: str) -> str | None:
     token: str | None = db.read(lambda connection: connection.scalar(_TOKEN, {"run": run_id}))
     return token
@@ -76,8 +85,10 @@ def list_runs(
     """
     query = _rows(db.is_sqlite).where(*where).order_by(runs.c.created.desc(), runs.c.id)
     # A run whose owner has died is stored as running.
-    stored = sorted({*statuses, *["running"] * ("interrupted" in statuses)})
-    if "running" in statuses and "interrupted" not in statuses:
+    stored = sorted(
+        {*statuses, *(_UNENDED if _IDLE & {*statuses} else ())} - {"queued", "cancelled"}
+    )
+    if "running" in statuses and not _IDLE & {*statuses}:
         query = query.where((runs.c.status != "running") | (runs.c.owned_until > db.now))
     if prefix:  # not LIKE, which in SQLite ignores case
         query = query.where(sa.func.substr(runs.c.id, 1, len(prefix)) == prefix)
@@ -213,11 +224,14 @@ def _one_row(is_sqlite: bool) -> sa.Select[Any]:
 
 def _record(row: Any) -> Record:
     is_owned = row.owner and row.is_leased and not presence.is_gone(row.owner, row.token)
+    status = row.status
+    if status in _UNENDED and not is_owned:
+        status = "queued" if row.dispatch == "unsent" else row.dispatch or "interrupted"
     return Record(
         row.id,
         row.pipeline,
         row.fingerprint,
-        "interrupted" if row.status == "running" and not is_owned else row.status,
+        status,
         row.reason,
         usage_from(row.usage),
         row.token_budget,
@@ -226,4 +240,5 @@ def _record(row: Any) -> Record:
         row.revision,
         presence.describe(row.owner) if is_owned else None,
         row.origin,
+        row.dispatch,
     )

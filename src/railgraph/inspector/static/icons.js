@@ -4,6 +4,8 @@ import { h } from "./dom.js";
 const PATHS = {
   ok: "M2.2 6.4 4.9 9l4.9-5.6",
   running: "M6 1.5A4.5 4.5 0 1 1 1.5 6",
+  queued: "M6 1.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9M6 3.6V6l1.6 1",
+  cancelled: "M3 3h6v6H3Z",
   paused: "M4.2 2.5v7M7.8 2.5v7",
   failed: "M2.8 2.8l6.4 6.4M9.2 2.8 2.8 9.2",
   rejected: "M6 1.5a4.5 4.5 0 1 0 0 9 4.5 4.5 0 0 0 0-9M2.9 2.9l6.2 6.2",
