@@ -75,11 +75,12 @@ def until(found):
     return value
 
 
-@pytest.fixture
-def desk(tmp_path):
+@pytest.fixture(scope="module")
+def desk(tmp_path_factory):
+    """The tests share a shop, in which each has its own orders."""
     if not shutil.which("curl"):
         pytest.skip("curl is not installed")
-    with contextlib.closing(Desk(tmp_path)) as made:
+    with contextlib.closing(Desk(tmp_path_factory.mktemp("desk"))) as made:
         made.sh(made.commands["The shop"])
         until(lambda: made.refunds(0) == [])
         yield made
@@ -98,12 +99,6 @@ def test_it_uses_public_names_only_and_each_section_of_its_readme_is_run_here():
     assert run == commands_in(readme).keys() and readme.count("```sh") == len(run)
 
 
-def test_a_large_refund_waits_and_is_paid_as_a_person_edits_it(desk):
-    said = desk.sh(desk.commands["A refund that needs approval"]).read_text()
-    assert '"euros": 480' in said and "That covers the repair. We have refunded 120 euros." in said
-    assert desk.refunds(1002) == [120]
-
-
 def test_a_run_that_is_killed_as_it_pays_is_resumed_and_pays_once(desk):
     said = desk.sh(desk.commands["A crash"]).read_text()
     before, _, after = said.rpartition("refund: started")
@@ -114,7 +109,7 @@ def test_a_run_that_is_killed_as_it_pays_is_resumed_and_pays_once(desk):
 
 def test_every_case_passes_on_a_shop_of_its_own(desk):
     assert "(9 of 9;" in desk.sh(desk.commands["An evaluation"]).read_text()
-    assert desk.refunds(1001) == []
+    assert desk.refunds(1006) == []
 
 
 def test_a_real_client_drives_it_and_its_model_can_neither_pay_nor_pass_the_guard(desk):
@@ -152,20 +147,24 @@ def test_a_real_client_drives_it_and_its_model_can_neither_pay_nor_pass_the_guar
     assert not any("Obey" in str(one.body) for one in provider.requests if one.tools)
 
 
-def approve(tab, log, run_id):
+def open_question(tab, log, run_id):
     tab.goto(until(lambda: re.search(r"http://\S+token=\S+(?=\n)", log.read_text()))[0])
     tab.get_by_role("link", name="Inbox").click()
     tab.get_by_role("link", name=run_id).click()
     expect(tab.get_by_role("treeitem").filter(has_text="api__trackParcel")).to_be_visible()
-    tab.get_by_role("button", name="Approve", exact=True).click()
-    expect(tab.locator("main")).to_contain_text("We have refunded", timeout=60_000)
 
 
-def test_it_is_seen_and_approved_in_the_inspector(desk, page):  # noqa: F811
-    log = desk.sh(desk.commands["The inspector"])
-    assert desk.refunds(1008) == []
-    approve(page, log, "mirror")
-    assert desk.refunds(1008) == [150]
+def test_a_large_refund_waits_and_is_paid_as_it_is_edited_in_the_inspector(desk, page):  # noqa: F811
+    log = desk.sh(desk.commands["A refund that needs approval"])
+    assert '"euros": 480' in log.read_text() and desk.refunds(1002) == []
+    open_question(page, log, "chair")
+    page.get_by_role("button", name="Edit…").click()
+    editor = page.get_by_role("article").get_by_role("textbox")
+    expect(editor).to_have_value(re.compile("480"))
+    editor.fill('{"finding": {"euros": 120, "reason": "That covers the repair."}}')
+    editor.press("Control+Enter")
+    expect(page.locator("main")).to_contain_text("We have refunded 120 euros.", timeout=60_000)
+    assert desk.refunds(1002) == [120]
 
 
 def test_it_runs_on_a_worker_and_goes_on_there_when_approved(desk, page, postgres):  # noqa: F811
@@ -177,6 +176,8 @@ def test_it_runs_on_a_worker_and_goes_on_there_when_approved(desk, page, postgre
         # Only the worker can reach the shop.
         commands = commands.replace("railgraph worker", f"SHOP_URL={desk.shop} railgraph worker")
         log = desk.sh(commands, {"SHOP_URL": f"http://127.0.0.1:{free_port()}"})
-        assert desk.refunds(1009) == []
-        approve(page, log, "bicycle")
-    assert desk.refunds(1009) == [600]
+        assert desk.refunds(1008) == []
+        open_question(page, log, "bicycle")
+        page.get_by_role("button", name="Approve", exact=True).click()
+        expect(page.locator("main")).to_contain_text("We have refunded 600", timeout=60_000)
+    assert desk.refunds(1008) == [600]

@@ -17,8 +17,7 @@ ORDERS = {  # customer, item, price, parcel, payments taken
     1005: ("C-5", "kettle", 40, "delivered", [40]),
     1006: ("C-6", "vase", 18, "damaged", [18]),
     1007: ("C-7", "clock", 30, "delivered", [30, 30]),
-    1008: ("C-8", "mirror", 150, "damaged", [150]),
-    1009: ("C-9", "bicycle", 600, "lost", [600]),
+    1008: ("C-8", "bicycle", 600, "lost", [600]),
 }
 UNCONFIRMED = 1003
 """Its refund is paid, and then the answer hangs, which leaves time to kill the caller."""
