@@ -141,6 +141,8 @@ def _form(name, held):
         return ""
     # The signature of a chat model's class has all of LangChain's fields too.
     is_own = inspect.isclass(held) and "__init__" in vars(held)
+    if hasattr(held, "bind_tools") and not is_own:
+        return f"`(*, {', '.join(f'{one}=' for one in inspect.get_annotations(held))})`"
     return f"`({', '.join(_arguments(held.__init__ if is_own else held))})`"
 
 

@@ -36,7 +36,7 @@ FILE = Path(__file__).with_name("surface.txt")
 PACKAGE = Path(railgraph.__file__).parent
 REQUIRED, ANYTHING = "required", "takes anything"
 _INTERNAL = {"cli", "drawing", "inspector"}
-_OURS_ALONE = {"plan", "at", "sealed", "bind_tools", "model_config", "model_post_init"}
+_OURS_ALONE = {"plan", "at", "sealed", "bind_tools", "load", "model_config", "model_post_init"}
 _ALSO = {"__or__", "__getitem__", "__call__", "__enter__", "__aenter__", "_handle_tool_call"}
 
 
@@ -114,7 +114,7 @@ def _class(subject, cls):
                 subject, made, 1, fields if dataclasses.is_dataclass(cls) else {}
             )
     elif is_model:
-        for name, field in cls.model_fields.items():
+        for name, field in ((n, cls.model_fields[n]) for n in cls.model_fields if n in fields):
             yield (
                 f"{subject} {name}",
                 [*_takes(field.annotation), *[REQUIRED] * field.is_required()],
