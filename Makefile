@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WITH_TESTS := PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH}
 
-.PHONY: demo test lint bench crash promises installs
+.PHONY: demo test lint bench crash promises api installs
 
 # The local model by default; RAILGRAPH_MODEL=openai:gpt-5-mini moves it to a hosted one.
 demo: .venv/.installed
@@ -38,6 +38,9 @@ promises: .venv/.installed-dev
 
 installs:
 	$(PYTHON) .ci/installs
+
+api: .venv/.installed-dev
+	$(WITH_TESTS) $(BIN)/python -m promises.reference
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

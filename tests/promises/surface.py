@@ -36,7 +36,7 @@ FILE = Path(__file__).with_name("surface.txt")
 PACKAGE = Path(railgraph.__file__).parent
 REQUIRED, ANYTHING = "required", "takes anything"
 _INTERNAL = {"cli", "drawing", "inspector"}
-_OURS_ALONE = {"plan", "at", "sealed", "bind_tools", "model_config", "model_post_init"}
+_OURS_ALONE = {"plan", "at", "sealed", "bind_tools", "load", "model_config", "model_post_init"}
 _ALSO = {"__or__", "__getitem__", "__call__", "__enter__", "__aenter__", "_handle_tool_call"}
 
 
@@ -75,12 +75,12 @@ def text_of(found):
 
 
 def _names():
-    for subject, held in _public().items():
+    for subject, held in public().items():
         yield from described(subject, held)
 
 
 @functools.cache
-def _public():
+def public():
     inner = {path.parent.name for path in PACKAGE.glob("*/__init__.py")} - _INTERNAL
     modules = map(importlib.import_module, ["railgraph", *(f"railgraph.{one}" for one in inner)])
     named = ((module, name) for module in modules for name in getattr(module, "__all__", ()))
@@ -98,7 +98,7 @@ def described(subject, held):
 
 def _class(subject, cls):
     is_error = issubclass(cls, Exception)
-    bases = [one for one in cls.__mro__[1:-1] if is_error or one in _public().values()]
+    bases = [one for one in cls.__mro__[1:-1] if is_error or one in public().values()]
     yield subject, [f"is a {one.__name__}" for one in bases]
     ours = [
         one for one in reversed(cls.__mro__) if one.__module__ == cls.__module__ or _is_ours(one)
@@ -114,7 +114,7 @@ def _class(subject, cls):
                 subject, made, 1, fields if dataclasses.is_dataclass(cls) else {}
             )
     elif is_model:
-        for name, field in cls.model_fields.items():
+        for name, field in ((n, cls.model_fields[n]) for n in cls.model_fields if n in fields):
             yield (
                 f"{subject} {name}",
                 [*_takes(field.annotation), *[REQUIRED] * field.is_required()],

@@ -28,6 +28,7 @@ from railgraph.rows.splitting import Warn, rows_of
 
 _EXPECTED = re.compile(r"expected(?:[ _-]output)?(?:[ _.-](.+))?", re.IGNORECASE)
 """However it is spelt. Taken for a tag, it would let a case pass without that check."""
+_STATUS, _STATUSES = "run_status", ("completed", "paused", "rejected", "stopped")
 _MOST_SHOWN = 10
 
 
@@ -117,8 +118,15 @@ class _Reader:
         name = named.get("id") if "id" in self._inputs else named.pop("id", None)
         parts = {key: named.pop(key) for key in [*named] if key.partition(".")[0] == "expected"}
         parts = {key: one for key, one in parts.items() if not self._is_blank(key, parts)}
-        given = self._input(named, is_expecting=bool(parts))
+        status = None if _STATUS in self._inputs else named.pop(_STATUS, None)
+        status = "completed" if status in (None, "") else status
+        if status not in _STATUSES:
+            raise InputError(f"`{_STATUS}` is one of {listed(_STATUSES)}, not {brief(status, 80)}")
+        given = self._input(named, is_expecting=bool(parts) or status != "completed")
         shown = self._typed(given, self._intake.check(given))
+        name = str(number if name in (None, "") else name)
+        if status != "completed" and all(one in (None, "") for one in parts.values()):
+            return Case(name, given, shown, ABSENT, {}, status)
         if "expected" in parts and len(parts) > 1:
             raise InputError("it has both `expected` and fields of it; give one or the other")
         expected = parts["expected"] if "expected" in parts else _nested(parts) or ABSENT
@@ -128,7 +136,7 @@ class _Reader:
         if isinstance(self._scoring, Equality):  # shown as it is compared
             leaves = {".".join(("expected", *path)): one for path, one in wanted.items()}
             expected = wanted[()] if () in wanted else _nested(leaves)
-        return Case(str(number if name in (None, "") else name), given, shown, expected, wanted)
+        return Case(name, given, shown, expected, wanted, status)
 
     def _is_blank(self, key: str, parts: Mapping[str, Any]) -> bool:
         """An empty cell does not expect a record to be `None` if another expects a field of it."""
@@ -153,7 +161,7 @@ class _Reader:
         if name == "input":
             self._has_input_column = True
             return self._sole or name
-        if name == "id":
+        if name in ("id", _STATUS):
             return name
         if name.partition(".")[0] == "expected":
             return ".".join(("expected", *self._shape.spelt(tuple(name.split(".")[1:]))))
@@ -164,7 +172,8 @@ class _Reader:
     def hint_of(self, name: str) -> Hint | None:
         first, *path = name.split(".")
         if first != "expected":
-            return None if name in self._inputs else {"id": str, "input": dict}.get(name)
+            own = {"id": str, _STATUS: str, "input": dict}
+            return None if name in self._inputs else own.get(name)
         try:
             return self._shape.at(tuple(path)).hint
         except MismatchError as error:
