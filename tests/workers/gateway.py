@@ -18,7 +18,8 @@ class Gateway:
 
     def __init__(self, port, folder):
         leaf = f"{_LEAF} -addext subjectAltName=IP:127.0.0.1"
-        for name, more in {"ca": "", "server": leaf, "client": leaf}.items():
+        authority = "-addext keyUsage=keyCertSign"  # from Python 3.13, `ssl` insists on it
+        for name, more in {"ca": authority, "server": leaf, "client": leaf}.items():
             command = f"{_NEW} -subj /CN={name} -keyout {name}.key -out {name}.pem {more}"
             subprocess.run(command.split(), cwd=folder, check=True, capture_output=True, timeout=60)
         self._tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cafile=folder / "ca.pem")
