@@ -199,6 +199,28 @@ def _takeovers(db, count, kills):
                 yield next((at for at in kills if last - 0.1 < at < taken.start), last), taken.start
 
 
+def takeover(temporal, postgres, count=160, every=12.0):
+    """The queue is long, but the processors are not busy."""
+    url, kills = postgres.fresh(), []
+    client = Client(graph := graph_of("summaries", url, ScriptedModel({})), temporal.address)
+    with (
+        Loopback(lambda request: Say("fine", delay=6.0)) as model,
+        fleet("summaries", temporal, url, 4, model.env, 4) as (processes, add),
+    ):
+        ids = start_all(client, range(count), "")
+        for at in range(4):
+            time.sleep(every if kills else 2)
+            processes[at].kill()
+            kills.append(time.time())
+            processes[at].join()
+            processes[at] = add()
+        assert all(client.result(one)["summary"] == "fine" for one in ids)
+    waits = [taken - lost for lost, taken in _takeovers(graph.plan.db, count, kills)]
+    middle, most = statistics.median(waits), max(waits)
+    print(f"{len(waits)} takeovers after 4 kills: median {middle:.1f} s, at most {most:.1f} s")
+    assert most <= 30
+
+
 def throughput(temporal, postgres, count=48, jobs=4, wait=6.0):
     def used(url, processes):
         with psycopg.connect(url) as connection:
@@ -240,7 +262,7 @@ def throughput(temporal, postgres, count=48, jobs=4, wait=6.0):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=["kills", "throughput"])
+    parser.add_argument("--only", choices=["kills", "takeover", "throughput"])
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--kill-every", type=float, default=4.0, metavar="SECONDS")
     asked = parser.parse_args()
@@ -248,7 +270,9 @@ if __name__ == "__main__":
         del os.environ[name]
     os.environ["TEMPORAL_CONFIG_FILE"] = os.devnull
     with Temporal() as temporal_server, Postgres() as postgres_server:
-        if asked.only != "kills":
+        if asked.only in (None, "throughput"):
             throughput(temporal_server, postgres_server)
-        if asked.only != "throughput":
+        if asked.only in (None, "takeover"):
+            takeover(temporal_server, postgres_server)
+        if asked.only in (None, "kills"):
             under_fire(temporal_server, postgres_server, asked.runs, asked.kill_every)
