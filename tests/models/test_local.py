@@ -27,6 +27,11 @@ def local():
     return "local"
 
 
+def test_a_misspelt_option_is_refused():
+    with pytest.raises(ValueError, match="max_token\n  Extra inputs"):
+        LocalModel(max_token=2)
+
+
 def test_it_extracts_streams_and_prints_nothing(sync_asker, capfd, local):
     asker = sync_asker(local, tokens=True)
     planet = asker.ask(Planet, "Extract the planet: Mars has 2 moons.")

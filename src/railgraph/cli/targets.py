@@ -6,7 +6,6 @@ import ast
 import contextlib
 import linecache
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -27,6 +26,7 @@ from railgraph.engine.graph import Graph
 from railgraph.ir.contents import models_in
 from railgraph.ir.steps import Program
 from railgraph.machine.machine import Machine
+from railgraph.models.resolve import variable_of
 from railgraph.pipeline.construct import Construct
 from railgraph.pipeline.drafting import is_type
 from railgraph.pipeline.lending import is_tool, unwrapped
@@ -170,10 +170,7 @@ def _spec(file: str, using: str | None) -> Construct:
 @contextlib.contextmanager
 def _offering(models: Mapping[str, str]) -> Iterator[None]:
     """Let a module that calls `compile` as it is imported find the models of `--model`."""
-    offered = {
-        f"RAILGRAPH_MODEL_{re.sub(r'[^A-Z0-9]', '_', tier.upper())}": spec
-        for tier, spec in models.items()
-    }
+    offered = {variable_of(tier): spec for tier, spec in models.items()}
     if "default" in models:
         offered["RAILGRAPH_MODEL"] = models["default"]
     before = {name: os.environ[name] for name in offered if name in os.environ}

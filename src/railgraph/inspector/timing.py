@@ -70,7 +70,7 @@ def _chain(around: Step, steps: Sequence[Step]) -> Iterator[Step]:
         return
     step: Step | None = max(steps, key=_end)
     if around.kind == "loop" and step is not None:  # its iterations owe nothing to each other
-        steps = [one for one in steps if _iteration(around, one) == _iteration(around, step)]
+        steps = [one for one in steps if one.iteration_in(around) == step.iteration_in(around)]
     ordered, named = sorted(steps, key=_end), {one.name: one for one in steps}
     seen = set()
     while step is not None and step not in seen:
@@ -90,7 +90,3 @@ def _chain(around: Step, steps: Sequence[Step]) -> Iterator[Step]:
 
 def _end(step: Step) -> float:
     return math.inf if step.end is None else step.end
-
-
-def _iteration(loop: Step, call: Step) -> str:
-    return next((part for part in call.path[len(loop.path) :] if part.startswith("[")), "")

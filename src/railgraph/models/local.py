@@ -15,13 +15,16 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic import ConfigDict
 
 from railgraph.core.errors import ConfigError
+from railgraph.core.hub import folder_of
 from railgraph.core.secrets import redact
 from railgraph.models import choices
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 
+_FILES = ("*.json", "*.safetensors", "*.jinja")
 _runners: dict[str, Any] = {}
 _loading = threading.Lock()
 
@@ -31,6 +34,8 @@ class LocalModel(BaseChatModel):
 
     Decoding is greedy, so a reply is repeatable.
     """
+
+    model_config = ConfigDict(extra="forbid")
 
     model: str = DEFAULT_MODEL
     max_tokens: int = 1024
@@ -116,7 +121,7 @@ def _load(source: str) -> Any:
     try:
         import mistralrs
 
-        folder = source if Path(source).is_dir() else _fetch(source)
+        folder = source if Path(source).is_dir() else str(folder_of(source, _FILES, _is_whole))
         which: Any = mistralrs.Which.Plain(model_id=folder)
         return mistralrs.Runner(which=which, token_source="none")
     except Exception as error:
@@ -124,29 +129,7 @@ def _load(source: str) -> Any:
     raise ConfigError(f"the local model `{source}` cannot be loaded: {reason}")
 
 
-def _fetch(repository: str) -> str:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    def snapshot(*, cached: bool) -> str:
-        return snapshot_download(
-            repository,
-            allow_patterns=["*.json", "*.safetensors", "*.jinja"],
-            ignore_patterns=["*/*"],  # exports for other engines, such as ONNX
-            local_files_only=cached,
-        )
-
-    try:
-        if _is_whole(Path(folder := snapshot(cached=True))):
-            return folder
-    except OSError:
-        pass
-    with disable_progress_bars():
-        return snapshot(cached=False)
-
-
 def _is_whole(folder: Path) -> bool:
-    """Whether the cache holds the model, and not the start of an interrupted download."""
     index = folder / "model.safetensors.index.json"
     shards = json.loads(index.read_bytes())["weight_map"].values() if index.exists() else ()
     needed = {"config.json", "tokenizer.json", "tokenizer_config.json"}

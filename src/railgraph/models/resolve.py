@@ -129,7 +129,7 @@ class Models:
             self._given.get(tier),
             tier if _is_spec(tier) else None,
             self._given.get(_DEFAULT),
-            os.environ.get(_variable(tier), "").strip() or None,
+            os.environ.get(variable_of(tier), "").strip() or None,
             os.environ.get("RAILGRAPH_MODEL", "").strip() or None,
             self._settings.models.get(tier),
             self._settings.model,
@@ -148,7 +148,7 @@ class Models:
         return (
             f"no model is set for the tier `{tier}`",
             (f"did you mean `{close}`? Otherwise " if close else "")
-            + f'pass `models={{"{tier}": ...}}` to `compile`, or set {_variable(tier)} or '
+            + f'pass `models={{"{tier}": ...}}` to `compile`, or set {variable_of(tier)} or '
             'RAILGRAPH_MODEL, for example to "local".',
         )
 
@@ -195,7 +195,7 @@ def _name(model: object) -> str:
     return model if isinstance(model, str) else _DEFAULT
 
 
-def _variable(tier: str) -> str:
+def variable_of(tier: str) -> str:
     return f"RAILGRAPH_MODEL_{re.sub(r'[^A-Z0-9]', '_', tier.upper())}"
 
 

@@ -73,6 +73,10 @@ class Step:
         """Its path, as in `fetch[3]`. A call has that of its caller."""
         return show_path(self.path)
 
+    def iteration_in(self, loop: Step) -> str:
+        """Which pass of a loop around it this belongs to, as in `[3]`."""
+        return next((part for part in self.path[len(loop.path) :] if part.startswith("[")), "")
+
     @property
     def labels(self) -> tuple[str, ...]:
         """Those of the box that it is, or is in, in the run's diagram."""

@@ -6,12 +6,12 @@ import functools
 import importlib.util
 import re
 import threading
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from railgraph.core.errors import ConfigError, reason_of
+from railgraph.core.hub import folder_of
 from railgraph.core.secrets import redact
 from railgraph.search import cache
 from railgraph.search.terms import STOP_WORDS, folded, words_of
@@ -95,27 +95,10 @@ def _load() -> tuple[Any, str]:
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
 
-    folder = _fetch()
+    folder = folder_of(MODEL, _FILES, lambda found: all((found / one).exists() for one in _FILES))
     name = f"railgraph/{MODEL}"  # fastembed's registry is global, and the user may use it too
     if all(model["model"] != name for model in TextEmbedding.list_supported_models()):
         TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=MODEL), _WIDTH)
     # fastembed makes its `cache_dir` even when it has nothing to put there.
     model = TextEmbedding(name, cache_dir=str(folder), specific_model_path=str(folder))
     return model, f"{MODEL}@{folder.name}"
-
-
-def _fetch() -> Path:
-    from huggingface_hub import snapshot_download
-    from huggingface_hub.utils.tqdm import disable_progress_bars
-
-    def snapshot(*, cached: bool) -> Path:
-        return Path(snapshot_download(MODEL, allow_patterns=[*_FILES], local_files_only=cached))
-
-    try:
-        folder = snapshot(cached=True)
-        if all((folder / name).exists() for name in _FILES):
-            return folder
-    except OSError:
-        pass
-    with disable_progress_bars():
-        return snapshot(cached=False)

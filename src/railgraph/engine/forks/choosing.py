@@ -124,14 +124,10 @@ def _unaffected(around: Step, step: Step) -> list[Step]:
 def _is_beside(around: Step, step: Step, other: Step) -> bool:
     """Whether the two could have run at once, though a limit may have kept them from it."""
     if around.kind == "loop":
-        return _iteration(around, step) != _iteration(around, other)
+        return step.iteration_in(around) != other.iteration_in(around)
     if step.kind == other.kind == "tool":
         return bool(step.facts["turn"] == other.facts["turn"])
     return step.kind == "part" and step.name == other.name and step.name in ("item", "variant")
-
-
-def _iteration(loop: Step, call: Step) -> str:
-    return next(part for part in call.path[len(loop.path) :] if part.startswith("["))
 
 
 def _is_call_in_flow(step: Step) -> bool:
