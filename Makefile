@@ -33,8 +33,8 @@ crash: .venv/.installed-dev
 	$(WITH_TESTS) $(BIN)/python -m crashes.harness --agents
 
 promises: .venv/.installed-dev
-	$(WITH_TESTS) $(BIN)/python -m promises.surface
 	$(WITH_TESTS) $(BIN)/python -m promises.stored
+	$(WITH_TESTS) $(BIN)/python -m promises.surface
 
 installs:
 	$(PYTHON) .ci/installs

@@ -166,5 +166,5 @@ def main() -> bool:
 
 if __name__ == "__main__":
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}")
-    with tempfile.TemporaryDirectory() as os.environ["RAILGRAPH_CACHE"]:
+    with tempfile.TemporaryDirectory() as os.environ["RAILGRAPH_CACHE_DIR"]:
         sys.exit(0 if main() else 1)

@@ -176,7 +176,7 @@ def _table(title: str, head: Sequence[str], rows: Iterable[Sequence[object]]) ->
 
 if __name__ == "__main__":
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, {platform.machine()}")
-    with tempfile.TemporaryDirectory() as os.environ["RAILGRAPH_CACHE"]:
+    with tempfile.TemporaryDirectory() as os.environ["RAILGRAPH_CACHE_DIR"]:
         measures = (loading, embedding_cache, ranking, refusals, planned_writes, speed)
         met = [measure() for measure in measures]
     sys.exit(0 if all(met) else 1)

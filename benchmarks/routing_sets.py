@@ -10,6 +10,8 @@ from public_data import DATA
 
 Row = dict[str, Any]
 OPENAPI = DATA / "openapi"
+if not OPENAPI.exists():
+    sys.exit(f"there is no {OPENAPI}; set TEST_DATA to the folder that holds openapi/")
 
 
 def tools_of(name: str) -> list[Row]:

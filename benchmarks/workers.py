@@ -95,7 +95,7 @@ def serve(name, address, url, jobs, environment, ready):
     # As on machines of their own, of whose deaths the others know only from the lease.
     socket.gethostname = lambda: f"machine-{os.getpid()}"
     graph = graph_of(name, url, ScriptedModel({"": reply}) if name == "payments" else "openai:x")
-    Worker(graph, address, jobs=jobs, report=lambda _: ready and ready.set()).serve()
+    Worker(graph, address, jobs=jobs, log=lambda _: ready and ready.set()).serve()
 
 
 @contextlib.contextmanager
@@ -124,7 +124,7 @@ def start_all(client, orders, prefix):
 def under_fire(temporal, postgres, count, every):
     url, chance, kills, is_over = postgres.fresh(), random.Random(0), [], threading.Event()
     graph = graph_of("payments", url, ScriptedModel({}))
-    client, doubts = Client(graph, temporal.address, report=print), Counter()
+    client, doubts = Client(graph, temporal.address, log=print), Counter()
     with tempfile.NamedTemporaryFile() as file:
         ledger, environment = Path(file.name), {"LEDGER": file.name}
         with fleet("payments", temporal, url, 8, environment, 4) as (processes, add):

@@ -22,6 +22,8 @@ from railgraph.agents import (
     SubagentPolicy,
     TodoGraph,
 )
+from railgraph.runs import catalog
+from railgraph.runs.database import Database
 
 
 class State(BaseState):
@@ -127,6 +129,8 @@ def test_a_run_that_reached_a_limit_goes_on_with_a_larger_one(cast, go, again, d
     office, server = Office(), cast(**scripts() | {"clerk": [calls(("look", {})), report("r")]})
     stopped = go(office.build(db=db, **limit), "go", context=server.context)
     assert (stopped.status, stopped["stop_reason"]) == ("stopped", *limit)
+    [listed] = catalog.list_runs(Database(db), ["stopped"])
+    assert (listed.id, listed.reason) == (stopped.run_id, stopped.reason)
     same = again(office.build(db=db, **limit), stopped.run_id, context=server.context)
     assert (same.status, len(server.requests)) == ("stopped", 3)
     done = again(office.build(db=db), stopped.run_id, context=server.context)

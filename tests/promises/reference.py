@@ -6,7 +6,7 @@ import inspect
 import typing
 from pathlib import Path
 
-from promises.surface import public
+from promises.surface import GIVEN, public
 
 FILE = Path(__file__).parents[2] / "docs/api.md"
 HEAD = """\
@@ -60,14 +60,15 @@ PLACES = {
         "machines.md#nodes": "Handler SchemaNode ReasoningNode PipelineNode DeterministicRouter",
         "machines.md#semantic-routing": "SemanticRouter SemanticRouter.classify Route",
         "machines.md#checks-and-proofs": "MustPass NoModelWrites",
-        "machines.md#the-audit": "ControlManager.audit ControlManager.replay Audit Audit.verify "
-        "AuditEntry AuditError",
+        "machines.md#the-audit": "ControlManager.audit ControlManager.replay Machine.replay Audit "
+        "Audit.verify Audit.from_dicts AuditEntry AuditError",
         "control-server.md#the-client": "ControlError",
     },
     "railgraph.router": {
         "router.md": "SchemaRouter",
         "tool-sources.md": "SchemaRouter.add_function SchemaRouter.add_tool "
-        "SchemaRouter.add_openapi SchemaRouter.add_mcp Endpoint",
+        "SchemaRouter.add_openapi SchemaRouter.add_mcp SchemaRouter.remove SchemaRouter.close "
+        "Endpoint",
         "router.md#search": "SchemaRouter.search Match",
         "router.md#plans": "SchemaRouter.plan SchemaRouter.execute SchemaRouter.invoke PlanRequest "
         "Plan",
@@ -86,17 +87,12 @@ PLACES = {
         "evaluations.md#a-model-as-judge": "Judge",
         "evaluations.md#the-report": "Report CaseResult Report.require AccuracyError",
         "evaluations.md#exports": "Report.save",
-        "evaluations.md#comparing": "compare Comparison",
+        "evaluations.md#comparing": "compare Comparison Comparison.save",
     },
     "railgraph.workers": {
         "workers.md#from-python": "Client Client.start Client.resume Client.result Client.follow "
         "Client.as_ended Client.cancel Worker Worker.serve Worker.stop TemporalError",
     },
-}
-GIVEN = {
-    *("Audit", "AuditEntry", "CaseResult", "Comparison", "Diagnostic", "Endpoint", "Event"),
-    *("Failure", "Match", "Outcome", "Pending", "Plan", "ProposedCall", "Report", "Result"),
-    *("ToolCall", "ToolResult", "Usage"),
 }
 NOT_CALLED = {"BaseState", "CompiledGraph", "ForwardConstruct", "FromContext", "FromInput"}
 RAISED_BY_USERS = {"ProviderError", "ToolError"}
@@ -134,7 +130,7 @@ def _row(package, name, place):
 
 
 def _form(name, held):
-    if name in GIVEN:
+    if name in {*GIVEN, "Failure", "Plan"}:
         return f" `{' '.join(f'.{one}' for one in _attributes(held))}`"
     is_error = inspect.isclass(held) and issubclass(held, Exception)
     if name in {*NOT_CALLED, *CONSTANTS} or (is_error and name not in RAISED_BY_USERS):

@@ -1,18 +1,20 @@
-"""The programs whose runs are in the databases beside this file. They are never changed.
+"""The programs whose runs are in the files beside this one. They are never changed.
 
-Run as a script, this writes the database of a new format, which is never changed either.
+Run as a script, this writes the files of new formats, which are never changed either.
 """
 
 import contextlib
 import datetime
 import decimal
 import enum
+import json
 import operator
 import sqlite3
-import sys
 from pathlib import Path
 from typing import Annotated
+from unittest import mock
 
+from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.types import Command
 from pydantic import BaseModel
 
@@ -32,11 +34,19 @@ from railgraph import (
     run,
 )
 from railgraph.agents import BaseState, ReactGraph, SubagentPolicy
+from railgraph.control.keys import create_key
+from railgraph.control.service import Service
+from railgraph.core.drivers import ThreadDriver, finish
+from railgraph.engine.running import Begun, first_input
 from railgraph.machine import END, Axiom, Edge, Handler, Machine, SchemaNode
+from railgraph.machine.protocol import Start
+from railgraph.runs.database import Database
+from railgraph.runs.records import CONCURRENCY, TRIES, Entry
 from railgraph.runs.tables import VERSION
-from railgraph.testing import Call, ScriptedModel
+from railgraph.testing import Call, ScriptedModel, record
 
 FOLDER = Path(__file__).parent
+KEY = f"rg_{'0' * 12}_{'0' * 64}"
 done = []
 """The work that has been done in this process."""
 outages = []
@@ -67,7 +77,7 @@ class Line(BaseModel):
     due: datetime.date
 
 
-def pipeline(db):
+def pipeline(db, **options):
     @node(map_over="texts", prompt="Read {{ text }}")
     def lines(text: str) -> Line: ...
 
@@ -85,10 +95,11 @@ def pipeline(db):
 
     line = {"kind": "part", "due": "2030-01-02"}
     model = answering(lambda prompt: (prompt, line | {"price": f"{prompt[-1]}.50"}))
-    return compile(Construct("orders", nodes=[lines, total, receipt]), models=model, db=db)
+    orders = Construct("orders", nodes=[lines, total, receipt])
+    return compile(orders, models=model, db=db, **options)
 
 
-def flow(db):
+def flow(db, **options):
     def double(x: int) -> int:
         work(f"double {x}")
         return 2 * x
@@ -101,7 +112,7 @@ def flow(db):
             doubled = [self.twice(x) for x in xs]
             return [*doubled, self.twice(self.check(sum(doubled)))]
 
-    return compile(Doubling(), db=db)
+    return compile(Doubling(), db=db, **options)
 
 
 class Ticket(BaseModel):
@@ -110,7 +121,7 @@ class Ticket(BaseModel):
     paid: int = 0
 
 
-def machine(db):
+def machine(db, **options):
     def pay(ticket):
         work("pay")
         return {"paid": ticket.amount}
@@ -124,14 +135,14 @@ def machine(db):
     refunds = Machine(
         "refunds", state=Ticket, entry="read", nodes=nodes, edges=edges, axioms=axioms
     )
-    return compile(refunds, models=answering(lambda prompt: ("read", 30)), db=db)
+    return compile(refunds, models=answering(lambda prompt: ("read", 30)), db=db, **options)
 
 
 class Books(BaseState):
     sent: Annotated[list[str], operator.add]
 
 
-def agent(db):
+def agent(db, **options):
     def send(letter: str) -> Command:
         work("send")
         return Command(update={"sent": [letter]})
@@ -152,7 +163,7 @@ def agent(db):
     class Office(ReactGraph):
         state_schema, model = Books, answering(reply)
 
-    return Office().compile_as_root([Clerk().compile_graph()], db=db)
+    return Office().compile_as_root([Clerk().compile_graph()], db=db, **options)
 
 
 PROGRAMS = {  # with its input, and the work at which one of its runs fails
@@ -181,6 +192,32 @@ def write(file):
     line = {"kind": "part", "price": "9", "due": "2030-01-02"}
     options = {"value": line, "fork_id": "fork paused", "repeat_effects": True}
     fork(pipeline(file), "pipeline completed", "lines[0]", **options)
+    given = PROGRAMS["pipeline"][1]
+    run(pipeline(file), given, run_id="cached paused", cache=True)
+    run(agent(file, max_model_calls=1), PROGRAMS["agent"][1], run_id="agent stopped")
+    notes = Entry(TRIES, "null"), Entry(CONCURRENCY, "null")  # as a workers' client leaves it
+    options = {"run_id": "pipeline queued"}
+    queued = Begun(
+        pipeline(file), ThreadDriver, first_input(given), options, None, notes, role="client"
+    )
+    finish(queued.complete())
+    with mock.patch("secrets.token_hex", lambda size: "00" * size):
+        holder, _ = create_key(Database(file), "the shop")
+    submitted(file, holder)
+
+
+def submitted(db, holder):
+    """What a control server answers to the one submission that it has a receipt for."""
+    service = Service(machine(None).plan.recheck({}), db)
+    about, given = service.about, PROGRAMS["machine"][1]
+    body = Start(version=about.version, machine=about.machine, run_id="paused", input=given)
+    return json.loads(service.start(holder, body))
+
+
+def write_in_a_saver(file):
+    with SqliteSaver.from_conn_string(str(file)) as saver:
+        for name, (make, given, _) in PROGRAMS.items():
+            run(make(None, checkpointer=saver), given, run_id=f"{name} paused")
 
 
 if __name__ == "__main__":
@@ -188,10 +225,16 @@ if __name__ == "__main__":
 
     from promises import stored  # its classes are stored under this module's name
 
-    if (file := FOLDER / f"{VERSION}.db").exists():
-        sys.exit()
-    with tempfile.TemporaryDirectory() as folder:
-        stored.write(scratch := Path(folder, "runs.db"))
-        with contextlib.closing(sqlite3.connect(scratch)) as connection:
-            connection.execute("PRAGMA page_size = 1024")
-            connection.execute("VACUUM INTO ?", [str(file)])
+    for name, write_to in {
+        f"{VERSION}.db": stored.write,
+        "1.saver": stored.write_in_a_saver,
+    }.items():
+        if (FOLDER / name).exists():
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            write_to(scratch := Path(folder, "runs.db"))
+            if not (FOLDER / "1.json").exists():
+                record(scratch, "pipeline completed", FOLDER / "1.json")
+            with contextlib.closing(sqlite3.connect(scratch)) as connection:
+                connection.execute("PRAGMA page_size = 1024")
+                connection.execute("VACUUM INTO ?", [str(FOLDER / name)])

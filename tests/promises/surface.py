@@ -1,4 +1,4 @@
-"""What programs can rely on: public names, signatures, settings, flags and routes.
+"""What programs can rely on: public names, signatures, settings, flags, printed keys and routes.
 
 Each subject has a set of facts, so widening one only adds facts, and narrowing it loses one. Run
 as a script, this adds what is new to `surface.txt`.
@@ -20,29 +20,39 @@ import typing
 from pathlib import Path
 
 import typer.main
+from promises.printed import printed
 from pydantic import BaseModel
 from tickets import refunds
 
 import railgraph
 from railgraph.cli.app import app
+from railgraph.cli.options import STATUSES
 from railgraph.cli.status import Status
 from railgraph.control.app import make_app
 from railgraph.control.door import Limits
 from railgraph.control.service import Service
 from railgraph.core.settings import Settings
 from railgraph.engine.compiler import check
+from railgraph.evaluation.statistics import Latency, Share
 
 FILE = Path(__file__).with_name("surface.txt")
 PACKAGE = Path(railgraph.__file__).parent
 REQUIRED, ANYTHING = "required", "takes anything"
+GIVEN = {
+    *("Audit", "AuditEntry", "CaseResult", "Comparison", "Diagnostic", "Endpoint", "Event"),
+    *("Match", "Outcome", "Pending", "ProposedCall", "Report", "Result", "ToolCall", "ToolResult"),
+    *("Usage", "Latency", "Share"),
+}
+"""Users are given these and do not make them, so they may gain fields."""
 _INTERNAL = {"cli", "drawing", "inspector"}
+_READ = r'(?:environ\.get\(|return f)"(RAILGRAPH_[A-Z_]+)'
 _OURS_ALONE = {"plan", "at", "sealed", "bind_tools", "load", "model_config", "model_post_init"}
 _ALSO = {"__or__", "__getitem__", "__call__", "__enter__", "__aenter__", "_handle_tool_call"}
 
 
 def surface():
     found = {}
-    for subject, facts in (*_names(), *_settings(), *_commands(), *_routes()):
+    for subject, facts in (*_names(), *_settings(), *_commands(), *_routes(), *printed()):
         found.setdefault(subject, set()).update(facts)
     return found
 
@@ -77,6 +87,8 @@ def text_of(found):
 def _names():
     for subject, held in public().items():
         yield from described(subject, held)
+    for unnamed in (Latency, Share):
+        yield from described(f"given:{unnamed.__name__}", unnamed)
 
 
 @functools.cache
@@ -109,11 +121,11 @@ def _class(subject, cls):
     if inspect.isfunction(made := members.get("__init__")):
         if is_error:  # users catch these, and do not make them
             fields |= dict.fromkeys(_assigned(made))
-        else:
+        elif cls.__name__ not in GIVEN:
             yield from _parameters(
                 subject, made, 1, fields if dataclasses.is_dataclass(cls) else {}
             )
-    elif is_model:
+    elif is_model and cls.__name__ not in GIVEN:
         for name, field in ((n, cls.model_fields[n]) for n in cls.model_fields if n in fields):
             yield (
                 f"{subject} {name}",
@@ -135,7 +147,7 @@ def _class(subject, cls):
             hint = (
                 _hints(held.fget).get("return") if isinstance(held, property) else fields.get(name)
             )
-            yield f"{subject}.{name}", [] if hint is None else [f"gives {_shown(hint)}"]
+            yield f"{subject}.{name}", [] if hint is None else _gives(hint)
 
 
 def _is_ours(cls):
@@ -154,7 +166,13 @@ def _assigned(function):
 
 def _function(subject, function, skipped=0):
     gives = _hints(function).get("return", typing.Any)
-    yield subject, [f"gives {_shown(gives)}", *["async"] * inspect.iscoroutinefunction(function)]
+    yield subject, [*_gives(gives), *["async"] * inspect.iscoroutinefunction(function)]
+    if function is railgraph.node:  # only its overloads name its options, and each is optional
+        for form in typing.get_overloads(function):
+            yield from (
+                (s, {*facts} - {REQUIRED}) for s, facts in _parameters(subject, form, 0, {})
+            )
+        return
     yield from _parameters(subject, function, skipped, {})
 
 
@@ -222,6 +240,13 @@ def _shown(hint):
     return " | ".join(_options(hint))
 
 
+def _gives(hint):
+    """A set of words, such as the kinds of an event, may gain more."""
+    if typing.get_origin(hint) is typing.Literal:
+        return [f"gives {one}" for one in _options(hint)]
+    return [f"gives {_shown(hint)}"]
+
+
 def _takes(hint):
     return [f"takes {one}" for one in _options(hint)]
 
@@ -234,7 +259,7 @@ def _settings():
     extras = project["project"]["optional-dependencies"].keys() - {"dev", "bench"}
     yield from ((f"extra {name}", ()) for name in extras)
     sources = "".join(path.read_text("utf-8") for path in PACKAGE.rglob("*.py"))
-    yield from ((f"${name}", ()) for name in re.findall(r"\bRAILGRAPH_[A-Z_]+", sources))
+    yield from ((f"${name}", ()) for name in re.findall(_READ, sources))
     spec = railgraph.spec_schema()
     for name, schema in {"file": spec, **spec.get("$defs", {})}.items():
         yield from _object(f"spec:{name}", schema, is_input=True)
@@ -257,6 +282,7 @@ def _commands(command=None, subject="railgraph"):
     for name, inner in getattr(command, "commands", {}).items():
         yield from _commands(inner, f"{subject} {name}")
     if subject == "railgraph":
+        yield "railgraph runs --status", [f"takes {one!r}" for one in STATUSES]
         statuses = Status.__members__
         yield from ((f"exit {name.lower()}", [str(int(one))]) for name, one in statuses.items())
 

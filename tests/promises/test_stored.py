@@ -1,4 +1,4 @@
-"""A database of each released format opens whole, and its runs go on."""
+"""A file of each released format opens whole, and its runs go on."""
 
 import contextlib
 import decimal
@@ -7,16 +7,19 @@ import sqlite3
 
 import pytest
 import sqlalchemy as sa
+from langgraph.checkpoint.sqlite import SqliteSaver
 from promises import stored
 from recorded import Recorded
 
 from railgraph import fork, resume
+from railgraph.control.keys import holder_of
 from railgraph.drawing import svg_of
 from railgraph.ir.diagram import Diagram
 from railgraph.runs import catalog, upgrading
 from railgraph.runs.database import Database
 from railgraph.runs.records import DIAGRAM
 from railgraph.runs.tables import VERSION, VERSION_TABLE
+from railgraph.testing import replay
 
 FILES = sorted(stored.FOLDER.glob("*.db"))
 # What each gives, and the work that is left of its paused run and of its failed one.
@@ -64,8 +67,8 @@ def test_the_current_format_has_a_database():
 
 def test_each_run_is_read_without_its_code(old):
     records = catalog.list_runs(Database(old))
-    assert len(records) == 13 and all(one.id.endswith(one.status) for one in records)
-    for record in records:
+    assert len(records) == 17 and all(one.id.endswith(one.status) for one in records)
+    for record in (one for one in records if one.status != "queued"):
         seen, entries = Recorded(old, record.id), catalog.read_run(Database(old), record.id).entries
         assert seen.history.root.usage == record.usage and all(map(seen.content, seen.steps))
         assert Diagram.from_text(entries[DIAGRAM].data).name == record.pipeline
@@ -92,3 +95,35 @@ def test_each_run_goes_on_and_repeats_nothing(old):
         fork(graph, "pipeline completed", "total", value=1, repeat_effects=True)["receipt"][1]
         == "1"
     )
+
+
+def test_a_queued_run_and_one_at_its_limit_go_on(old):
+    for name, run_id, work in [
+        ("pipeline", "pipeline queued", ["Read a 2", "Read b 4", "total", "receipt"]),
+        ("agent", "agent stopped", ["draft", "send", "report", "finish"]),
+    ]:
+        stored.done.clear()
+        graph = stored.PROGRAMS[name][0](old)
+        result = stored.approved(graph, resume(graph, run_id, max_concurrency=1))
+        assert (stored.done, WANTED[name][0].items() <= result.outputs.items()) == (work, True)
+
+
+def test_a_key_still_holds_and_a_submission_is_not_carried_out_again(old):
+    stored.done.clear()
+    view = stored.submitted(old, holder_of(Database(old), stored.KEY))
+    assert (view["status"], view["state"]["message"], stored.done) == ("paused", "30 back", [])
+
+
+@pytest.mark.parametrize("file", sorted(stored.FOLDER.glob("*.saver")), ids=lambda file: file.stem)
+def test_runs_in_a_langgraph_saver_go_on(file, tmp_path):
+    with SqliteSaver.from_conn_string(shutil.copy(file, tmp_path)) as saver:
+        for name, (make, _, _) in stored.PROGRAMS.items():
+            stored.done.clear()
+            graph, (outputs, work, _) = make(None, checkpointer=saver), WANTED[name]
+            result = stored.approved(graph, resume(graph, f"{name} paused"))
+            assert (stored.done, outputs.items() <= result.outputs.items()) == (work, True), name
+
+
+@pytest.mark.parametrize("file", sorted(stored.FOLDER.glob("*.json")), ids=lambda file: file.stem)
+def test_a_recording_replays(file):
+    assert replay(stored.pipeline(None), file)["receipt"] == ("shop", "7.00")

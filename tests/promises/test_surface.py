@@ -1,7 +1,12 @@
 """No public name, argument, flag or route is removed or narrowed."""
 
+import inspect
+
 import pytest
 from promises.surface import broken, described, read, surface
+
+import railgraph
+from railgraph.engine.compiler import CompileOptions
 
 
 def test_all_that_is_listed_still_holds_and_all_that_is_public_is_listed():
@@ -9,6 +14,11 @@ def test_all_that_is_listed_still_holds_and_all_that_is_public_is_listed():
     assert broken(promised, now) == []
     new = {subject for subject, facts in now.items() if promised.get(subject) != facts}
     assert not new, "if users need these, `make promises` adds them to surface.txt"
+
+
+def test_what_passes_options_on_to_compile_names_them_all():
+    keywords = inspect.signature(railgraph.compile).parameters.keys() - {"pipeline"}
+    assert keywords == CompileOptions.__optional_keys__
 
 
 def facts_of(signature):

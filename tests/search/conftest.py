@@ -3,7 +3,7 @@ import pytest
 
 @pytest.fixture(autouse=True)
 def cache_folder(offline, monkeypatch, tmp_path):
-    monkeypatch.setenv("RAILGRAPH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("RAILGRAPH_CACHE_DIR", str(tmp_path / "cache"))
     return tmp_path / "cache"
 
 

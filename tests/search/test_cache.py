@@ -70,6 +70,6 @@ def test_a_folder_that_cannot_be_written_costs_only_time(embedded, cache_folder)
 
 
 def test_the_default_folder_is_the_users_cache(monkeypatch, tmp_path):
-    monkeypatch.delenv("RAILGRAPH_CACHE")
+    monkeypatch.delenv("RAILGRAPH_CACHE_DIR")
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert cache.path() == tmp_path / "railgraph" / "embeddings.db"

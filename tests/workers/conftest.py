@@ -60,7 +60,7 @@ def notes():
 
 @pytest.fixture
 def connect(temporal, notes):
-    return lambda graph: Client(graph, temporal.address, report=notes.append)
+    return lambda graph: Client(graph, temporal.address, log=notes.append)
 
 
 @pytest.fixture

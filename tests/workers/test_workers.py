@@ -54,7 +54,7 @@ from railgraph.engine.running import Begun
 from railgraph.inspector.desk import Desk
 from railgraph.machine import END, Edge, Handler, Machine
 from railgraph.runs import catalog, database
-from railgraph.testing import Call, ScriptedModel
+from railgraph.testing import Call, ScriptedModel, record
 from railgraph.workers import Client, TemporalError, Worker, queues, worker, workflow
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -474,11 +474,11 @@ def test_the_async_forms_and_the_limit_of_a_worker(url, temporal, connect):
         assert serving.done()
         return last.value["slow"], [one.status for one in results]
 
-    assert asyncio.run(main()) == (1, ["rejected", *["completed"] * 7, "stopped"])
+    assert asyncio.run(main()) == (1, ["rejected", *["completed"] * 7, "cancelled"])
     assert busy["most"] == 3
 
 
-def test_a_cancelled_run_keeps_its_call_and_can_be_resumed(fleet, connect, serving):
+def test_a_cancelled_run_keeps_its_call_and_can_be_resumed(fleet, connect, serving, url, tmp_path):
     client, release = connect(fleet.graph), fleet.hold("second a")
     with serving(fleet.graph) as serves:
         client.start({"tag": "a"}, run_id="a")
@@ -488,8 +488,10 @@ def test_a_cancelled_run_keeps_its_call_and_can_be_resumed(fleet, connect, servi
         assert status(fleet.graph, "a") == "running"
         release()
         result = client.result("a")
-        assert (result.status, result.reason) == ("stopped", "it was cancelled")
+        assert (result.status, result.reason) == ("cancelled", "it was cancelled")
         assert (status(fleet.graph, "a"), [*result]) == ("cancelled", ["first", "second"])
+        with pytest.raises(InputError, match="it was cancelled; resume it first"):
+            record(url, "a", tmp_path / "a.json")
         client.resume("a")
         assert client.result("a").status == "completed"
     assert [*fleet.began().values()] == [1, 1, 1]
@@ -605,7 +607,7 @@ def test_runs_outlast_the_loss_of_the_database_and_of_temporal(
     monkeypatch.setattr(database, "PATIENCE", 0.2)
     client, said = connect(fleet.graph), []
     releases = [fleet.hold("second a"), fleet.hold("third a")]
-    with serving(fleet.graph, report=said.append):
+    with serving(fleet.graph, log=said.append):
         client.start({"tag": "a"}, run_id="a")
         until(lambda: fleet.began()["second a"])
         with postgres.stopped("immediate"):

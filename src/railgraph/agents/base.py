@@ -6,11 +6,10 @@ import asyncio
 import inspect
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from types import FrameType
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
-from langgraph.checkpoint.base import BaseCheckpointSaver
 from pydantic import BaseModel
 
 from railgraph.agents.methods import called
@@ -19,8 +18,8 @@ from railgraph.agents.topology import Drawing, Drawn
 from railgraph.core.source import Source
 from railgraph.engine import compiler
 from railgraph.engine.agents.compiled import CompiledGraph
+from railgraph.engine.compiler import CompileOptions
 from railgraph.ir.agents import END, START
-from railgraph.models.resolve import ModelLike
 from railgraph.pipeline.parts import Home, Part
 
 if TYPE_CHECKING:
@@ -30,31 +29,14 @@ _UNSET: Any = object()
 """An argument that was left out, so that the class's own value stands."""
 
 
-class RootOptions(TypedDict, total=False):
-    """As for `railgraph.compile`."""
+class AgentOptions(TypedDict, total=False):
+    """The keywords of `BaseGraph`, for a subclass to pass on."""
 
-    models: Mapping[str, ModelLike] | ModelLike | None
-    prompts: compiler.Prompts | None
-    functions: compiler.Functions | None
-    tools: compiler.Tools | None
-    db: compiler.Location | None
-    checkpointer: BaseCheckpointSaver[Any] | None
-    max_concurrency: int | None
-    model_concurrency: int | dict[str, int] | None
-    timeout: float | None
-    retries: int | None
-    token_budget: int | None
-    max_model_calls: int | None
-    max_turns: int | None
-    max_tool_result: int | None
-    lease: float | None
-    requests_per_minute: int | dict[str, int] | None
-    tokens_per_minute: int | dict[str, int] | None
-    prompt_cache: bool | None
-    run_ahead: bool | None
-    cache: bool | None
-    store_prompts: bool | None
-    trace_content: bool | None
+    name: str
+    description: str
+    args_schema: type[BaseModel]
+    subagent_policy: SubagentPolicy | None
+    max_iterations: int | None
 
 
 def _place(frame: FrameType, *inside: str) -> tuple[Source, Home]:
@@ -162,7 +144,7 @@ class BaseGraph(Drawing):
         compiled_subgraphs_back: Sequence[object] | None = None,
         *,
         max_depth: int | None = None,
-        **options: Unpack[RootOptions],
+        **options: Unpack[CompileOptions],
     ) -> CompiledGraph:
         """The top of a hierarchy. The options are those of `railgraph.compile`, for all of it."""
         lists = (compiled_subgraphs, compiled_subgraphs_front, compiled_subgraphs_back)
@@ -205,7 +187,7 @@ class SimpleGraph(BaseGraph):
         drawing.chain([START, "computation_node", END], self._source)
 
 
-def _compiled(blueprint: Blueprint, options: RootOptions) -> CompiledGraph:
+def _compiled(blueprint: Blueprint, options: CompileOptions) -> CompiledGraph:
     graph = compiler.compile(blueprint, **options)
     assert isinstance(graph, CompiledGraph)
     return graph

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_core.messages import SystemMessage
 
-from railgraph.agents.base import _UNSET, BaseGraph
+from railgraph.agents.base import _UNSET, AgentOptions, BaseGraph
 from railgraph.agents.methods import called
 from railgraph.agents.topology import Drawn, Way
 from railgraph.engine.agents.code import areason, reason
@@ -23,6 +23,20 @@ _BUILT_IN: dict[str, BuiltIn] = {
     "empty_back": "pass",
     "final_back": "pass",
 }
+
+
+class ReactOptions(AgentOptions, total=False):
+    """The keywords of `ReactGraph`, for a subclass to pass on."""
+
+    model: object
+    tools: Sequence[object]
+    compiled_subgraphs: Sequence[object]
+    compiled_subgraphs_front: Sequence[object]
+    compiled_subgraphs_back: Sequence[object]
+    message_system: object
+    message_reasoning: object
+    max_history_tokens: int
+    include_in_progress: bool | None
 
 
 class ReactGraph(BaseGraph):
@@ -57,7 +71,7 @@ class ReactGraph(BaseGraph):
         message_reasoning: object = _UNSET,
         max_history_tokens: int = _UNSET,
         include_in_progress: bool | None = _UNSET,
-        **options: Any,
+        **options: Unpack[AgentOptions],
     ) -> None:
         super().__init__(
             state_schema, context_schema, include_in_progress=include_in_progress, **options

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Unpack
 
 from railgraph.agents.base import _UNSET
 from railgraph.agents.methods import called
-from railgraph.agents.react import ReactGraph
+from railgraph.agents.react import ReactGraph, ReactOptions
 from railgraph.core.contracts import brief
 from railgraph.core.errors import ToolError
 from railgraph.core.markers import FromContext
@@ -53,8 +53,15 @@ class TodoGraph(ReactGraph):
 
     todo_check_fail_message: Any = "You cannot finish until your TODO list is complete."
 
-    def __init__(self, *schemas: type, todo_check_fail_message: object = _UNSET, **options: Any):
-        super().__init__(*schemas, **options)
+    def __init__(
+        self,
+        state_schema: type = _UNSET,
+        context_schema: type = _UNSET,
+        *,
+        todo_check_fail_message: object = _UNSET,
+        **options: Unpack[ReactOptions],
+    ) -> None:
+        super().__init__(state_schema, context_schema, **options)
         self._set(todo_check_fail_message=todo_check_fail_message)
 
     def todo_toolkit(self) -> Sequence[object]:

@@ -16,7 +16,7 @@ from railgraph.cli.commanding import (
     Json,
     Models,
     Named,
-    NoRunAhead,
+    RunAhead,
     Temporal,
     Terminated,
     Using,
@@ -167,7 +167,7 @@ def run(
         bool, typer.Option("--again", help="Run a batch afresh, and not from where it stopped.")
     ] = False,
     cache: Cache = None,
-    no_run_ahead: NoRunAhead = False,
+    run_ahead: RunAhead = None,
     using: Using = None,
     temporal: Temporal = None,
 ) -> None:
@@ -190,7 +190,7 @@ def run(
         from railgraph.cli.single import run_once
         from railgraph.cli.targets import Target
 
-        limits = max_concurrency, token_budget, cache, no_run_ahead
+        limits = max_concurrency, token_budget, cache, run_ahead
         request = Request(Target(target, using), models, db, *limits, not no_db, temporal)
         if batch is not None:
             return run_batch(terminal, request, Batch(batch, run_id, jobs, is_fresh=again))
@@ -223,7 +223,7 @@ def resume(
         typer.Option(min=1, metavar="N", help="A new budget, which counts what has been spent."),
     ] = None,
     cache: Cache = None,
-    no_run_ahead: NoRunAhead = False,
+    run_ahead: RunAhead = None,
     using: Using = None,
     temporal: Temporal = None,
 ) -> None:
@@ -244,7 +244,7 @@ def resume(
         from railgraph.cli.single import resume_run
         from railgraph.cli.targets import Target
 
-        limits = max_concurrency, token_budget, cache, no_run_ahead
+        limits = max_concurrency, token_budget, cache, run_ahead
         request = Request(Target(target, using), models, db, *limits, temporal=temporal)
         reply = Reply(approve, reject, edit, question or ())
         return resume_run(terminal, request, run_id, reply, as_json=as_json)

@@ -114,13 +114,10 @@ class _Work:
             )
         for hint in hints:
             terminal.note(f"hint: {hint}")
-        if self.storage.is_lasting and any(endings[one] for one in ("failed", "stopped", "paused")):
+        if self.storage.is_lasting and endings.keys() - {*OVER}:
             lead = "To carry on the rows that have not ended"
             terminal.note(self.request.advice(lead, _command(self.request, self.batch)))
-        worst = (
-            status for status in ("failed", "stopped", "paused", "rejected") if endings[status]
-        )
-        return Status[next(worst, "completed").upper()]
+        return Status.of(*endings)
 
     def _one(self, limit: int, row: Row) -> Done:
         run_id = self.attempt.ids[row.number]

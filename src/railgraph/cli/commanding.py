@@ -44,8 +44,11 @@ Temporal = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Leave the work to the workers of this Temporal server."),
 ]
-NoRunAhead = Annotated[
-    bool, typer.Option("--no-run-ahead", help="Start no call before the run has reached it.")
+RunAhead = Annotated[
+    bool | None,
+    typer.Option(
+        "--run-ahead/--no-run-ahead", help="Start a call as soon as its inputs exist, or do not."
+    ),
 ]
 
 

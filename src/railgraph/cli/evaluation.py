@@ -6,7 +6,17 @@ from typing import Annotated
 
 import typer
 
-from railgraph.cli.commanding import Cache, Concurrency, Db, Json, Models, Named, Using, do
+from railgraph.cli.commanding import (
+    Cache,
+    Concurrency,
+    Db,
+    Json,
+    Models,
+    Named,
+    RunAhead,
+    Using,
+    do,
+)
 from railgraph.cli.options import one_of, require_filled, tiers_of
 from railgraph.cli.status import Status
 from railgraph.cli.terminal import Terminal
@@ -67,6 +77,7 @@ def evaluate(
         int | None, typer.Option(min=1, metavar="N", help="Stop each case after N tokens.")
     ] = None,
     cache: Cache = None,
+    run_ahead: RunAhead = None,
     using: Using = None,
 ) -> None:
     """Run each case of a file, with its real effects, and score the outputs."""
@@ -92,7 +103,7 @@ def evaluate(
         from railgraph.cli.requests import Request
         from railgraph.cli.targets import Target
 
-        limits = max_concurrency, token_budget, cache
+        limits = max_concurrency, token_budget, cache, run_ahead
         request = Request(Target(target, using), models, db, *limits, is_stored=not no_db)
         sides = [evaluating.Side(request, prompt or [])]
         if against or other_models or against_prompt:

@@ -11,7 +11,7 @@ from railgraph.cli.commanding import (
     Json,
     Models,
     Named,
-    NoRunAhead,
+    RunAhead,
     Using,
     do,
 )
@@ -42,7 +42,7 @@ def fork(
         int | None, typer.Option(min=1, metavar="N", help="Stop the new run after N tokens.")
     ] = None,
     cache: Cache = None,
-    no_run_ahead: NoRunAhead = False,
+    run_ahead: RunAhead = None,
     using: Using = None,
 ) -> None:
     """Start a new run from a step of a stored one, which stays as it is."""
@@ -55,7 +55,7 @@ def fork(
         from railgraph.cli.single import Branching, fork_run
         from railgraph.cli.targets import Target
 
-        limits = max_concurrency, token_budget, cache, no_run_ahead
+        limits = max_concurrency, token_budget, cache, run_ahead
         request = Request(Target(target, using), models, db, *limits)
         wanted = Branching(origin, step, edit, repeat_effects)
         return fork_run(terminal, request, wanted, fork_id, as_json=as_json)

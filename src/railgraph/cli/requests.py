@@ -33,7 +33,7 @@ class Request:
     max_concurrency: int | None
     token_budget: int | None
     cache: bool | None = None
-    no_run_ahead: bool = False
+    run_ahead: bool | None = None
     is_stored: bool = True
     temporal: str | None = None
 
@@ -43,7 +43,7 @@ class Request:
             "max_concurrency": self.max_concurrency,
             "token_budget": self.token_budget,
             "cache": self.cache,
-            "run_ahead": False if self.no_run_ahead else None,
+            "run_ahead": self.run_ahead,
         }
 
     def is_cached(self, graph: Graph) -> bool:
@@ -99,9 +99,9 @@ class Request:
             options += ["--using", self.target.using]
         if self.max_concurrency is not None:
             options += ["--max-concurrency", str(self.max_concurrency)]
-        if self.cache is not None:
-            options.append("--cache" if self.cache else "--no-cache")
-        options += ["--no-run-ahead"] * self.no_run_ahead
+        for flag, is_on in {"cache": self.cache, "run-ahead": self.run_ahead}.items():
+            if is_on is not None:
+                options.append(f"--{flag}" if is_on else f"--no-{flag}")
         return _joined(name, arguments, options)
 
     def deleting(self, run_id: str, storage: Storage) -> str:
@@ -122,7 +122,7 @@ class Request:
 def client_for(terminal: Terminal, graph: Graph, temporal: str) -> Client:
     from railgraph.workers import Client
 
-    return Client(graph, temporal, report=lambda text: terminal.note(f"warning: {text}"))
+    return Client(graph, temporal, log=lambda text: terminal.note(f"warning: {text}"))
 
 
 def _joined(name: str, arguments: list[str], options: list[str]) -> str:

@@ -175,7 +175,7 @@ class _Sitting:
             self.terminal.note(f"hint: {hint}")
         if not is_refused:
             self._sum_up(outcome)
-        return Status[outcome.status.upper()]
+        return Status.of(outcome.status)
 
     def go_on(self, answers: Mapping[str, Answer]) -> Outcome:
         graph, options = self.open()[0], self.request.options
@@ -231,14 +231,10 @@ class _Sitting:
                 ["--question", outcome.pending[0].id[:SHORT]] if len(outcome.pending) == 1 else []
             )
             terminal.note(self._advice(lead, *named))
-        elif (outcome.status == "failed" or self._was_cut_short()) and storage.is_lasting:
+        elif outcome.status in ("failed", "cancelled", "interrupted") and storage.is_lasting:
             terminal.note(self._advice("To carry it on, with no finished work repeated"))
         elif outcome.status == "stopped" and storage.is_lasting:
             terminal.note(self._advice("To carry it on, raise that limit, and run"))
-
-    def _was_cut_short(self) -> bool:
-        stored = self.open()[1].read(self.run_id) if self.client else None
-        return stored is not None and stored.record.status in ("cancelled", "interrupted")
 
     def _advice(self, lead: str, *more: str) -> str:
         return self.request.advice(lead, self.request.resuming(self.run_id, *more))

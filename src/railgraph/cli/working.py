@@ -36,12 +36,12 @@ def worker(
         from railgraph.core.showing import one_line
         from railgraph.workers import Worker
 
-        def report(text: str) -> None:
+        def log(text: str) -> None:
             terminal.note(one_line(text, 2000))
 
         request = Request(Target(target, using), models, db, None, None)
         graph, _, _ = request.open(terminal, cure="make a Worker(graph, ..., context=...)")
-        Worker(graph, temporal, jobs=jobs, grace=grace, report=report).serve()
+        Worker(graph, temporal, jobs=jobs, grace=grace, log=log).serve()
         return Status.COMPLETED
 
     do(work)

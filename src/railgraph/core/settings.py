@@ -4,12 +4,33 @@ from __future__ import annotations
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Self, TypedDict
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
 
 from railgraph.core.contracts import explain
 from railgraph.core.errors import ConfigError
+
+
+class SettingOptions(TypedDict, total=False):
+    """The settings that are arguments of `compile`."""
+
+    max_concurrency: int | None
+    model_concurrency: int | dict[str, int] | None
+    timeout: float | None
+    retries: int | None
+    token_budget: int | None
+    max_model_calls: int | None
+    max_turns: int | None
+    max_tool_result: int | None
+    lease: float | None
+    requests_per_minute: int | dict[str, int] | None
+    tokens_per_minute: int | dict[str, int] | None
+    prompt_cache: bool | None
+    run_ahead: bool | None
+    cache: bool | None
+    store_prompts: bool | None
+    trace_content: bool | None
 
 
 class Settings(BaseModel):

@@ -15,7 +15,7 @@ from langgraph.graph.state import CompiledStateGraph
 from railgraph.core.contracts import brief
 from railgraph.core.diagnostics import Diagnostic, in_order
 from railgraph.core.errors import CompileError, ConfigError
-from railgraph.core.settings import Settings
+from railgraph.core.settings import SettingOptions, Settings
 from railgraph.engine.agents import root
 from railgraph.engine.builder import Shop, build, nest, work_of
 from railgraph.engine.graph import Graph
@@ -32,6 +32,17 @@ Prompts = Mapping[str, str] | str | os.PathLike[str]
 Functions = Mapping[str, Callable[..., Any]]
 Tools = Mapping[str, object] | Sequence[object]
 Location = str | os.PathLike[str]
+
+
+class CompileOptions(SettingOptions, total=False):
+    """The keywords of `compile`, for whoever passes them on."""
+
+    models: Mapping[str, ModelLike] | ModelLike | None
+    prompts: Prompts | None
+    functions: Functions | None
+    tools: Tools | None
+    db: Location | None
+    checkpointer: BaseCheckpointSaver[Any] | None
 
 
 @dataclass(frozen=True, slots=True)

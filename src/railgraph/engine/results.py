@@ -31,9 +31,12 @@ class Result(Mapping[str, Any]):
     """Each node's output, by its name or, with its type, by the node itself."""
 
     run_id: str
-    status: Literal["completed", "paused", "rejected", "stopped", "failed"]
+    status: Literal[
+        "completed", "paused", "rejected", "stopped", "failed", "cancelled", "interrupted"
+    ]
     """An agent is `"stopped"` when it reaches a limit before it has finished. Only the replay of a
-    run that failed is `"failed"`; otherwise a failure raises."""
+    run that failed is `"failed"`; otherwise a failure raises. The last two come only from a
+    workers' `Client`."""
     outputs: Mapping[str, Any]
     pending: list[Pending]
     usage: Usage

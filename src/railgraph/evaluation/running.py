@@ -168,6 +168,7 @@ class Evaluation:
         if made.result is None:
             outcome = "failed"
         elif (status := made.result.status) != case.status:
+            assert status not in ("cancelled", "interrupted")
             outcome = "wrong" if status == "completed" else status
         elif status != "completed" and case.expected is ABSENT:
             outcome, verdict = "passed", Verdict(1)

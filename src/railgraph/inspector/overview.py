@@ -32,6 +32,7 @@ def state_of(desk: Desk, trace: Trace, values: Values, now: float) -> Json:
     forked = json.loads(entries[FORK].data) if FORK in entries else None
     steps = trace.steps.values()
     failures = [one for one in steps if one.status == "failed" and one.parent]
+    has_failed = failures and record.status in ("failed", "stopped")
     return {
         **summary_of(record),
         **asked_by(desk, record, open_questions(desk.db, record), values),
@@ -42,7 +43,7 @@ def state_of(desk: Desk, trace: Trace, values: Values, now: float) -> Json:
         "forks": forks_of(desk.db, record.id),
         "is_machine": is_machine(Stored(record, entries)),
         "has_agents": any(one.kind == "agent" for one in steps),
-        "failure": _cause(failures, record).id if failures and record.status == "failed" else None,
+        "failure": _cause(failures, record).id if has_failed else None,
         "boxes": [_box(trace, key, own, now) for key, own in trace.boxes.items()],
     }
 

@@ -21,6 +21,7 @@ _COUNTED = 100
 _GOING: tuple[RunStatus, ...] = (
     "paused",
     "failed",
+    "stopped",
     "interrupted",
     "running",
     "queued",

@@ -62,7 +62,7 @@ class Local:
 
 def _outcome(graph: Compiled, result: Result) -> Outcome[Any]:
     assert isinstance(graph, Graph) and isinstance(graph.plan.intake, MachineIntake)
-    assert result.status not in ("stopped", "failed")
+    assert result.status in ("completed", "paused", "rejected")
     state, audit = graph.plan.intake.gate.states.of(result.outputs), result.audit
     done = audit.path, result.reason, result.pending, result.usage, audit
     return Outcome(result.run_id, result.status, state, *done)

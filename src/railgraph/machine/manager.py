@@ -5,14 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, Unpack
 
 from pydantic import BaseModel
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import Driver, TaskDriver, ThreadDriver, finish
 from railgraph.core.errors import ConfigError
-from railgraph.core.settings import Settings
+from railgraph.core.settings import SettingOptions, Settings
 from railgraph.machine.machine import Machine
 from railgraph.machine.outcomes import Outcome
 from railgraph.runs.audit import Audit
@@ -61,11 +61,11 @@ class ControlManager(Generic[S]):
         checkpointer: BaseCheckpointSaver[Any] | None = None,
         url: str | None = None,
         api_key: str | None = None,
-        **limits: Any,
+        **limits: Unpack[SettingOptions],
     ) -> None:
         if not isinstance(machine, Machine):
             raise ConfigError(f"a ControlManager takes a Machine, not {brief(machine)}")
-        for keyword in limits.keys() - (Settings.model_fields.keys() - {"model"}):
+        for keyword in limits.keys() - SettingOptions.__optional_keys__:
             raise TypeError(f"ControlManager got an unexpected keyword argument '{keyword}'")
         Settings().updated(**limits)
         self.machine, self._functions = machine, functions or {}
@@ -76,7 +76,7 @@ class ControlManager(Generic[S]):
             from railgraph.machine.local import Local
 
             named = {"models": models, "prompts": prompts, "functions": functions, "tools": tools}
-            self._control = Local(machine, db, named | limits | {"checkpointer": checkpointer})
+            self._control = Local(machine, db, {**named, **limits, "checkpointer": checkpointer})
         elif url is None or api_key is None:
             lacking = "url= or RAILGRAPH_URL" if url is None else "api_key= or RAILGRAPH_API_KEY"
             raise ConfigError(

@@ -76,7 +76,7 @@ class Node(Part[T_co]):
         name: str = "",
         *,
         mode: Mode | None = None,
-        outputs: Any = NO_DEFAULT,
+        outputs: Any = ...,
         prompt: str | Path | None = None,
         model: object = None,
         tools: Sequence[object] = (),
@@ -88,7 +88,7 @@ class Node(Part[T_co]):
         frame = sys._getframe(1)
         super().__init__(name, Source.of_frame(frame), Home.of_frame(frame))
         self.mode = mode or ("scripted" if prompt is None and model is None else "think")
-        self.outputs = outputs
+        self.outputs = NO_DEFAULT if outputs is ... else outputs
         self.prompt = prompt
         self.model = model
         self.tools = tools

@@ -175,12 +175,12 @@ class SchemaRouter(ToolSource):
         )
         self._add_many(name, listing, origin, labels)
 
-    def remove(self, tool: str) -> None:
+    def remove(self, name: str) -> None:
         """Take a tool away, with all its endpoints."""
-        _check_name(tool)
-        if not self._registry.remove(tool):
-            hint = suggest(tool, self._registry.listings, "the tools are")
-            raise ConfigError(f"there is no tool {brief(tool)}; {hint}")
+        _check_name(name)
+        if not self._registry.remove(name):
+            hint = suggest(name, self._registry.listings, "the tools are")
+            raise ConfigError(f"there is no tool {brief(name)}; {hint}")
 
     @property
     def endpoints(self) -> list[Endpoint]:

@@ -57,6 +57,7 @@ class Audit(tuple[AuditEntry, ...]):
 
     @classmethod
     def from_dicts(cls, entries: Iterable[Mapping[str, Any]]) -> Self:
+        """The audit whose entries `to_dict` gave, as `--json` prints them."""
         try:
             return cls(AuditEntry(**one) for one in entries)
         except TypeError as error:

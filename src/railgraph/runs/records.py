@@ -12,7 +12,15 @@ from railgraph.core.spans import now
 from railgraph.core.usage import Usage
 
 RunStatus = Literal[
-    "queued", "running", "paused", "completed", "rejected", "failed", "interrupted", "cancelled"
+    "queued",
+    "running",
+    "paused",
+    "completed",
+    "rejected",
+    "failed",
+    "stopped",
+    "interrupted",
+    "cancelled",
 ]
 """`queued` and `cancelled` are not stored: they are how a `Dispatch` shows a run with no owner."""
 Dispatch = Literal["unsent", "queued", "cancelled"]
@@ -32,7 +40,7 @@ FORK = "fork"
 REJECTION = "rejection"
 """Why a person rejected a step of a machine, until its audit says so."""
 FAILURE = "failure"
-"""The node that failed, or the limit that stopped an agent, for a caller in another process."""
+"""The node that failed, for a caller in another process."""
 HANDED = "handed"
 """The answers that a client has left for LangGraph, each with whether it has been passed on."""
 TRIES = "tries"
@@ -48,7 +56,7 @@ class Record:
     fingerprint: str
     status: RunStatus = "running"
     reason: str = ""
-    """Why it failed, or was rejected."""
+    """Why it failed, or was rejected or stopped."""
     usage: Usage = field(default_factory=Usage)
     token_budget: int | None = None
     created: float = 0.0

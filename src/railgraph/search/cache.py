@@ -14,7 +14,7 @@ _SELECT = "SELECT CAST(vector AS BLOB), CAST(seal AS BLOB) FROM vectors WHERE ke
 
 
 def path() -> Path:
-    if folder := os.environ.get("RAILGRAPH_CACHE"):
+    if folder := os.environ.get("RAILGRAPH_CACHE_DIR"):
         return Path(folder).expanduser() / "embeddings.db"
     caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     return Path(caches, "railgraph", "embeddings.db")

@@ -47,14 +47,14 @@ class Client:
     """Hands runs to the workers, and follows them.
 
     `graph` is compiled with the workers' database, and `temporal` is `"host:port"`.
-    It runs no node and calls no model. `report` is told why a run waits, in place of a warning.
+    It runs no node and calls no model. `log` is told why a run waits, in place of a warning.
     """
 
     def __init__(
-        self, graph: Compiled, temporal: str, *, report: Callable[[str], None] | None = None
+        self, graph: Compiled, temporal: str, *, log: Callable[[str], None] | None = None
     ) -> None:
         self._queue = Queue(graph, temporal)
-        self._report = report or (lambda text: warnings.warn(text, stacklevel=1))
+        self._log = log or (lambda text: warnings.warn(text, stacklevel=1))
         self._watch = Watch(self._queue.db, lambda: awaited(self._look_for_workers()))
         self._asked = -_ASK_EVERY
         self._is_served = True
@@ -197,7 +197,7 @@ class Client:
         try:
             await self._queue.wake(run_id, token)
         except TemporalError as error:
-            self._report(f"{error}. Run `{run_id}` is stored, and a worker will queue it later.")
+            self._log(f"{error}. Run `{run_id}` is stored, and a worker will queue it later.")
         else:
             await self._look_for_workers()
 
@@ -220,4 +220,4 @@ class Client:
         except TemporalError as error:
             self._is_served, problem = False, f"{error}. Runs wait until it is back."
         if was_served and not self._is_served:
-            self._report(problem)
+            self._log(problem)

@@ -44,12 +44,12 @@ def result_of(queue: Queue, record: Record) -> Result | None:
     if record.status == "rejected":
         return result
     if record.status != "failed":
-        return replace(result, status="stopped", reason=f"it was {record.status}")
+        assert record.status not in ("queued", "running")
+        reason = record.reason if record.status == "stopped" else f"it was {record.status}"
+        return replace(result, status=record.status, reason=reason)
     journal = begun.start.frame.site.run.journal
     said = journal.entries.get(FAILURE) if journal else None
     failure = json.loads(said.data) if said else {}
-    if failure.get("is_stopped"):
-        return replace(result, status="stopped", reason=record.reason)
     if "path" not in failure:
         raise RailgraphError(f"run `{record.id}` failed: {record.reason}")
     failed = NodeError(tuple(failure["path"]), record.id, failure["reason"])

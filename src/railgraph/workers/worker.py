@@ -39,7 +39,7 @@ _UNSENT_SECONDS = 5.0
 class Worker:
     """Takes runs from Temporal, at most `jobs` at a time, and gives each of them `context`.
 
-    `grace` is the seconds for which its runs go on after `stop`. `report` is told what it does.
+    `grace` is the seconds for which its runs go on after `stop`. `log` is told what it does.
     """
 
     def __init__(
@@ -50,7 +50,7 @@ class Worker:
         context: object = None,
         jobs: int = 8,
         grace: float = 20.0,
-        report: Callable[[str], None] | None = None,
+        log: Callable[[str], None] | None = None,
     ) -> None:
         self._queue = Queue(graph, temporal)
         if type(jobs) is not int or jobs < 1:
@@ -59,7 +59,7 @@ class Worker:
             raise ConfigError(f"grace= takes from 0 to 86,400 seconds, not {brief(grace)}")
         self._secrets = secrets_in(self._queue.plan.intake.resources(context))
         self._context, self._jobs, self._grace = context, jobs, grace
-        self._report = report or (lambda _: None)
+        self._log = log or (lambda _: None)
         self._driver: Callable[[int], Driver] = TaskDriver
         self._starts: dict[Start, str] = {}
         self._stopped: Future[float] = Future()
@@ -101,13 +101,13 @@ class Worker:
             self._repeat(self._send_unsent, _UNSENT_SECONDS / 2),
         )
         name, form = queue.plan.program.name, queue.plan.fingerprint[:12]
-        self._report(f"serving `{name}` ({form}) from {queue.db.name}, {self._jobs} runs at a time")
+        self._log(f"serving `{name}` ({form}) from {queue.db.name}, {self._jobs} runs at a time")
         try:
             stopped: asyncio.Future[Any] = asyncio.wrap_future(self._stopped)
             await asyncio.wait([polling, stopped], return_when=asyncio.FIRST_COMPLETED)
         finally:
             self.stop()
-            self._report(f"draining, with {len(self._starts)} under way")
+            self._log(f"draining, with {len(self._starts)} under way")
             await worker.shutdown()
             tending.cancel()
             error, _ = await asyncio.gather(polling, tending, return_exceptions=True)
@@ -128,7 +128,7 @@ class Worker:
             with contextlib.suppress(asyncio.CancelledError):
                 await asyncio.wait([work], timeout=self._queue.heartbeat_seconds / 5)
         if (error := work.exception()) is not None:  # its text stays out of Temporal's history
-            self._report(f"run {run_id} will be tried again: {self._reason(error)}")
+            self._log(f"run {run_id} will be tried again: {self._reason(error)}")
         if error is not None or not work.result():
             quiet = ApplicationErrorCategory.BENIGN
             raise ApplicationError("the run is to be looked at again", category=quiet)
@@ -153,7 +153,7 @@ class Worker:
             await blocking(lambda: give_up(db, queued, reason))
             now = await blocking(lambda: catalog.record_of(db, run_id))
         if now is not None:
-            self._report(f"run {run_id} {now.status}{f': {now.reason}' if now.reason else ''}")
+            self._log(f"run {run_id} {now.status}{f': {now.reason}' if now.reason else ''}")
         return now is None or now.status not in ("queued", "running")
 
     async def _carry_on(self, stored: Stored, tries: Tries) -> str | None:
@@ -199,7 +199,7 @@ class Worker:
                 is_news = not start.frame.site.run.is_left
                 start.stop()
                 if is_news:
-                    self._report(f"run {run_id} stops once its calls under way are stored")
+                    self._log(f"run {run_id} stops once its calls under way are stored")
 
     async def _send_unsent(self) -> None:
         db, plan = self._queue.db, self._queue.plan

@@ -148,7 +148,7 @@ class Stint:
         if rejection := self.rejection or (error is None and run.audit.rejection):
             status, reason, asked = "rejected", rejection, {}
         elif error is None and run.shortfall:
-            status, reason, failure = "failed", run.shortfall, {"is_stopped": True}
+            status, reason = "stopped", run.shortfall
         elif error is None or (isinstance(error, GraphBubbleUp) and asked):
             status = "completed" if is_done and not asked else "paused"
         else:  # a question stays open, though this stint did not get as far as to ask it again

@@ -7,7 +7,7 @@ import { FIRST, olderAndNewest } from "./paging.js";
 import { badge, button, empty, pending, prose, when } from "./parts.js";
 import { adjust, compareHref, route, runHref } from "./routes.js";
 
-const STATUSES = ["queued", "running", "paused", "completed", "failed", "interrupted", "cancelled", "rejected"];
+const STATUSES = ["queued", "running", "paused", "completed", "failed", "stopped", "interrupted", "cancelled", "rejected"];
 const AGES = { 3600: "Last hour", 86400: "Last 24 hours", 604800: "Last 7 days", 2592000: "Last 30 days" };
 const FILTERS = ["status", "pipeline", "id", "age"];
 const ticked = new Map(); // the time at which each began

@@ -14,7 +14,7 @@ import { summaryPanel } from "./summary.js";
 import { timelineOf } from "./timeline.js";
 
 const NAMES = ["pulse", "run", "drawing", "timeline", "values", "step", "audit", "agents"];
-const ENDINGS = { queued: "It waits for a worker.", cancelled: "It was cancelled, and can be resumed.", failed: "It failed.", rejected: "It was rejected.", interrupted: "It stopped before its end, and can be resumed." };
+const ENDINGS = { queued: "It waits for a worker.", cancelled: "It was cancelled, and can be resumed.", failed: "It failed.", stopped: "It reached a limit.", rejected: "It was rejected.", interrupted: "It stopped before its end, and can be resumed." };
 
 export function runView([, ...path], signal) {
   const id = path.join("/");
@@ -52,7 +52,7 @@ export function runView([, ...path], signal) {
   function heading(run) {
     const { usage, fork } = run;
     const draft = draftOf(`resume ${id}`);
-    const mayResume = ["failed", "interrupted", "cancelled"].includes(run.status) || (run.status === "paused" && !run.asked);
+    const mayResume = ["failed", "stopped", "interrupted", "cancelled"].includes(run.status) || (run.status === "paused" && !run.asked);
     async function resume() {
       if (!(await send(draft, "resume", { run: id, revision: run.revision }))) return;
       focusOn("main");

@@ -54,7 +54,7 @@ class Player:
         self._run: Run | None = None
         self._steps = {mask(name): step for name, step in recording.steps.items()}
         self._failures = {mask(name) for name in recording.failures}
-        self._failures |= {""} if recording.ending.status == "failed" else set()
+        self._failures |= {""} if recording.ending.is_short else set()
         self._asked = Tracks[file.ModelCall]("model call")
         self._used = Tracks[file.ToolUse]("tool call")
         self._judgements: dict[str, file.Coded] = {}

@@ -75,8 +75,11 @@ def _finished(db: Database, run_id: str) -> tuple[Stored, Step]:
     status = stored.record.status
     if status == "running" or stored.record.revision != found.record.revision:
         raise _refusal(run_id, "it is still running; wait until it has ended or paused")
-    if status == "interrupted" or found.root is None or INPUT not in stored.entries:
-        raise _refusal(run_id, "it was interrupted; resume it first")
+    if status == "queued":
+        raise _refusal(run_id, "it waits for a worker; wait until it has ended or paused")
+    if status in ("interrupted", "cancelled") or found.root is None or INPUT not in stored.entries:
+        cut = "cancelled" if status == "cancelled" else "interrupted"
+        raise _refusal(run_id, f"it was {cut}; resume it first")
     if status != "rejected" and copies.was_changed(db, run_id):
         raise _refusal(run_id, "it was changed through LangGraph, which a replay would not repeat")
     if any(one.kind in ("in_doubt", "handler") for one in catalog.questions_of(stored)):

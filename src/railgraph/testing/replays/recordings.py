@@ -139,12 +139,16 @@ class Answer(Event):
 
 
 class Ending(Part):
-    status: Literal["completed", "paused", "rejected", "failed"]
+    status: Literal["completed", "paused", "rejected", "failed", "stopped"]
     reason: Text = ""
     questions: list[str] = []
     path: list[str] = []
     """Of a machine."""
     outputs: dict[str, Any] = {}
+
+    @property
+    def is_short(self) -> bool:
+        return self.status in ("failed", "stopped")
 
 
 class Recording(Part):

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from langchain_core.runnables import RunnableConfig
 
@@ -26,7 +26,7 @@ from railgraph.core.errors import (
 from railgraph.core.handles import Handle
 from railgraph.core.names import listed, suggest
 from railgraph.core.standins import STAND_IN
-from railgraph.engine.compiler import check
+from railgraph.engine.compiler import CompileOptions, check
 from railgraph.engine.graph import Compiled, Graph
 from railgraph.engine.results import Result
 from railgraph.engine.running import resume_watched
@@ -54,7 +54,7 @@ def replay(
     context: object = None,
     recorded: Iterable[object] = (),
     config: RunnableConfig | None = None,
-    **options: Any,
+    **options: Unpack[CompileOptions],
 ) -> Result:
     """Run the pipeline offline against the file that `record` wrote, or raise `ReplayError`.
 
@@ -64,7 +64,7 @@ def replay(
     __tracebackhide__ = True  # pytest then points at the test
     recording = file.read(Path(path))
     with tempfile.TemporaryDirectory(prefix="railgraph-", ignore_cleanup_errors=True) as folder:
-        graph = _offline(pipeline, options, Path(folder, "replay.db"))
+        graph = _offline(pipeline, {**options}, Path(folder, "replay.db"))
         names = _names(recorded, graph, recording)
         mask = mask_for(fields_of(context) | graph.plan.intake.resources(context), ())
         player = Player(recording, os.fspath(path), names, mask)
@@ -206,7 +206,7 @@ class _Replay:
 
     def _unasked(self) -> ReplayError | None:
         player = self._player
-        for answer in self._answers if player.recording.ending.status != "failed" else ():
+        for answer in () if player.recording.ending.is_short else self._answers:
             step, about = player.mask(answer.step), answer.about
             inside = (step == one or step.startswith(f"{one}[") for one in player.replaced)
             if not answer.optional and not any(inside):
@@ -223,7 +223,7 @@ class _Replay:
             {name: player.mask(held) for name, held in one.model_dump().items()}
             for one in (old, new)
         )
-        if old.status == new.status == "failed":
+        if old.status == new.status and old.is_short:
             # Which steps end beside a failure, and which of several is the first, is a race.
             for name in old.outputs.keys() ^ new.outputs.keys():
                 for side in (was, now):
