@@ -8,8 +8,10 @@ WITH_TESTS := PYTHONPATH=tests$${PYTHONPATH:+:$$PYTHONPATH}
 demo: .venv/.installed
 	$(BIN)/railgraph run examples/glossary/pipeline.py
 
+# Many tests start a process, which would compile the source anew where Python writes no bytecode.
 test: .venv/.installed-dev
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/python -m compileall -q src
+	$(BIN)/pytest --numprocesses 4 --dist loadfile
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
