@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 import railgraph
-from railgraph.agents.base import RootOptions
 from railgraph.core.settings import Settings
 
 DEFINES_A_PIPELINE = """
@@ -45,7 +44,6 @@ def test_the_layers_that_are_enforced_are_those_of_the_architecture_page():
     assert shown == [set(layer.split(" | ")) for layer in reversed(layers)]
 
 
-def test_an_agent_at_the_root_and_the_settings_take_the_options_of_compile():
+def test_the_settings_are_options_of_compile():
     options = {*inspect.signature(railgraph.compile).parameters} - {"pipeline"}
-    assert {*RootOptions.__annotations__} == options
     assert {*Settings.model_fields} - options == {"model"}

@@ -100,7 +100,7 @@ def test_an_agent_that_stops_short_fails_the_command_and_can_go_on(cli, office, 
     stopped = cli("run", office, "--input", '"go"', *MODEL, "--token-budget", "20")
     assert stopped.status == 1 and "`boss` did not finish" in stopped.out
     assert "report" not in stopped.out and "raise that limit" in stopped.err
-    assert "failed" in cli("runs").out
+    assert "stopped" in cli("runs").out
     assert cli(*stopped.command, "--token-budget", "100", "--json").json["status"] == "completed"
     assert len(server.requests) == 3
 

@@ -10,7 +10,7 @@ from crashes.processes import until
 
 from railgraph import ConflictError, Construct, Node, compile, node, run, stream
 from railgraph.core.codec import readable
-from railgraph.runs import catalog
+from railgraph.runs import catalog, spans
 from railgraph.runs.database import Database
 from railgraph.runs.leases import Lease, rows_for
 from railgraph.runs.records import Entry, Record
@@ -33,6 +33,12 @@ def chain(db, length, fn=more):
     return compile(Construct("chain", nodes=nodes), db=db, lease=3600)
 
 
+@pytest.fixture
+def no_slow_steps(monkeypatch):
+    """The spans of a step that a busy machine holds up would get a commit of their own."""
+    monkeypatch.setattr(spans, "SHOWN_AFTER", 3600)
+
+
 def commits_a_step(db, drive):
     def count(length):
         graph, commits = chain(db, length), []
@@ -44,11 +50,11 @@ def commits_a_step(db, drive):
     return (count(12) - count(2)) / 10
 
 
-def test_a_nodes_writes_share_the_commit_of_its_checkpoint(db):
+def test_a_nodes_writes_share_the_commit_of_its_checkpoint(db, no_slow_steps):
     assert commits_a_step(db, lambda graph, given: [*stream(graph, given)]) == 2
 
 
-def test_with_no_events_a_step_of_a_chain_takes_one_commit(db):
+def test_with_no_events_a_step_of_a_chain_takes_one_commit(db, no_slow_steps):
     assert commits_a_step(db, run) == 1
 
 

@@ -254,7 +254,8 @@ def test_calls_at_a_time_reach_the_limit_and_no_more(asker, setting):
 
 
 def test_no_slot_is_held_while_backing_off(asker):
-    with Loopback([Fail(429, retry_after="0.3"), "ok", "ok"]) as server:
+    # After a 429 both calls would wait for the same moment, and either could go first.
+    with Loopback([Fail(503, retry_after="1"), "ok", "ok"]) as server:
         asker(server.openai(), model_concurrency=1, max_concurrency=1).ask_each(str, ["a", "b"])
     first, second, third = (request.prompt for request in server.requests)
     assert first == third != second
