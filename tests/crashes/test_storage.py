@@ -96,6 +96,19 @@ def test_nothing_swallows_a_failed_write(nursery, tmp_path, ended_well, table, t
     ended_well(shop, shop.finish())
 
 
+@pytest.mark.parametrize(
+    ("text", "mark"), [("<<describe pen>>", "<<describe pen>>"), ("'tool'", "<<pay 30>>")]
+)
+def test_a_result_whose_write_failed_is_stored_as_the_run_stops(
+    nursery, tmp_path, ended_well, text, mark
+):
+    shop = Shop(tmp_path, str(tmp_path / "runs.db"))
+    nursery.call(fail_one_write, shop, "railgraph_journal", text, after=mark)
+    note_what_is_stored(shop)
+    ended_well(shop, shop.finish())
+    assert (shop.noted("began").count(mark), shop.noted("doubt")) == (1, [])
+
+
 @pytest.fixture(scope="module")
 def own_server():
     if PG_CTL is None:

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 Saver = BaseCheckpointSaver[Any]
 
 _FORMAT = 1
+_RESULTS = ("output", "reply", "tool")
 
 
 class Store(Protocol):
@@ -71,7 +72,11 @@ class DatabaseStore:
 
         def write(entries: Sequence[Entry]) -> None:
             may_wait = is_in_step and all(e.kind == "output" and len(e.path) == 1 for e in entries)
-            (lease.defer if may_wait else lease.write)(rows_for(entries))
+            try:
+                (lease.defer if may_wait else lease.write)(rows_for(entries))
+            except StorageError:  # the run's last commit may yet save what was paid for
+                lease.defer(rows_for(one for one in entries if one.kind in _RESULTS))
+                raise
 
         self.write: Callable[[Sequence[Entry]], None] | None = write
 
