@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -140,7 +141,11 @@ def survey(shop):
 
 
 def note_what_is_stored(shop):
-    shop.note("stored", " ".join(marks_in(repr(stored_rows(shop)))))
+    """The span of a call in a flow ends just before its output is stored, so it does not count."""
+    rows = stored_rows(shop)
+    lines = rows if isinstance(rows, list) else [text for one in rows.values() for _, text in one]
+    counted = (line for line in lines if not re.search(r'"call"+:true', line))
+    shop.note("stored", " ".join(marks_in(" ".join(counted))))
 
 
 def stored_rows(shop):
