@@ -22,6 +22,7 @@ from postgres import rows_of
 from pydantic import BaseModel
 from temporal import free_port
 from temporalio.client import Client as TemporalClient
+from temporalio.service import RPCError
 from workers.fleet import LONGEST, started, until
 from workers.gateway import Gateway
 
@@ -534,6 +535,46 @@ def test_a_killed_workers_runs_go_on_with_their_answers(fleet, connect, serving)
         assert client.result("asks")["second"][1:] == ["A", "B"]
     assert (result["first"], result["second"]) == (doomed.pid, [os.getpid()])
     assert [fleet.began()[f"{name} a"] for name in result] == [1, 2, 1]
+
+
+def test_a_takeover_does_not_wait_for_a_workflow_that_is_held_up(fleet, temporal, connect, serving):
+    async def hold_up():
+        """For ever, once Temporal has missed the worker; a backlog does so for a time."""
+        link = await TemporalClient.connect(temporal.address)
+        handle = link.get_workflow_handle(f"{client._queue.name}/a")
+        while (await handle.describe()).raw_description.pending_activities:
+            await asyncio.sleep(0.1)
+        await handle.terminate()
+
+    client, doomed, release = connect(fleet.graph), fleet.add(lease=2), fleet.hold("second a")
+    client.start({"tag": "a"}, run_id="a")
+    until(lambda: fleet.began()["second a"])
+    doomed.kill()
+    doomed.join(LONGEST)
+    release()
+    asyncio.run(asyncio.wait_for(hold_up(), LONGEST))
+    with serving(fleet.graph):
+        result = client.result("a")
+    assert (result["first"], result["second"]) == (doomed.pid, [os.getpid()])
+
+
+def test_a_run_whose_worker_temporal_still_hears_is_not_offered_again(
+    fleet, temporal, connect, serving
+):
+    async def hurry():
+        """As for each run whose lease ran out while the database was away."""
+        await (queue := queues.Queue(fleet.graph, temporal.address)).hurry("a")
+        await (await queue.open()).get_workflow_handle(f"urgent/{queue.name}/a").describe()
+
+    client, release = connect(fleet.graph), fleet.hold("second a")
+    with serving(fleet.graph):
+        client.start({"tag": "a"}, run_id="a")
+        until(lambda: fleet.began()["second a"])
+        try:
+            with pytest.raises(RPCError, match="not found"):
+                asyncio.run(hurry())
+        finally:
+            release()
 
 
 def test_a_run_that_was_given_back_goes_before_those_that_have_not_begun(

@@ -29,6 +29,14 @@ def unsent(db: Database, pipeline: str, fingerprint: str, seconds: float) -> lis
     return [(row.id, row.token) for row in db.read(lambda c: c.execute(query).all())]
 
 
+def lapsed(db: Database, pipeline: str, fingerprint: str) -> list[str]:
+    """The runs that a worker took, and whose leases are over."""
+    is_ours = (runs.c.pipeline == pipeline) & (runs.c.fingerprint == fingerprint)
+    is_taken = (runs.c.status == "running") & (runs.c.dispatch == "queued")
+    query = sa.select(runs.c.id).where(is_ours, is_taken, runs.c.owned_until < db.now)
+    return [*db.read(lambda connection: connection.scalars(query.limit(_AT_A_TIME)).all())]
+
+
 def token_if_wanted(db: Database, run_id: str) -> str | None:
     query = sa.select(runs.c.token).where(runs.c.id == run_id, _IS_WANTED)
     token: str | None = db.read(lambda connection: connection.scalar(query))

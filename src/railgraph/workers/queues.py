@@ -14,8 +14,9 @@ from temporalio import client as temporal
 from temporalio.api.enums.v1 import TaskQueueType
 from temporalio.api.taskqueue.v1 import TaskQueue
 from temporalio.api.workflowservice.v1 import DescribeTaskQueueRequest
+from temporalio.common import Priority
 from temporalio.envconfig import ClientConfig
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from railgraph.core.contracts import brief
 from railgraph.core.drivers import in_thread
@@ -24,7 +25,7 @@ from railgraph.core.secrets import redact
 from railgraph.engine.graph import Compiled
 from railgraph.engine.running import checked_graph
 from railgraph.runs import dispatching
-from railgraph.workers.workflow import WAKE, WORKFLOW
+from railgraph.workers.workflow import URGENT, WAKE, WORKFLOW
 
 T = TypeVar("T")
 
@@ -71,26 +72,42 @@ class Queue:
 
     async def wake(self, run_id: str, token: str) -> None:
         """Have a worker look at the run. To do so twice does no harm."""
-        name = f"{self.name}/{run_id}"
-        if len(name.encode()) > _LONGEST_ID:
-            name = f"railgraph/{hashlib.sha256(name.encode()).hexdigest()}"
-        try:
-            await (await self.open()).start_workflow(
-                WORKFLOW,
-                args=[run_id, self.heartbeat_seconds],
-                id=name,
-                task_queue=self.name,
-                task_timeout=timedelta(seconds=min(self.heartbeat_seconds / 2 + 1, 10)),
-                start_signal=WAKE,
-                rpc_timeout=_CALL,
-            )
-        except RPCError as error:
-            raise self._unusable(error) from None
+        await self._signal(_id_for(f"{self.name}/{run_id}"), run_id, Priority.default)
         await blocking(lambda: dispatching.note_sent(self.db, run_id, token))
+
+    async def hurry(self, run_id: str) -> None:
+        """If Temporal has given up the run's try and has yet to offer the next, offer one now.
+
+        The next needs a workflow task, which waits behind those of all the runs being started.
+        """
+        usual = (await self.open()).get_workflow_handle(_id_for(f"{self.name}/{run_id}"))
+        try:
+            found = await usual.describe(rpc_timeout=_CALL)
+        except RPCError as error:
+            if error.status is RPCStatusCode.NOT_FOUND:
+                return
+            raise self._unusable(error) from None
+        if not found.raw_description.pending_activities:
+            await self._signal(_id_for(f"urgent/{self.name}/{run_id}"), run_id, URGENT)
 
     async def is_served(self) -> bool:
         try:
             return await self._is_polled(await self.open())
+        except RPCError as error:
+            raise self._unusable(error) from None
+
+    async def _signal(self, workflow_id: str, run_id: str, priority: Priority) -> None:
+        try:
+            await (await self.open()).start_workflow(
+                WORKFLOW,
+                args=[run_id, self.heartbeat_seconds],
+                id=workflow_id,
+                task_queue=self.name,
+                task_timeout=timedelta(seconds=min(self.heartbeat_seconds / 2 + 1, 10)),
+                start_signal=WAKE,
+                priority=priority,
+                rpc_timeout=_CALL,
+            )
         except RPCError as error:
             raise self._unusable(error) from None
 
@@ -121,3 +138,9 @@ class Queue:
     def _unusable(self, error: Exception, *secrets: str) -> TemporalError:
         said = redact(" ".join(str(error).split()), secrets) or "it does not answer"
         return TemporalError(f"Temporal at {self.address} cannot be used: {said}")
+
+
+def _id_for(name: str) -> str:
+    if len(name.encode()) <= _LONGEST_ID:
+        return name
+    return f"railgraph/{hashlib.sha256(name.encode()).hexdigest()}"

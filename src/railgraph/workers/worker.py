@@ -99,6 +99,7 @@ class Worker:
         tending = asyncio.gather(
             self._repeat(self._stop_unwanted, _GLANCE),
             self._repeat(self._send_unsent, _UNSENT_SECONDS / 2),
+            self._repeat(self._hurry_lapsed, queue.heartbeat_seconds / 4),
         )
         name, form = queue.plan.program.name, queue.plan.fingerprint[:12]
         self._log(f"serving `{name}` ({form}) from {queue.db.name}, {self._jobs} runs at a time")
@@ -206,6 +207,12 @@ class Worker:
         ours = plan.program.name, plan.fingerprint, _UNSENT_SECONDS
         for run_id, token in await blocking(lambda: dispatching.unsent(db, *ours)):
             await self._queue.wake(run_id, token)
+
+    async def _hurry_lapsed(self) -> None:
+        db, plan = self._queue.db, self._queue.plan
+        ours = plan.program.name, plan.fingerprint
+        for run_id in await blocking(lambda: dispatching.lapsed(db, *ours)):
+            await self._queue.hurry(run_id)
 
     def _reason(self, error: BaseException) -> str:
         return redact(reason_of(error), self._secrets)

@@ -10,6 +10,7 @@ from temporalio.common import Priority, RetryPolicy
 from temporalio.exceptions import ActivityError, CancelledError
 
 WORKFLOW, ACTIVITY, WAKE = "railgraph.run", "railgraph.work", "wake"
+URGENT = Priority(priority_key=1)
 
 # It is the run database that counts a run's tries, since only it knows what came of them.
 _RETRIES = RetryPolicy(timedelta(seconds=1), maximum_interval=timedelta(seconds=2))
@@ -46,4 +47,4 @@ class RunWorkflow:
                 if isinstance(error.cause, CancelledError):
                     raise
                 # A plain retry would wait behind all the runs that are queued.
-                await work(retry_policy=_RETRIES, priority=Priority(priority_key=1))
+                await work(retry_policy=_RETRIES, priority=URGENT)
