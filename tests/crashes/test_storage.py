@@ -6,6 +6,7 @@ import os
 import resource
 import socket
 import sqlite3
+import threading
 import traceback
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from crashes.shop import EFFECTS, Shop, live
 from crashes.traps import Trap, hold
 from postgres import MISSING, PG_CTL, Postgres, rows_of
 
-from railgraph import ConfigError, Construct, Node, StorageError, compile, resume, run
+from railgraph import ConfigError, Construct, Each, Node, StorageError, compile, resume, run
 from railgraph.runs import catalog, database, tables
 from railgraph.runs.database import Database
 
@@ -107,6 +108,32 @@ def test_a_result_whose_write_failed_is_stored_as_the_run_stops(
     note_what_is_stored(shop)
     ended_well(shop, shop.finish())
     assert (shop.noted("began").count(mark), shop.noted("doubt")) == (1, [])
+
+
+def overflow(shop):
+    has_failed = threading.Event()
+    sa.event.listen(sa.Engine, "handle_error", lambda context: has_failed.set())
+
+    def work(item: int) -> str:
+        shop.note("began", item)
+        if item == 0:
+            until(lambda: "1" in shop.noted("began"))
+            return os.urandom(2_000_000).hex()
+        assert has_failed.wait(60)
+        return "small"
+
+    graph = compile(Construct("p", nodes=[Node("work", fn=work) | Each("items")]), db=shop.db)
+    limit_files(1_500_000)
+    with pytest.raises(StorageError):
+        run(graph, {"items": [0, 1]}, run_id="t")
+    make_room()
+    return catalog.record_of(Database(shop.db), "t").status, resume(graph, "t")["work"][1]
+
+
+def test_a_result_that_does_not_fit_keeps_no_other_from_being_stored(nursery, tmp_path):
+    shop = Shop(tmp_path, str(tmp_path / "runs.db"))
+    assert nursery.call(overflow, shop) == ("failed", "small")
+    assert sorted(shop.noted("began")) == ["0", "0", "1"]
 
 
 @pytest.fixture(scope="module")

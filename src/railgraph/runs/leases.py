@@ -44,6 +44,7 @@ class Lease:
         self._fence = Fence(db, run_id, self.token)
         self._usage = usage
         self._deferred: list[Row] = []
+        self._rescued: list[Row] = []
         self._is_released = False
         self._queue: list[tuple[Sequence[Row], Future[None]]] = []
         self._committing = threading.Lock()
@@ -109,6 +110,16 @@ class Lease:
             else:
                 self._deferred += rows
 
+    def rescue(self, rows: Sequence[Row]) -> None:
+        """Try these, whose write failed, once more as the run is released.
+
+        They get a commit of their own, since it may be they that do not fit.
+        """
+        with self._committing:
+            self._rescued += rows
+            if self._is_released:
+                self._try_rescued()
+
     def flush(self) -> None:
         with self._committing:
             if self._deferred:
@@ -119,11 +130,18 @@ class Lease:
         try:
             with self._committing:
                 self._is_released, self.spans.late = True, self._show_late
+                self._try_rescued()
                 self._commit(rows_for(entries), _columns(record) | {"owner": None})
         finally:
             with _holding:
                 _held.get(self.db, set()).discard(self)
             self.presence.end()
+
+    def _try_rescued(self) -> None:
+        rows, self._rescued = self._rescued, []
+        if rows:
+            with contextlib.suppress(StorageError, ConflictError):
+                self._commit(rows, {})
 
     def _show_late(self) -> None:
         with contextlib.suppress(StorageError, ConflictError), self._committing:

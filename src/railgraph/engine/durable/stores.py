@@ -74,8 +74,8 @@ class DatabaseStore:
             may_wait = is_in_step and all(e.kind == "output" and len(e.path) == 1 for e in entries)
             try:
                 (lease.defer if may_wait else lease.write)(rows_for(entries))
-            except StorageError:  # the run's last commit may yet save what was paid for
-                lease.defer(rows_for(one for one in entries if one.kind in _RESULTS))
+            except StorageError:
+                lease.rescue(rows_for(one for one in entries if one.kind in _RESULTS))
                 raise
 
         self.write: Callable[[Sequence[Entry]], None] | None = write
