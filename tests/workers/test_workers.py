@@ -11,6 +11,7 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -575,6 +576,39 @@ def test_a_run_whose_worker_temporal_still_hears_is_not_offered_again(
                 asyncio.run(hurry())
         finally:
             release()
+
+
+def test_a_second_workflow_gives_a_live_worker_time_to_renew(
+    fleet, temporal, connect, serving, monkeypatch
+):
+    def record_of(db, run_id, read=catalog.record_of):
+        """The first long-retried look finds the lease over, as after an outage."""
+        if lapses:
+            return read(db, run_id)
+        lapses.append(time.monotonic())
+        return replace(read(db, run_id), status="queued")
+
+    def read_run(db, run_id, read=catalog.read_run):
+        if lapses:
+            looks.append(time.monotonic())
+        return read(db, run_id)
+
+    async def offer_again():
+        await (queue := queues.Queue(fleet.graph, temporal.address)).open()
+        await queue._signal(f"urgent/{queue.name}/a", "a", workflow.URGENT)
+
+    client, release, lapses, looks = connect(fleet.graph), fleet.hold("second a"), [], []
+    with serving(fleet.graph):
+        client.start({"tag": "a"}, run_id="a")
+        until(lambda: fleet.began()["second a"])
+        monkeypatch.setattr(catalog, "record_of", record_of)
+        monkeypatch.setattr(catalog, "read_run", read_run)
+        asyncio.run(offer_again())
+        until(lambda: looks)
+        release()
+        assert client.result("a").status == "completed"
+    assert looks[0] - lapses[0] >= client._queue.heartbeat_seconds / 2
+    assert fleet.began()["second a"] == 1
 
 
 def test_a_run_that_was_given_back_goes_before_those_that_have_not_begun(

@@ -82,13 +82,12 @@ class Queue:
         """
         usual = (await self.open()).get_workflow_handle(_id_for(f"{self.name}/{run_id}"))
         try:
-            found = await usual.describe(rpc_timeout=_CALL)
-        except RPCError as error:
-            if error.status is RPCStatusCode.NOT_FOUND:
+            if (await usual.describe(rpc_timeout=_CALL)).raw_description.pending_activities:
                 return
-            raise self._unusable(error) from None
-        if not found.raw_description.pending_activities:
-            await self._signal(_id_for(f"urgent/{self.name}/{run_id}"), run_id, URGENT)
+        except RPCError as error:
+            if error.status is not RPCStatusCode.NOT_FOUND:
+                raise self._unusable(error) from None
+        await self._signal(_id_for(f"urgent/{self.name}/{run_id}"), run_id, URGENT)
 
     async def is_served(self) -> bool:
         try:

@@ -26,7 +26,7 @@ from railgraph.engine.graph import Compiled
 from railgraph.engine.running import Begun, Options
 from railgraph.engine.starting import Start
 from railgraph.runs import catalog, dispatching
-from railgraph.runs.records import CONCURRENCY, Stored
+from railgraph.runs.records import CONCURRENCY, Record, Stored
 from railgraph.workers.queues import Queue, blocking
 from railgraph.workers.tries import Tries, give_up
 from railgraph.workers.workflow import ACTIVITY, RunWorkflow
@@ -137,13 +137,15 @@ class Worker:
     async def _see_to(self, run_id: str) -> bool:
         """Whether the run needs no more of the workers."""
         db = self._queue.db
+        if await self._is_held(run_id):
+            return False
         if (stored := await blocking(lambda: catalog.read_run(db, run_id))) is None:
             return True
         record, tries, plan = stored.record, Tries.of(stored), self._queue.plan
         if (record.pipeline, record.fingerprint) != (plan.program.name, plan.fingerprint):
             return True  # ours was deleted, and this one has its id
         if record.status != "queued":  # if a worker has it, that may be dead with time on its lease
-            return record.status != "running" or record.dispatch != "queued"
+            return not _is_a_workers(record)
         if (reason := tries.verdict) is None:
             # Runs that died beside a killer are kept apart from it, and so are not blamed for it.
             if self._stopped.done() or (tries.is_suspect and self._has_suspect):
@@ -156,6 +158,19 @@ class Worker:
         if now is not None:
             self._log(f"run {run_id} {now.status}{f': {now.reason}' if now.reason else ''}")
         return now is None or now.status not in ("queued", "running")
+
+    async def _is_held(self, run_id: str) -> bool:
+        """For a try that has long been retried, as it is while another worker has the run.
+
+        That one's lease may be over only because the database was away, so it gets time to renew.
+        """
+        db, info, beat = self._queue.db, activity.info(), self._queue.heartbeat_seconds
+        if (info.current_attempt_scheduled_time - info.scheduled_time).total_seconds() <= beat:
+            return False
+        record = await blocking(lambda: catalog.record_of(db, run_id))
+        if record is not None and record.status == "queued":
+            await asyncio.sleep(beat / 2)
+        return record is not None and _is_a_workers(record)
 
     async def _carry_on(self, stored: Stored, tries: Tries) -> str | None:
         """Why it cannot go on, if the run's own record might not say so."""
@@ -216,6 +231,10 @@ class Worker:
 
     def _reason(self, error: BaseException) -> str:
         return redact(reason_of(error), self._secrets)
+
+
+def _is_a_workers(record: Record) -> bool:
+    return (record.status, record.dispatch) == ("running", "queued")
 
 
 @contextlib.contextmanager
