@@ -21,6 +21,8 @@ class Temporal:
     """It keeps its workflows in a file, and so through a restart."""
 
     def __enter__(self):
+        if TEMPORAL is None:
+            raise RuntimeError(MISSING)
         self._folder = Path(tempfile.mkdtemp(prefix="railgraph-temporal-"))
         self.port = free_port()
         self.address = f"127.0.0.1:{self.port}"
