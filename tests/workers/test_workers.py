@@ -354,7 +354,7 @@ def kinds_of_runs():
         (of(ask, other), one, {}, [Edit(None), Edit({}), Approve()]),
         (of(ask, checked), one, {}, [Edit(0), Edit(""), Reject("no")]),
         (of(other), one, {}, [Reject("no")]),
-        (of(each), {"xs": [1, 3, 4]}, {}, [Edit(7), Edit(8)]),
+        (of(each), {"xs": [1, 3]}, {}, [Edit(7)]),  # of two that fail, either could be first
         (of(each), {"xs": [1, 0]}, {"max_concurrency": 1}, []),
         (of(say, again), one, {"token_budget": 1}, []),
         (of(leave), one, {}, []),
