@@ -23,18 +23,17 @@ def identity_of(db: Database) -> str:
 
 def unsent(db: Database, pipeline: str, fingerprint: str, seconds: float) -> list[tuple[str, str]]:
     """The id and the token of runs that were stored this long ago, with no word to Temporal."""
-    is_ours = (runs.c.pipeline == pipeline) & (runs.c.fingerprint == fingerprint)
-    query = sa.select(runs.c.id, runs.c.token).where(IS_UNSENT, is_ours)
+    query = sa.select(runs.c.id, runs.c.token).where(IS_UNSENT, _is_of(pipeline, fingerprint))
     query = query.where(runs.c.updated < db.now - seconds).limit(_AT_A_TIME)
     return [(row.id, row.token) for row in db.read(lambda c: c.execute(query).all())]
 
 
 def lapsed(db: Database, pipeline: str, fingerprint: str) -> list[str]:
     """The runs that a worker took, and whose leases are over."""
-    is_ours = (runs.c.pipeline == pipeline) & (runs.c.fingerprint == fingerprint)
     is_taken = (runs.c.status == "running") & (runs.c.dispatch == "queued")
-    query = sa.select(runs.c.id).where(is_ours, is_taken, runs.c.owned_until < db.now)
-    return [*db.read(lambda connection: connection.scalars(query.limit(_AT_A_TIME)).all())]
+    query = sa.select(runs.c.id).where(is_taken, _is_of(pipeline, fingerprint))
+    query = query.where(runs.c.owned_until < db.now).limit(_AT_A_TIME)
+    return [*db.read(lambda connection: connection.scalars(query).all())]
 
 
 def token_if_wanted(db: Database, run_id: str) -> str | None:
@@ -66,3 +65,7 @@ def cancel(db: Database, run_id: str) -> None:
 def cancelled(db: Database, run_ids: Collection[str]) -> list[str]:
     query = sa.select(runs.c.id).where(runs.c.id.in_(run_ids), runs.c.dispatch == "cancelled")
     return [*db.read(lambda connection: connection.scalars(query).all())]
+
+
+def _is_of(pipeline: str, fingerprint: str) -> sa.ColumnElement[bool]:
+    return (runs.c.pipeline == pipeline) & (runs.c.fingerprint == fingerprint)

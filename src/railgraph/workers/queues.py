@@ -72,7 +72,7 @@ class Queue:
 
     async def wake(self, run_id: str, token: str) -> None:
         """Have a worker look at the run. To do so twice does no harm."""
-        await self._signal(_id_for(f"{self.name}/{run_id}"), run_id, Priority.default)
+        await self._signal(self._workflow_id(run_id), run_id, Priority.default)
         await blocking(lambda: dispatching.note_sent(self.db, run_id, token))
 
     async def hurry(self, run_id: str) -> None:
@@ -80,20 +80,26 @@ class Queue:
 
         The next needs a workflow task, which waits behind those of all the runs being started.
         """
-        usual = (await self.open()).get_workflow_handle(_id_for(f"{self.name}/{run_id}"))
+        usual = (await self.open()).get_workflow_handle(self._workflow_id(run_id))
         try:
             if (await usual.describe(rpc_timeout=_CALL)).raw_description.pending_activities:
                 return
         except RPCError as error:
             if error.status is not RPCStatusCode.NOT_FOUND:
                 raise self._unusable(error) from None
-        await self._signal(_id_for(f"urgent/{self.name}/{run_id}"), run_id, URGENT)
+        await self._signal(self._workflow_id(run_id, "urgent/"), run_id, URGENT)
 
     async def is_served(self) -> bool:
         try:
             return await self._is_polled(await self.open())
         except RPCError as error:
             raise self._unusable(error) from None
+
+    def _workflow_id(self, run_id: str, prefix: str = "") -> str:
+        name = f"{prefix}{self.name}/{run_id}"
+        if len(name.encode()) <= _LONGEST_ID:
+            return name
+        return f"railgraph/{hashlib.sha256(name.encode()).hexdigest()}"
 
     async def _signal(self, workflow_id: str, run_id: str, priority: Priority) -> None:
         try:
@@ -137,9 +143,3 @@ class Queue:
     def _unusable(self, error: Exception, *secrets: str) -> TemporalError:
         said = redact(" ".join(str(error).split()), secrets) or "it does not answer"
         return TemporalError(f"Temporal at {self.address} cannot be used: {said}")
-
-
-def _id_for(name: str) -> str:
-    if len(name.encode()) <= _LONGEST_ID:
-        return name
-    return f"railgraph/{hashlib.sha256(name.encode()).hexdigest()}"
